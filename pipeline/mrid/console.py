@@ -1,0 +1,42 @@
+"""Messages and progress bars. Both go to standard error, and neither may show report text."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+Item = TypeVar("Item")
+
+SECONDS_BETWEEN_LOG_LINES = 20
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def track(items: Iterable[Item], description: str, total: int, done: int = 0) -> Iterator[Item]:
+    """Yield `items` under a bar with the time left. A log file gets a plain line now and then instead."""
+    console = Console(stderr=True)
+    if console.is_terminal:
+        with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console) as bar:
+            task = bar.add_task(description, total=total, completed=done)
+            for item in items:
+                yield item
+                bar.advance(task)
+        return
+    started = last_line = time.monotonic()
+    for count, item in enumerate(items, start=1):
+        yield item
+        now = time.monotonic()
+        if now - last_line >= SECONDS_BETWEEN_LOG_LINES:
+            left = (now - started) / count * (total - done - count)
+            say(f"{description}: {done + count}/{total}, {duration(left)} left")
+            last_line = now
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"

@@ -1,0 +1,1 @@
+"""Text, clinical and progression metrics, controls and figures."""

@@ -1,0 +1,1 @@
+"""One reader for every image format, the packed store, and transforms."""

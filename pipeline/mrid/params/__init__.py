@@ -1,0 +1,1 @@
+"""The typed contents of `params.yaml`, one module per group of blocks."""

@@ -1,0 +1,39 @@
+"""Where the data is, and how its images are prepared."""
+
+from typing import Literal, Self
+
+from pydantic import NonNegativeFloat, PositiveInt, model_validator
+
+from mrid.params.base import Block, Share
+
+PHANTOM = "phantom"
+
+
+class DataParams(Block):
+    path: str = PHANTOM
+    reports: str | None = None
+    ms_cxr_t: str | None = None
+    chest_imagenome: str | None = None
+    progression_labels: str | None = None
+    partial: bool = False
+    date_order: Literal["day_first", "month_first"] | None = None
+    val_share: Share = 0.1
+    test_share: Share = 0.1
+    max_unreadable: Share = 0.01
+
+
+class PhantomParams(Block):
+    patients: PositiveInt = 1200
+    seed: int = 0
+
+
+class ImageParams(Block):
+    size: PositiveInt = 256
+    crop: PositiveInt = 224
+    rotation: NonNegativeFloat = 10.0
+
+    @model_validator(mode="after")
+    def _crop_fits(self) -> Self:
+        if self.crop > self.size:
+            raise ValueError(f"crop ({self.crop}) must not exceed size ({self.size})")
+        return self

@@ -1,0 +1,1 @@
+"""What knows about a DVC project: its paths, presets and set-up."""

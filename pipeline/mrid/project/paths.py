@@ -1,0 +1,48 @@
+"""Where each stage's outputs lie, relative to the project. `dvc.yaml` names the same paths."""
+
+import os
+from pathlib import Path
+
+PARAMS = Path("params.yaml")
+
+CODE = Path("data/code")
+PHANTOM = Path("data/phantom")
+SOURCE = Path("data/source")
+REPORTS = Path("data/reports.parquet")
+IMAGES = Path("data/images")
+PAIRS = Path("data/pairs.parquet")
+LABELS = Path("data/labels.parquet")
+MASKING = Path("data/masking.parquet")
+REVERSED = Path("data/reversed.parquet")
+REVERSAL_AUDIT = Path("data/reversal_audit.parquet")
+FEATURES = Path("data/features")
+PUBLISHED = Path("data/published")
+PREDICTIONS = Path("data/predictions.parquet")
+CONTROLS = Path("data/controls.parquet")
+PUBLISHED_PREDICTIONS = Path("data/published_predictions.parquet")
+PROGRESSION = Path("data/progression.parquet")
+SIMILARITY = Path("data/similarity.parquet")
+SCORES = Path("data/scores")
+
+MODELS = Path("models")
+INITIAL_MODEL = MODELS / "initial"
+TRAINED_MODEL = MODELS / "stage4"
+
+COHORT = Path("reports/cohort.json")
+LABELS_SUMMARY = Path("reports/labels.json")
+REVERSAL_SUMMARY = Path("reports/reversal.json")
+CURVES = Path("reports/curves")
+METRICS = Path("reports/metrics.json")
+EVALUATION = Path("reports/evaluation.json")
+PUBLIC_REPORT = Path("reports/public")
+PRIVATE_REPORT = Path("reports/private")
+
+
+def project_root() -> Path:
+    """The user's project, even inside the copy that `dvc exp run --temp` makes."""
+    return Path(os.environ.get("DVC_ROOT", ".")).resolve()
+
+
+def state_folder(name: str) -> Path:
+    """An ignored folder that outlives a stage's outputs and that copies of the project share."""
+    return project_root() / ".mrid" / name

@@ -1,0 +1,1 @@
+"""One reader per dataset, all giving the same tables, and the phantom generator."""

@@ -1,0 +1,1 @@
+"""Report text: sections, sentences, the change vocabulary, masking and the rule labeler."""
