@@ -1,0 +1,141 @@
+"""Decoding every image once, on all cores, into the store that training reads."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import Counter, deque
+from collections.abc import Generator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from mrid.console import say, track
+from mrid.errors import MridError
+from mrid.files import atomic_path, write_json
+from mrid.images.resume import Batch, Progress, Reasons, locked, plan_batches, read_batch
+from mrid.images.rows import remove_rows
+from mrid.images.store import IDS_NAME, UNREADABLE_NAME
+
+BATCHES_AHEAD_PER_WORKER = 3
+REASONS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class PackSummary:
+    packed: int
+    unreadable: int
+
+
+def pack_images(
+    paths: Mapping[str, Path],
+    folder: Path,
+    size: int,
+    *,
+    max_unreadable: float,
+    workers: int | None,
+    resume_folder: Path,
+) -> PackSummary:
+    """Write the store to `folder`, in the order of `paths`, and list the images left out in `unreadable.parquet`.
+
+    Fails as soon as more than the share `max_unreadable` is known to be unreadable. `workers=None` uses all cores.
+    """
+    if not paths:
+        raise MridError("There are no images to pack. Check that `data.path` holds frontal images.")
+    batches, reasons = plan_batches(paths, size)
+    listing = folder / UNREADABLE_NAME
+    _check_share(reasons, paths, max_unreadable, listing)
+
+    with locked(resume_folder):
+        progress = Progress(resume_folder, batches, size)
+        for skipped in progress.finished:
+            reasons.update(skipped)
+        seen = sum(len(batch.paths) for batch in batches[: len(progress.finished)])
+        if seen:
+            say(f"Continuing after {seen:,} of {len(paths):,} images.")
+        _check_share(reasons, paths, max_unreadable, listing)
+
+        outcomes = _pack(batches[len(progress.finished) :], size, workers or available_cores(), progress)
+        with progress.rows, closing(outcomes):
+            for image_id, reason in track(outcomes, "Packing images", len(paths), done=seen):
+                if reason is not None:
+                    reasons[image_id] = reason
+                    _check_share(reasons, paths, max_unreadable, listing)
+
+        remove_rows(folder)
+        _write_listing(reasons, paths, listing)
+        write_json(folder / IDS_NAME, [image_id for image_id in paths if image_id not in reasons])
+        progress.move_to(folder)
+    return PackSummary(packed=len(paths) - len(reasons), unreadable=len(reasons))
+
+
+def available_cores() -> int:
+    """The cores that this process may use, which a cluster's scheduler may have limited."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _pack(
+    batches: Sequence[Batch], size: int, workers: int, progress: Progress
+) -> Generator[tuple[str, str | None], None, None]:
+    """Add the batches to `progress` in order, yielding each image's id with the reason why it is left out, if any."""
+    # Processes, because the JPEG 2000 decoders hold the interpreter's lock.
+    pool = ProcessPoolExecutor(max(1, min(workers, len(batches))), initializer=_follow_parent)
+    # Submitting lazily keeps memory flat when the disk is slower than the decoders.
+    submissions = (pool.submit(read_batch, batch, size) for batch in batches)
+    try:
+        pending = deque(islice(submissions, workers * BATCHES_AHEAD_PER_WORKER))
+        for batch in batches:
+            images, reasons = pending.popleft().result()
+            progress.add(batch, images, reasons)
+            pending.extend(islice(submissions, 1))
+            yield from ((image_id, reasons.get(image_id)) for image_id in batch.paths)
+    except BrokenProcessPool:
+        raise MridError(
+            "A process that was decoding images died, most likely for lack of memory. "
+            "Lower `runtime.workers` and run again: packing continues where it stopped."
+        ) from None
+    finally:
+        progress.save()
+        pool.shutdown(cancel_futures=True)
+
+
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and end with it: the workers of a killed pool would wait for ever."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+
+    def exit_after_parent() -> None:
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=exit_after_parent, daemon=True).start()
+
+
+def _check_share(reasons: Reasons, paths: Mapping[str, Path], max_unreadable: float, listing: Path) -> None:
+    if len(reasons) / len(paths) <= max_unreadable and len(reasons) < len(paths):
+        return
+    _write_listing(reasons, paths, listing)
+    examples = {reason: paths[image_id] for image_id, reason in reversed(reasons.items())}
+    causes = "".join(
+        f"\n  {count:,}: {reason} (first: {examples[reason]})"
+        for reason, count in Counter(reasons.values()).most_common(REASONS_SHOWN)
+    )
+    if len(reasons) == len(paths):
+        raise MridError(f"None of the {len(paths):,} images can be read:{causes}\nThey are listed in {listing}.")
+    raise MridError(
+        f"At least {len(reasons):,} of {len(paths):,} images cannot be read, which is more than the share "
+        f"`data.max_unreadable` ({max_unreadable:g}):{causes}\n"
+        f"They are listed in {listing}. Repair them, or raise `data.max_unreadable` to go on without them."
+    )
+
+
+def _write_listing(reasons: Reasons, paths: Mapping[str, Path], listing: Path) -> None:
+    import pandas as pd  # Imported late: where workers are spawned, each would pay for it.
+
+    rows = [(image_id, str(path), reasons[image_id]) for image_id, path in paths.items() if image_id in reasons]
+    with atomic_path(listing) as partial:
+        pd.DataFrame(rows, columns=["image_id", "path", "reason"], dtype="str").to_parquet(partial, index=False)

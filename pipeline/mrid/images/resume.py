@@ -1,0 +1,141 @@
+"""What packing has finished so far, kept where DVC will not delete it.
+
+A journal records each batch with a fingerprint of its files. A later run keeps the leading batches that still
+match, so neither a kill nor a repaired file costs the work done before it.
+"""
+
+import hashlib
+import json
+import shutil
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import PIL
+from filelock import FileLock, Timeout
+
+from mrid.console import say
+from mrid.images.reader import UnreadableImageError, check_file, read_image
+from mrid.images.rows import RowWriter
+
+BATCH_SIZE = 16
+SECONDS_BETWEEN_SAVES = 1.0
+READER_SOURCES = ("reader.py", "dicom.py", "pixels.py")
+ROWS_NAME = "rows"
+JOURNAL_NAME = "journal.jsonl"
+
+Reasons = dict[str, str]  # Why each unreadable image is so, by image id.
+
+
+@dataclass(frozen=True)
+class Batch:
+    paths: dict[str, Path]
+    fingerprint: str
+
+
+def plan_batches(paths: Mapping[str, Path], size: int) -> tuple[list[Batch], Reasons]:
+    """Cut `paths` into batches, and find the files that are missing or empty without opening any."""
+    recipe = hashlib.sha256(f"{size} {PIL.__version__}".encode())
+    for name in READER_SOURCES:
+        recipe.update(Path(__file__).with_name(name).read_bytes())
+    batches, reasons = [], {}
+    items = iter(paths.items())
+    while batch := dict(islice(items, BATCH_SIZE)):
+        digest = recipe.copy()
+        for image_id, path in batch.items():
+            digest.update(json.dumps([image_id, str(path)]).encode())
+            try:
+                status = check_file(path)
+                digest.update(f"{status.st_size} {status.st_mtime_ns}".encode())
+            except UnreadableImageError as error:
+                reasons[image_id] = error.reason
+        batches.append(Batch(batch, digest.hexdigest()))
+    return batches, reasons
+
+
+def read_batch(batch: Batch, size: int) -> tuple[np.ndarray, Reasons]:
+    """The readable images as uint8 [n, size, size], and why the others are not."""
+    images, reasons = [], {}
+    for image_id, path in batch.paths.items():
+        try:
+            images.append(read_image(path, size))
+        except UnreadableImageError as error:
+            reasons[image_id] = error.reason
+    return np.array(images, np.uint8).reshape(-1, size, size), reasons
+
+
+class Progress:
+    """The rows packed so far. `finished` holds the unreadable images of each batch that an earlier run completed."""
+
+    def __init__(self, folder: Path, batches: Sequence[Batch], size: int) -> None:
+        self._journal = folder / JOURNAL_NAME
+        self.finished = list(self._still_valid(batches, size)) if (folder / ROWS_NAME).is_dir() else []
+        done = list(zip(batches, self.finished, strict=False))
+        self._journal.write_text("".join(_journal_line(*entry) for entry in done), encoding="utf-8")
+        packed = sum(len(batch.paths) - len(reasons) for batch, reasons in done)
+        self.rows = RowWriter(folder / ROWS_NAME, (size, size), np.uint8, keep=packed)
+        self._unsaved: list[str] = []
+        self._saved_at = time.monotonic()
+
+    def add(self, batch: Batch, images: np.ndarray, reasons: Reasons) -> None:
+        self.rows.append(images)
+        self._unsaved.append(_journal_line(batch, reasons))
+        if time.monotonic() - self._saved_at >= SECONDS_BETWEEN_SAVES:
+            self.save()
+
+    def save(self) -> None:
+        # Rows go first, so that the journal never promises one that is not on the disk.
+        self.rows.sync()
+        with self._journal.open("a", encoding="utf-8") as journal:
+            journal.writelines(self._unsaved)
+        self._unsaved.clear()
+        self._saved_at = time.monotonic()
+
+    def move_to(self, folder: Path) -> None:
+        """Hand the finished rows over, and leave nothing behind."""
+        self._journal.unlink()
+        for path in sorted(self.rows.folder.iterdir(), reverse=True):  # The index sorts first, so it arrives last.
+            shutil.move(path, folder / path.name)
+        self.rows.folder.rmdir()
+        with suppress(OSError):
+            self._journal.parent.rmdir()
+
+    def _still_valid(self, batches: Sequence[Batch], size: int) -> Iterator[Reasons]:
+        lines = self._journal.read_bytes().splitlines() if self._journal.is_file() else []
+        for batch, line in zip(batches, lines, strict=False):
+            try:
+                fingerprint, reasons = json.loads(line)
+            except ValueError:  # A kill cut this line short.
+                return
+            if fingerprint != batch.fingerprint:
+                return
+            # A decoder may have been installed, or a permission granted, with no change to the file.
+            retry = Batch({image_id: batch.paths[image_id] for image_id in reasons}, fingerprint)
+            if read_batch(retry, size)[1] != reasons:
+                return
+            yield reasons
+
+
+def _journal_line(batch: Batch, reasons: Reasons) -> str:
+    return json.dumps([batch.fingerprint, reasons]) + "\n"
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Queued experiments share `folder`, and killing `dvc` alone leaves its stage alive: take turns."""
+    lock = FileLock(folder.with_name(f"{folder.name}.lock"))
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        say(f"Another run is packing images in {folder}. Waiting for it to end.")
+        lock.acquire()
+    try:
+        folder.mkdir(exist_ok=True)
+        yield
+    finally:
+        lock.release()
