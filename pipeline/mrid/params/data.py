@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import NonNegativeFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
 from mrid.params.base import Block, Share
 
@@ -23,8 +23,8 @@ class DataParams(Block):
 
 
 class PhantomParams(Block):
-    patients: PositiveInt = 1200
-    seed: int = 0
+    patients: int = Field(default=1200, ge=3, le=1_000_000)  # one for each split; eight-digit study ids
+    seed: NonNegativeInt = 0
 
 
 class ImageParams(Block):

@@ -1,0 +1,21 @@
+"""Draw the phantom, unless the project has data of its own."""
+
+import shutil
+
+from mrid.console import say
+from mrid.params.data import PHANTOM
+from mrid.params.schema import Params
+from mrid.project import paths
+from mrid.sources.phantom.writer import write_phantom
+
+
+def main(params: Params) -> None:
+    # DVC clears a stage's outputs first, but a run by hand would mix two phantoms.
+    if paths.PHANTOM.exists():
+        shutil.rmtree(paths.PHANTOM)
+    paths.PHANTOM.mkdir(parents=True)
+    if params.data.path != PHANTOM:
+        (paths.PHANTOM / "NOT_DRAWN.txt").write_text("No phantom was drawn: data.path names other data.\n")
+        return
+    films = write_phantom(paths.PHANTOM, params.phantom.patients, params.phantom.seed, params.runtime.workers)
+    say(f"Drew {films:,} films of {params.phantom.patients:,} phantom patients.")
