@@ -1,0 +1,164 @@
+"""Cutting a sentence into clauses that each say one thing: a change, no change, or something else."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+
+from mrid.reversal.cues import COMPARISON, NEGATION, SEEN, SPATIAL, STABLE, Cue, find_cues, words
+
+
+class Kind(Enum):
+    DIRECTIONAL = "directional"
+    STABLE = "stable"
+    ONE_WAY = "one_way"  # about time, but need not be true backwards: "no new consolidation"
+    STATIC = "static"
+
+
+@dataclass(frozen=True)
+class Clause:
+    joint: str
+    """What joins it to the clause before, with its spaces: ", but "."""
+    text: str
+    kind: Kind
+    cues: tuple[Cue, ...]
+
+
+LIST_NUMBER = re.compile(r"^\d{1,2}[.)]\s+")
+_HEADING = re.compile(r"^[\w /-]{3,40}:\s+")
+_STUDY = (
+    r"(?:(?:chest|portable|frontal|AP|PA|CT|x{3,}) )*(?:stud(?:y|ies)|exam(?:ination)?s?|radiographs?|films?|x-?rays?"
+    r"|images?|imaging|CT|scan|CXR|one)"
+)
+_WHEN = (
+    r"(?:_+|x{3,}|\d+[/:-][\d/:-]+(?: ?[ap]\.?m\.?)?|yesterday|(?:earlier )?(?:today|this morning|(?:on )?(?:the )?same"
+    r" day)|the (?:prior|previous) day|(?:(?:approximately|about) )?(?:\w+ )?(?:hours?|days?|weeks?|months?|years?) "
+    r"(?:ago|earlier|prior|before|previously))"
+)
+_EARLIER = (
+    rf"(?:(?:that|those) (?:of|on) )?(?:the |a |his |her )?(?:patient's )?(?:(?:(?:most recent|recent|prior|previous"
+    rf"|preceding|earlier|last|comparison|yesterday's|{_WHEN}) )+{_STUDY}|{_STUDY}(?= (?:of|from|dated|performed|obtained"
+    rf"|{_WHEN}))|{_WHEN}|priors?|previous(?:ly)?|before)"
+    rf"(?: (?:(?:of|from|dated|on|at|in|performed|obtained|done|taken) )*{_WHEN})*"
+)
+_TIME_PHRASE = re.compile(
+    rf",? ?\b(?:(?:(?:as|when) )?compared (?:to|with)|(?:in|by|on) comparison (?:to|with)|relative to|since|from|versus"
+    rf"|than(?: (?:on|in|at))?) {_EARLIER}(?![\w'])"
+    r"|,? ?\b(?:(?:in|over|during) the (?:interval|interim)|on (?:the current|the present|today's|this) "
+    rf"{_STUDY}|over the (?:past|last) (?:\w+ )?(?:hours|days?|weeks?)|today)\b",
+    re.IGNORECASE,
+)
+_ASIDE = re.compile(
+    rf"(?:, (?:and )?| \(| and )(?:{SPATIAL.pattern})(?:\)|,(?= (?:is|are|has|have)\b))?", re.IGNORECASE
+)
+
+INTERPRETATION = (
+    r"(?:(?:most |more )?(?:likely|probably|possibly|presumably) )?(?:(?:most )?(?:consistent|compatible|in keeping) with"
+    r"|(?:concerning|worrisome|suspicious) for|(?:most )?(?:suggestive|indicative) of|suggest(?:ing|s)?|indicating"
+    r"|(?:(?:may|might|could) )?(?:represent|reflect)(?:ing|s)?|due to|secondary to|related to)"
+    r"|(?:most )?(?:likely|probably|possibly|presumably)(?= (?!\w+ed\b|new\b|\w+er\b|worse\b|slightly\b))"
+)
+_FIRM_JOINT = re.compile(
+    r"(\s*;\s*(?:however,? )?|,? (?:(?:and|but|which|that) (?:is |are )?)?"
+    rf"(?:{INTERPRETATION}) "
+    r"|,? (?:and )?(?:but|however,?|while|whereas|although|though|which|(?:associated |along |now )?with(?! respect)"
+    r"|after|following|status post|causing|resulting in|despite|given|except(?: for)?) "
+    r"|,? (?:and )?(?=without |(?:now |currently )?measur(?:ing|es?) )|(?:,| and|, and) (?=(?:is |are )?now ))",
+    re.IGNORECASE,
+)
+_LOOSE_JOINT = re.compile(r"(,? (?:and|as well as) |, )", re.IGNORECASE)
+VERB = words(
+    r"is|are|was|were|has|have|had|appears?|seems?|remains?|persists?|shows?|demonstrates?|reveals?|continues?|may|might"
+    r"|could|can|should|would|will|does|do|ends?|terminates?|projects?|lies?|measures?|extends?"
+)
+SIZE = (
+    r"tiny|trace|minimal|small|mild|moderate|large|severe|massive|marked|extensive|substantial|significant|slight|subtle"
+    r"|minor|modest"
+)
+_OWN_STATEMENT = re.compile(
+    rf"(?:no|there|the|an?|persist\w+|residual|continued|similar|probable|possible|low|normal|{SIZE})\b", re.IGNORECASE
+)
+_PREDICATE_BEFORE = re.compile(
+    r"(?<!there )\b(?:is|are|has|have|appears?)\b(?: (?:\w+ly|been|also|now|since|much|somewhat|further))* $",
+    re.IGNORECASE,
+)
+_PREDICATE_AFTER = re.compile(r"(?: \w+ly| in (?:size|extent|severity))*$", re.IGNORECASE)
+_SEEN_AT_END = re.compile(rf"\b(?:is|are) (?:also )?(?:{SEEN})\b", re.IGNORECASE)
+_OPENS_WITH_MODIFIER = re.compile(r"(?:number|size|extent|density|conspicuity|severity)\b", re.IGNORECASE)
+ADVICE = words(
+    r"recommend\w*|suggested|advised?|consider|should|would|if|warranted|correlat\w+"
+    r"|to (?:ensure|document|confirm|assess|evaluate|exclude|show|allow|verify|demonstrate)|(?:to|until) (?:\w+ )?resolution"
+)
+ONE_WAY = words(
+    r"now|interval(?! changes?)|interim(?! changes?)|no longer|remov\w+|(?:ex|in)tubat\w+|withdrawn|advanced|retracted"
+    r"|repositioned|pulled|replaced|(?:been|was|were) (?:placed|inserted)|placement of|insertion of|bec[ao]me|recurren\w+"
+)
+
+
+def read_clauses(sentence: str) -> tuple[list[Clause], bool]:
+    """The clauses of `sentence` without its dates and asides, and whether it refers to an earlier study."""
+    compared = COMPARISON.search(sentence) is not None
+    text = _HEADING.sub("", LIST_NUMBER.sub("", sentence)).rstrip(" .!")
+    text = _ASIDE.sub("", text)
+    # "Enlarged" is a cue only beside the time phrase that is about to go.
+    text = re.sub(r"\benlarged(?= since| compared| from| in the interval)", "larger", text)
+    text = _TIME_PHRASE.sub("", text).strip(" ,")
+    pieces = ["", *_FIRM_JOINT.split(text)]
+    clauses = []
+    for joint, piece in zip(pieces[::2], pieces[1::2], strict=True):
+        clauses += [_clause(*part, compared) for part in _split_lists(joint, piece, compared)]
+    return clauses, compared
+
+
+def _split_lists(joint: str, text: str, compared: bool) -> list[tuple[str, str]]:
+    """Split at commas and "and", except where they join the items of one list."""
+    first, *rest = _LOOSE_JOINT.split(text)
+    parts = [(joint, first)]
+    for loose, piece in zip(rest[::2], rest[1::2], strict=True):
+        if _starts_clause(parts[-1][1], loose, piece, compared):
+            parts.append((loose, piece))
+        else:
+            parts[-1] = (parts[-1][0], parts[-1][1] + loose + piece)
+    return parts
+
+
+def _starts_clause(left: str, joint: str, right: str, compared: bool) -> bool:
+    left_cues, right_cues = find_cues(left, compared), find_cues(right, compared)
+    left_changes, right_changes = left_cues or STABLE.search(left), right_cues or STABLE.search(right)
+    if NEGATION.search(left) and not STABLE.search(left):
+        # "No effusion, pneumothorax or new opacity": the denial covers the list.
+        return bool(re.match(r"(?:the|there|no)\b", right, re.IGNORECASE) or (right_changes and "and" in joint))
+    if not left_changes and not VERB.search(left):
+        # "Edema and effusions have improved" has one subject; "cardiomegaly and increased opacities" has two.
+        shares_verb = VERB.search(right) and not re.match(r"there\b", right, re.IGNORECASE)
+        return bool(right_changes or NEGATION.match(right)) and not (shares_verb and not VERB.match(right))
+    if _OPENS_WITH_MODIFIER.match(right):
+        return False
+    if right_changes or _OWN_STATEMENT.match(right):
+        return True
+    if VERB.search(right):
+        return bool(VERB.search(left) or not _SEEN_AT_END.search(right))
+    if left_cues:
+        return is_predicate(left, left_cues[-1]) and not re.search(r"\b(?:right|left|upper|mid\w*)$", left)
+    return bool(VERB.search(left)) and not re.match(r"there\b", left, re.IGNORECASE)
+
+
+def is_predicate(text: str, cue: Cue) -> bool:
+    """Whether `cue` follows its subject ("the effusion is larger") rather than leading it ("larger effusion")."""
+    return bool(_PREDICATE_BEFORE.search(text[: cue.start]) or _PREDICATE_AFTER.match(text[cue.end :]))
+
+
+def _clause(joint: str, text: str, compared: bool) -> Clause:
+    cues = tuple(find_cues(text, compared))
+    stable = STABLE.search(text)
+    denial = NEGATION.search(STABLE.sub("", text))
+    if cues and stable and stable.start() < cues[0].start and not re.search(r"\b(?:or|to)\b", text[: cues[0].start]):
+        kind = Kind.ONE_WAY if denial or cues[0].words != "increased" else Kind.STABLE  # "stable increased density"
+    elif cues and (denial or ADVICE.search(text) or (stable and NEGATION.match(stable[0]))):
+        kind = Kind.ONE_WAY
+    elif cues:
+        kind = Kind.DIRECTIONAL
+    elif ONE_WAY.search(STABLE.sub("", text)):
+        kind = Kind.ONE_WAY
+    else:
+        kind = Kind.STABLE if stable else Kind.STATIC
+    return Clause(joint, text, kind, cues)

@@ -1,0 +1,133 @@
+"""Finding the words that say which way something changed.
+
+Table A1 matches words, not meanings: "the heart is enlarged" and "right larger than left" compare nothing over time,
+and "progressed" is not in it. This module reads the table's terms, and their other forms, in context.
+"""
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+
+
+class Scale(Enum):
+    AMOUNT = "amount"  # more or less of something, good or bad
+    STATE = "state"  # worse or better
+    PRESENCE = "presence"  # there on one film and not on the other
+
+
+@dataclass(frozen=True)
+class Cue:
+    start: int
+    end: int
+    words: str
+    scale: Scale
+    rising: bool
+    """More, worse or new."""
+
+
+def words(pattern: str) -> re.Pattern[str]:
+    """Compile `pattern` to match whole words in any case."""
+    return re.compile(rf"\b(?:{pattern})\b", re.IGNORECASE)
+
+
+SEEN = (
+    "seen|visuali[sz]ed|visible|identified|noted|present|evident|apparent|appreciated|appreciable|demonstrated"
+    "|detected|detectable|observed|described|discernible|perceptible"
+)
+_QUALITY = (
+    "pronounced|prominent|conspicuous|apparent|evident|extensive|severe|dense|confluent|marked|distended|engorged"
+    "|widespread|obvious|perceptible|visible|congested|opacified|consolidated|numerous|enlarged|elevated|dilated"
+)
+_COMPARISON = (
+    r"interval|interim|since|compar(?:ed|ison)|prior|previous(?:ly)?|earlier|yesterday|now|further"
+    r"|(?:from|than|relative to) (?:before|the (?:last|most recent|study|exam\w*)|_+|x{3,}|\d\S*)"
+)
+COMPARISON = words(_COMPARISON)
+STABLE = words(
+    r"stable|unchanged|constant|maintained|stability|unaltered"
+    r"|(?:no|without|little)(?: (?:evidence of|any|significant|relevant|substantial|appreciable|gross|major|definite"
+    r"|notable|overall|short|interval|adverse))* changes?|not(?: \w+ly)? changed"
+)
+NEGATION = words(r"no(?! longer)|not|without|nor|neither|never|cannot|\w+n't|absence of|lack of|negative for|free of")
+AIR = words(r"aerat\w+|volumes?|inflat\w+|(?:re-?)?expan\w+|inspirat\w+|ventilation|(?:trans)?lucency|transparency")
+
+_ENDING = "(?:e|es|ed|ing)"
+_PATTERNS = {
+    (Scale.PRESENCE, False): (
+        rf"resolved|resolution|cleared|disappeared|disappearance|no longer(?: \w+ly)? (?:{SEEN})|no longer"
+        r"|been removed"
+    ),
+    (Scale.PRESENCE, True): (
+        rf"newly (?:{SEEN}|developed|appeared|appearing|occurred|occurring|developing|placed|inserted)|newly"
+        r"|new[- ]onset(?: of)?|new|developed|development|(?:(?<=has )|(?<=have ))appeared|(?<=interval )appearance"
+        r"|reappeared|recurred"
+    ),
+    (Scale.STATE, False): (
+        rf"improv{_ENDING}|improvements?|better|resolving|clearing|regress(?:ed|ing|ion)|alleviat(?:ed|ing)"
+        r"|reced(?:ed|ing)|subsid(?:ed|ing)"
+    ),
+    (Scale.STATE, True): (
+        rf"worse|worsen(?:s|ed|ing)?|progress(?:ed|ing|ion|ive)|deteriorat(?:{_ENDING}|ion)|developing"
+    ),
+    (Scale.AMOUNT, False): (
+        rf"decreas{_ENDING}|smaller|reduc(?:ed|ing|tion)|diminish(?:ed|ing)|diminution|lessened|shrunk|shrinking"
+        rf"|less (?:{_QUALITY})"
+    ),
+    (Scale.AMOUNT, True): (
+        rf"increas{_ENDING}|larger|bigger|greater|enlarging|growing|grown|growth|(?:re)?accumulat(?:ed|ing|ion)"
+        rf"|more (?:{_QUALITY})|(?:(?<=has )|(?<=have )|(?<=further ))(?:enlarged|extended)"
+        r"|(?<=has slightly )enlarged|enlarged(?= since| compared| from| in the interval)"
+        r"|(?:(?<=interval )|(?<=further ))(?:enlargement|extension)"
+    ),
+}
+_MEANINGS = list(_PATTERNS)
+_CUE = words("|".join(f"({pattern})" for pattern in _PATTERNS.values()))
+
+_COMPARATIVE = r"(?:greater|larger|bigger|smaller|worse|better|(?:more|less)(?: (?!than|on|in|at)\w+)?)"
+_DEGREE = r"(?:(?:\w+ly|much|somewhat) )?"
+_SIDE = r"(?:right|left)(?:[- ]sided?)?"
+# One place against another on the same film.
+SPATIAL = words(
+    rf"(?:the )?{_SIDE} (?:is |being )?{_DEGREE}{_COMPARATIVE} than (?:on )?(?:the )?{_SIDE}"
+    rf"|{_DEGREE}{_COMPARATIVE} (?:on|in|at) (?:the )?[\w -]{{3,25}}? (?:than|compared (?:to|with)) (?:on |in |at )?"
+    rf"(?:the )?{_SIDE}"
+    rf"|{_DEGREE}{_COMPARATIVE} than (?:that |those )?(?:on |in )?(?:the )?{_SIDE}"
+    rf"|(?<!is )(?<!are )(?<!ly ){_DEGREE}{_COMPARATIVE} (?:on|in|at|within|towards?) (?:the |both )?"
+    rf"(?:{_SIDE}|lung|bas\w+|upper|lower|apices)(?: (?:lungs?|bases?|apex|apices|upper|lower|mid|lobes?|zones?))*"
+    r"(?! than| since| compared)"
+)
+_NEVER_TEMPORAL = words(
+    rf"better (?:{SEEN}|evaluat\w+|assess\w*|characteri[sz]\w+|delineat\w+|defined?|depicted|visuali[sz]\w+)"
+    r"|greater (?:tuberosity|tubercle|curvature|trochanter)|(?:greater|larger|smaller) than (?:expected|normal|\d+)"
+    r"|(?:high|low|contrast|spatial)[- ]resolution|the (?:larger|smaller)|chronic(?:ally)? increased"
+    r"|(?:increased|decreased) (?:retrosternal|AP|anteroposterior|anterior[- ]posterior|(?:thoracic )?kyphosis|bone)"
+    r"|(?:density|mineralization) is decreased(?<=bone density is decreased)"
+)
+# Without a word of comparison, these say "more than normal" and not "more than before".
+_ABOVE_NORMAL = words(
+    r"increased (?:\w+ ){0,3}(?:markings|lucency|vascularity)|(?:vascula\w+|markings) (?:is|are) (?:\w+ly )?increased"
+    r"|(?:decreased|reduced|diminished|increased) (?:lung )?volumes?"
+    r"|volumes (?:are|appear) (?:\w+ly )?(?:decreased|reduced|diminished|increased)"
+    rf"|(?:an?|with) (?:\w+ly )?(?:(?:more|less) (?:{_QUALITY})|smaller|larger)"
+    rf"|(?:is|are|appears?) {_DEGREE}{_COMPARATIVE} (?:on|in|at) the {_SIDE}"
+    rf"|(?:more|less) (?:{_QUALITY})(?= \w+ly\b| on\b| in\b| at\b)"
+)
+
+
+def find_cues(text: str, compared: bool) -> list[Cue]:
+    """The cues of `text`, in order. `compared` says that its sentence refers to an earlier study."""
+    matches = list(_CUE.finditer(text))
+    if not matches:
+        return []
+    idioms = (SPATIAL, _NEVER_TEMPORAL) if compared else (SPATIAL, _NEVER_TEMPORAL, _ABOVE_NORMAL)
+    static = [match.span() for idiom in idioms for match in idiom.finditer(text)]
+    return [
+        Cue(match.start(), match.end(), match[0].lower(), *_MEANINGS[(match.lastindex or 0) - 1])
+        for match in matches
+        if not any(start <= match.start() < end for start, end in static)
+    ]
+
+
+def has_cue_word(text: str) -> bool:
+    """A quick test that most sentences fail, before the slower reading in context."""
+    return _CUE.search(text) is not None

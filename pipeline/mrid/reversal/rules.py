@@ -1,0 +1,105 @@
+"""Step 2 of section 5.3 without a language model. It knows the usual ways to word a change, and refuses the rest."""
+
+import re
+
+from mrid.reversal.clauses import INTERPRETATION, VERB, Clause, Kind
+from mrid.reversal.cues import NEGATION, Scale
+from mrid.reversal.decompose import temporal_clauses
+from mrid.reversal.inversion import Inversion
+from mrid.reversal.phrases import SUBJECT, Unsure, finish, is_plain, noun_phrase, without_sizes
+from mrid.reversal.rewrite import flip_grade, flip_presence
+
+_INTERPRETS = re.compile(rf",? (?:{INTERPRETATION}) ", re.IGNORECASE)
+_COORDINATES = re.compile(r",? (?:and|but|with|while|whereas|as well as) |, |; ", re.IGNORECASE)
+_NO_SUBJECT = re.compile(
+    r"(?:(?:it|this|they|these) )?(?P<verb>(?:is|are|has|have|appears?) )?"
+    r"(?:(?:\w+ly|now|also|since|much|somewhat|further) )*",
+    re.IGNORECASE,
+)
+_PARTIAL = re.compile(
+    r"\b(?:partial(?:ly)?|near(?:ly)?|almost|largely|mostly|substantial(?:ly)?|marked(?:ly)?|significant(?:ly)?|some"
+    r"|somewhat|slight(?:ly)?|incomplete(?:ly)?|further|continued)(?:[- ](?:complete(?:ly)?|entirely|total(?:ly)?))?"
+    r"(?P<interval> interval)? (?P<cue>resolved|cleared|resolution)\b",
+    re.IGNORECASE,
+)
+
+
+def invert(sentence: str) -> Inversion:
+    """`sentence` as it would read with the two films swapped."""
+    try:
+        return Inversion(_invert(sentence))
+    except Unsure:
+        return Inversion(None, failure="no_rule")
+
+
+def partial_as_graded(sentence: str) -> str:
+    """What has "nearly resolved" is on both films, so it has improved and not gone."""
+    return _PARTIAL.sub(
+        lambda match: (
+            "interval " * bool(match["interval"])
+            + ("improvement" if match["cue"].lower() == "resolution" else "improved")
+        ),
+        sentence,
+    )
+
+
+def _invert(sentence: str) -> str:
+    clauses, compared = temporal_clauses(partial_as_graded(sentence.lower() if sentence.isupper() else sentence))
+    sentences: list[str] = []
+    joinable = False  # The last clause was kept in its own shape, so the joint after it still fits.
+    for index, clause in enumerate(clauses):
+        follows = joinable and _COORDINATES.fullmatch(clause.joint) is not None
+        explains = joinable and _INTERPRETS.fullmatch(clause.joint) is not None
+        if clause.kind is Kind.DIRECTIONAL:
+            text, borrowed = _with_subject(clauses, index)
+            graded = all(cue.scale is not Scale.PRESENCE for cue in clause.cues)
+            if not graded and _INTERPRETS.search(clause.joint):
+                raise Unsure  # "Suggesting new pneumonia" does not become the fact that pneumonia has resolved.
+            inverse = flip_grade(text, compared) if graded else flip_presence(text, compared)
+            attached = graded and not borrowed and (follows or explains)
+            if not attached and _INTERPRETS.search(clause.joint):
+                inverse = f"findings suggest {noun_phrase(inverse)}"
+            joinable = graded
+        elif clause.kind is Kind.STABLE and SUBJECT.search(clause.text) and not _INTERPRETS.search(clause.joint):
+            inverse, attached, joinable = clause.text, follows, True
+            if not is_plain(inverse, stable=True):
+                joinable = False
+                continue
+        elif explains and clause.kind is Kind.STATIC and _is_diagnosis(clause.text):
+            inverse, attached, joinable = without_sizes(clause.text), True, False
+        else:
+            joinable = False
+            continue
+        if attached:
+            sentences[-1] += clause.joint + inverse
+        else:
+            sentences.append(inverse)
+    if not sentences:
+        raise Unsure
+    # Some cues ("increased markings") speak of time only beside a comparison, and the dated one was taken out.
+    if compared and not any(clause.kind is Kind.DIRECTIONAL for clause in temporal_clauses(sentences[0])[0]):
+        sentences[0] += " compared to the prior study"
+    return " ".join(finish(text) for text in sentences)
+
+
+def _is_diagnosis(text: str) -> bool:
+    return bool(SUBJECT.search(text)) and is_plain(text) and not VERB.search(text) and not NEGATION.search(text)
+
+
+def _with_subject(clauses: list[Clause], index: int) -> tuple[str, bool]:
+    """The clause's text, given the subject of the clause before if it has none: "an effusion, which is larger"."""
+    clause = clauses[index]
+    opening = _NO_SUBJECT.fullmatch(clause.text[: clause.cues[0].start])
+    ending = clause.text[clause.cues[-1].end :]
+    if opening is None or (SUBJECT.search(ending) and not re.match(r" (?:on|at) ", ending) and not opening["verb"]):
+        return clause.text, False
+    if index != 1 or clauses[0].kind is not Kind.STATIC or NEGATION.search(clauses[0].text):
+        raise Unsure
+    if not re.fullmatch(r"(?:,|;|,? (?:and|but|which|though|although)) ", clause.joint):
+        raise Unsure
+    subject = noun_phrase(clauses[0].text)
+    # "Effusion and atelectasis, increased" leaves open which of them has.
+    if "," in subject or (" and " in subject and not re.match(r"(?:are|have) ", opening["verb"] or "are ")):
+        raise Unsure
+    predicate = re.sub(r"^(?:it|this|they|these) ", "", clause.text, flags=re.IGNORECASE)
+    return f"{subject}{' ' if opening['verb'] else ', '}{predicate}", True

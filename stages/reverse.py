@@ -1,0 +1,31 @@
+"""Write each training pair's report as it would read with the two films swapped (section 5.3)."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from mrid.console import say, track
+from mrid.files import atomic_path, write_json
+from mrid.params.schema import Params
+from mrid.project import paths
+from mrid.reversal import rules
+from mrid.reversal.assemble import reverse_training_pairs
+from mrid.reversal.inversion import Inversion
+
+
+def main(params: Params) -> None:
+    def invert(sentences: Sequence[str]) -> Mapping[str, Inversion]:
+        if params.reversal.backend == "rules":
+            return {one: rules.invert(one) for one in track(sentences, "Inverting sentences", len(sentences))}
+        from mrid.reversal.llm import invert_all  # The openai client takes a second to import.
+
+        return invert_all(sentences, params.reversal, paths.state_folder("llm"))
+
+    pairs = pd.read_parquet(paths.PAIRS, columns=["study_id", "prior_study_id", "split"])
+    reports = pd.read_parquet(paths.REPORTS, columns=["study_id", "text"])
+    reversal = reverse_training_pairs(pairs, reports, invert)
+    for table, path in ((reversal.reports, paths.REVERSED), (reversal.audit, paths.REVERSAL_AUDIT)):
+        with atomic_path(path) as partial:
+            table.to_parquet(partial, index=False)
+    write_json(paths.REVERSAL_SUMMARY, {"backend": params.reversal.backend, **reversal.summary})
+    say(f"Reversed {reversal.summary['accepted']:,} of {reversal.summary['candidates']:,} training pairs.")
