@@ -1,0 +1,178 @@
+"""A column of dates, in any usual spelling, as numbers that put studies in order.
+
+General parsers settle 01/02/2020 cell by cell and fill in whatever is missing. Either can reverse a pair in time,
+so here one reading must fit the whole column, and nothing is filled in.
+"""
+
+import math
+import re
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+import pandas as pd
+
+from mrid.errors import MridError
+from mrid.tables.clock import SECONDS_PER_DAY, Clock, add_colons, take_clock
+
+DateOrder = Literal["day_first", "month_first"]
+
+ORDERS: tuple[DateOrder, ...] = ("day_first", "month_first")
+EPOCH = date(1970, 1, 1).toordinal()
+SPREADSHEET_EPOCH = date(1899, 12, 30).toordinal()
+YEARS = range(1900, 2400)  # MIMIC shifts its dates to 2100 and later.
+FIRST_SHORT_YEAR = 1969
+UNKNOWN = {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "unknown", "0000-00-00"}
+MONTHS = "january february march april may june july august september october november december"
+WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
+MONTH_NUMBERS = {name[:end]: number for number, name in enumerate(MONTHS.split(), 1) for end in (3, 4, None)}
+FILLERS = {name[:end] for name in WEEKDAYS.split() for end in (3, 4, 5, None)} | {
+    *"t at of st nd rd th 年 月 日".split()
+}
+COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)(?:\.0|[t _]?(\d\d)(\d\d)(\d\d(?:\.\d+)?)?(z|[+-]\d{4})?)?")
+SERIAL = re.compile(r"[1-9]\d{4}(\.\d+)?")
+
+
+@dataclass(frozen=True)
+class _Cell:
+    """`days` has the day since 1970 under each reading that gives a real date; NaN if the cell is too vague."""
+
+    days: Mapping[str, float]
+    clock: Clock | None = None
+
+
+def parse_times(dates: pd.Series, times: pd.Series | None, order: DateOrder | None) -> pd.Series:
+    """Days since 1970, with the time of day as the fraction (midnight if there is none), under the index of `dates`.
+
+    A date that is blank, or too vague to order such as a bare year, gives NaN. Errors name the row by its index,
+    and never quote the cell, which may hold anything.
+    """
+    texts = _tidy(dates)
+    rows = _first_rows(texts)
+    cells = {text: _parse_cell(text, row) for text, row in rows.items()}
+    reading = _choose_order({rows[text]: cell for text, cell in cells.items()}, order)
+
+    clocks = [cells[text].clock for text in texts]
+    if times is not None:
+        clocks = [own or clock for own, clock in zip(_parse_clocks(_tidy(times)), clocks, strict=True)]
+    seconds = [clock.seconds - clock.seconds_ahead_of_utc if clock else 0 for clock in clocks]
+    days = [cells[text].days[reading] + second / SECONDS_PER_DAY for text, second in zip(texts, seconds, strict=True)]
+    return pd.Series(days, index=dates.index, dtype="float64")
+
+
+def _tidy(column: pd.Series) -> pd.Series:
+    texts = column.astype("str").fillna("").str.normalize("NFKC").str.strip().str.lower()
+    return texts.mask(texts.isin(UNKNOWN), "")
+
+
+def _first_rows(texts: pd.Series) -> dict[str, Hashable]:
+    return {text: row for row, text in texts.drop_duplicates().items()}
+
+
+def _parse_cell(text: str, row: Hashable) -> _Cell:
+    if SERIAL.fullmatch(text):
+        day, seconds = divmod(round(float(text) * SECONDS_PER_DAY), SECONDS_PER_DAY)
+        return _Cell(dict.fromkeys(ORDERS, SPREADSHEET_EPOCH + day - EPOCH), Clock(seconds))
+    if compact := COMPACT.fullmatch(text):
+        year, month, day_digits, hours, minutes, second_digits, zone = compact.groups("")
+        text = f"{year}-{month}-{day_digits} " + (f"{hours}:{minutes}:{second_digits or '00'}{zone}" if hours else "")
+    with suppress(ValueError):
+        rest, clock = take_clock(text)
+        days = _readings(rest) if text else dict.fromkeys(ORDERS, math.nan)
+        if any(order in days for order in ORDERS):
+            return _Cell(days, clock)
+    raise MridError(f"Row {row}: the date is not a real one, or its spelling is unknown. Write it like 2020-01-25.")
+
+
+def _readings(text: str) -> dict[str, float]:
+    words = [word for word in re.findall(r"\d+|[^\W\d_]+", re.sub(r"^(\d{4})\.0$", r"\1", text)) if word not in FILLERS]
+    # Y is a year in full, M a month's name, and n a number that could be anything.
+    shape = "".join(
+        "M" if word in MONTH_NUMBERS else {1: "n", 2: "n", 4: "Y"}.get(len(word), "?") if word.isdecimal() else "?"
+        for word in words
+    )
+    if "?" in shape:
+        return {}
+    numbers = [MONTH_NUMBERS.get(word) or int(word) for word in words]
+    if any(kind == "Y" and number not in YEARS for kind, number in zip(shape, numbers, strict=True)):
+        return {}
+
+    if shape in ("Y", "MY", "YM", "Mn", "nM") or (shape in ("Yn", "nY") and min(numbers) <= 12):
+        return dict.fromkeys(ORDERS, math.nan)
+    if shape in ("Ynn", "YMn"):
+        layouts = dict.fromkeys(ORDERS, "ymd")
+    elif shape in ("nMY", "nMn"):
+        layouts = dict.fromkeys(ORDERS, "dmy")
+    elif shape in ("MnY", "Mnn"):
+        layouts = dict.fromkeys(ORDERS, "mdy")
+    elif shape in ("nnY", "nnn"):
+        layouts = {"day_first": "dmy", "month_first": "mdy"}
+    else:
+        return {}
+    days = {}
+    for reading, layout in {**layouts, **({"year_first": "ymd"} if shape == "nnn" else {})}.items():
+        year, month, day = (numbers[layout.index(part)] for part in "ymd")
+        if year < 100:
+            year = FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100
+        with suppress(ValueError):
+            days[reading] = float(date(year, month, day).toordinal() - EPOCH)
+    return days
+
+
+def _choose_order(cells: Mapping[Hashable, _Cell], stated: DateOrder | None) -> DateOrder:
+    """The one order that fits every cell. `cells` are by row."""
+    against = {order: [row for row, cell in cells.items() if order not in cell.days] for order in ORDERS}
+    if all(against.values()):
+        raise MridError(
+            f"The dates are mixed: row {against['month_first'][0]} has the day first, and row "
+            f"{against['day_first'][0]} the month. No `data.date_order` fits both: write them all like 2020-01-25."
+        )
+    if stated is not None:
+        if against[stated]:
+            raise MridError(
+                f"Row {against[stated][0]}: the date does not exist when `data.date_order` is {stated}. "
+                "Correct the date or the setting."
+            )
+        return stated
+
+    fitting = [order for order in ORDERS if not against[order]]
+    for row, cell in cells.items():
+        if abs(cell.days[fitting[0]] - cell.days[fitting[-1]]) > 0:
+            raise MridError(
+                f"The dates could be day first or month first (row {row}, for one), and a wrong guess would reverse "
+                "time. Set `data.date_order` to day_first or month_first."
+            )
+    _check_year_is_last(cells, fitting[0])
+    return fitting[0]
+
+
+def _check_year_is_last(cells: Mapping[Hashable, _Cell], order: DateOrder) -> None:
+    """20-01-25 fits day first too. Days taken for years scatter a column over decades, which gives it away."""
+    doubtful = {row: cell.days for row, cell in cells.items() if "year_first" in cell.days}
+
+    def span(reading: str) -> float:
+        days = [readings[reading] for readings in doubtful.values()]
+        return max(days) - min(days)
+
+    if doubtful and span("year_first") < span(order):
+        raise MridError(
+            f"The dates have two-digit years, which could stand first or last (row {next(iter(doubtful))}, for one). "
+            f"Write the years in full or, if they stand last, set `data.date_order` to {order}."
+        )
+
+
+def _parse_clocks(texts: pd.Series) -> list[Clock | None]:
+    rows = _first_rows(texts)
+    respelled = add_colons(rows)
+    clocks: dict[str, Clock | None] = {"": None}
+    for text, row in rows.items():
+        with suppress(ValueError):
+            rest, clock = take_clock(respelled.get(text, text))
+            # A spreadsheet may put a date of its own before the time.
+            if clock and re.fullmatch(r"(\d{4}-\d\d-\d\d)?t?\s*", rest):
+                clocks[text] = clock
+        if text not in clocks:
+            raise MridError(f"Row {row}: the time is not a real one, or its spelling is unknown. Write it like 14:30.")
+    return [clocks[text] for text in texts]
