@@ -3,10 +3,12 @@
 X runs from -0.5 (the patient's right, on the viewer's left) to 0.5; Y from 0 (neck) to 1 (abdomen).
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-Layer = NDArray[np.float32]
+Layer = NDArray[Any]  # float32, which NumPy's type stubs lose track of in arithmetic
 
 # Smaller than a film: radiographs are soft, and posing resamples the layers anyway.
 SIDE = 176

@@ -8,7 +8,7 @@ from mrid.sources.phantom.wording import describe, describe_change
 
 LINE_WIDTH = 79
 BANNER_INDENT = " " * 33
-FINDINGS_WORDS = (17, 29)  # normal sentences are added until the findings are about this long
+FINDINGS_WORDS = (21, 30)  # normal sentences are added until the findings are about this long
 LAYOUT_WEIGHTS = {"both": 66, "findings": 12, "impression": 22}
 ADDENDUM_SHARE = 0.02
 
