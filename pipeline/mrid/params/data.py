@@ -19,7 +19,14 @@ class DataParams(Block):
     date_order: Literal["day_first", "month_first"] | None = None
     val_share: Share = 0.1
     test_share: Share = 0.1
+    split_seed: NonNegativeInt = 0
     max_unreadable: Share = 0.01
+
+    @model_validator(mode="after")
+    def _shares_leave_training_data(self) -> Self:
+        if self.val_share + self.test_share >= 1:
+            raise ValueError(f"val_share ({self.val_share}) and test_share ({self.test_share}) must sum to less than 1")
+        return self
 
 
 class PhantomParams(Block):

@@ -1,0 +1,85 @@
+"""Who is in the cohort, and why everything else is not. Aggregates only: this is committed."""
+
+import hashlib
+from collections.abc import Collection
+from typing import Any
+
+import pandas as pd
+
+from mrid.sources.pairs import latest_earlier
+from mrid.sources.tables import FRONTAL_VIEWS, HELD_OUT, OTHER_VIEW, SPLITS, UNKNOWN_VIEW
+
+RULE = (
+    "One frontal image for each study with findings or an impression. "
+    "The prior is the patient's latest strictly earlier study with a readable frontal image."
+)
+
+
+def describe_cohort(
+    images: pd.DataFrame, readable: Collection[str], reports: pd.DataFrame, pairs: pd.DataFrame
+) -> dict[str, Any]:
+    """Counts per split and exclusions. Each listed study, and each listed image, is counted exactly once."""
+    studies = images.drop_duplicates("study_id")
+    study = studies["study_id"]
+    frontal = images["view"].isin(FRONTAL_VIEWS)
+    is_readable = images["image_id"].isin(readable)
+    used = images["image_id"].isin(pd.concat([pairs["image_id"], pairs["prior_image_id"]]).dropna())
+
+    def has(image_test: pd.Series) -> pd.Series:
+        return study.isin(images.loc[image_test, "study_id"])
+
+    excluded_studies = count_first_reasons(
+        {
+            "ms_cxr_t_patient": studies["split"] == HELD_OUT,
+            "no_frontal_view": ~has(frontal),
+            "not_downloaded": ~has(frontal & images["downloaded"]),
+            "unreadable_image": ~has(frontal & is_readable),
+            "no_report": ~study.isin(reports["study_id"]),
+            "no_findings_or_impression": ~study.isin(reports.loc[reports["text"].notna(), "study_id"]),
+        }
+    )
+    excluded_images = count_first_reasons(
+        {
+            "ms_cxr_t_patient": images["split"] == HELD_OUT,
+            "lateral_or_other_view": images["view"] == OTHER_VIEW,
+            "unknown_view": images["view"] == UNKNOWN_VIEW,
+            "not_downloaded": ~images["downloaded"],
+            "unreadable": ~is_readable,
+            "study_has_another_frontal": ~used & images["study_id"].isin(images.loc[used, "study_id"]),
+            "no_text_and_not_a_prior": ~used,
+        }
+    )
+    pairs = _with_times(pairs, studies)
+    return {
+        "rule": RULE,
+        "listed": {"patients": studies["patient_id"].nunique(), "studies": len(studies), "images": len(images)},
+        "splits": {split: _describe_split(pairs[pairs["split"] == split]) for split in SPLITS},
+        "excluded_studies": excluded_studies,
+        "excluded_images": excluded_images,
+    }
+
+
+def count_first_reasons(reasons: dict[str, pd.Series]) -> dict[str, int]:
+    """Count each row under the first reason that applies to it."""
+    table = pd.DataFrame(reasons).astype(bool)
+    return {reason: int(count) for reason, count in (table & (table.cumsum(axis=1) == 1)).sum().items()}
+
+
+def _with_times(pairs: pd.DataFrame, studies: pd.DataFrame) -> pd.DataFrame:
+    """Add each pair's `time`, and whether a listed study that could not be used lies between its two."""
+    time = studies.set_index("study_id")["time"]
+    last_visit = latest_earlier(studies).set_index("study_id")["prior_time"]
+    skips = last_visit.reindex(pairs["study_id"]).to_numpy() > time.reindex(pairs["prior_study_id"]).to_numpy()
+    return pairs.assign(time=time.reindex(pairs["study_id"]).to_numpy(), skips_a_visit=skips)
+
+
+def _describe_split(pairs: pd.DataFrame) -> dict[str, Any]:
+    ids = pairs["study_id"] + "\t" + pairs["image_id"] + "\t" + pairs["prior_image_id"].fillna("")
+    return {
+        "patients": pairs["patient_id"].nunique(),
+        "studies": len(pairs),
+        "with_prior": int(pairs["prior_study_id"].notna().sum()),
+        "pairs_that_skip_a_visit": int(pairs["skips_a_visit"].sum()),
+        "time_unknown": int(pairs["time"].isna().sum()),
+        "ids_sha256": hashlib.sha256("\n".join(sorted(ids)).encode()).hexdigest()[:16],
+    }

@@ -1,0 +1,183 @@
+"""From `data.path` to a checked dataset: what it is, what is wrong with it, and which images to pack."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from mrid.errors import MridError
+from mrid.params.data import PHANTOM, DataParams
+from mrid.sources.chest_imagenome import scene_graph_names
+from mrid.sources.locations import configured_path
+from mrid.sources.manifest import read_manifest
+from mrid.sources.mimic import read_mimic
+from mrid.sources.mimic_layout import Download, ImageTree
+from mrid.sources.openi import REPORTS_ARCHIVE, find_openi_reports, read_openi
+from mrid.sources.problems import Problems, some
+from mrid.sources.splits import require_train_and_val
+from mrid.sources.stamps import MISSING, stamp_files
+from mrid.sources.tables import FRONTAL_VIEWS, SPLITS, Kind, Source
+from mrid.sources.user_labels import read_user_labels
+from mrid.text.sections import MAX_REPORT_CHARACTERS
+
+MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
+MIMIC_ONLY = ("reports", "ms_cxr_t", "chest_imagenome")
+
+
+@dataclass(frozen=True)
+class Found:
+    """What `data.path` turned out to be. The counts are of the images that will be packed, and their studies."""
+
+    kind: Kind
+    patients: int
+    studies: int
+    images: int
+    description: str
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A source whose files have been looked up. Its `images` gain the column `downloaded`.
+
+    `files` has the images to pack: `image_id`, `path`, `bytes` and `stamp`. `comparison_stamps` has the last two for
+    Chest ImaGenome's files.
+    """
+
+    source: Source
+    files: pd.DataFrame
+    comparison_stamps: pd.DataFrame
+    found: Found
+
+
+def inspect_source(params: DataParams, root: Path) -> Found:
+    """Detect and check the data without opening an image. A MridError lists every problem found.
+
+    The phantom is drawn later, by its own stage, so its counts are zero.
+    """
+    if params.path == PHANTOM:
+        return Found("phantom", 0, 0, 0, "The phantom: drawn films and reports, which say nothing about patients.")
+    return load_dataset(params, root).found
+
+
+def load_dataset(params: DataParams, root: Path, phantom: Path | None = None) -> Dataset:
+    """Read and check the data. Relative parameters start from `root`; `phantom` is where that has been drawn."""
+    source = _read(params, root, phantom)
+    problems = Problems()
+    if source.kind in ("manifest", "openi"):
+        for name in MIMIC_ONLY:
+            if getattr(params, name) is not None:
+                problems.add(f"data.{name} goes with MIMIC, which data.path is not. Set data.{name} to null.")
+    if params.progression_labels is not None:
+        with problems.collect():
+            path = configured_path("data.progression_labels", params.progression_labels, root)
+            labels = pd.concat([source.progression, read_user_labels(path, source.images)], ignore_index=True)
+            source = replace(source, progression=labels)
+
+    images = source.images.sort_values(["patient_id", "study_id", "image_id"], ignore_index=True)
+    in_cohort = images["view"].isin(FRONTAL_VIEWS) & images["split"].isin(SPLITS)
+    labelled = pd.concat([source.progression["image_id"], source.progression["prior_image_id"]]).dropna()
+    wanted = images[in_cohort | images["image_id"].isin(labelled)]
+    files = wanted[["image_id", "path"]].join(
+        stamp_files(source.image_root, wanted["path"].tolist()).set_axis(wanted.index)
+    )
+    missing = files["bytes"] == MISSING
+    present = wanted[~missing]
+    with problems.collect():
+        _check_images(files, source, params)
+    with problems.collect():
+        _check_reports(present.drop_duplicates("study_id"), source, params)
+    if not problems.messages:
+        usable = present[in_cohort[present.index] & present["study_id"].isin(source.reports.table["study_id"])]
+        require_train_and_val(usable["split"], "a frontal image and a report")
+    problems.raise_any()
+
+    # A file that a whole download should have stays on the list, so that packing names it with the unreadable ones.
+    skipped = files.index[missing & params.partial]
+    source = replace(source, images=images.assign(downloaded=~images.index.isin(skipped)))
+    found = _describe(source, present, int(missing.sum()))
+    return Dataset(source, files.drop(skipped), _stamp_comparisons(source.chest_imagenome), found)
+
+
+def find_mimic_images(params: DataParams, root: Path, phantom: Path) -> ImageTree:
+    """MIMIC's images, or the phantom's. `.file("p19/p19000001/s59000001/x.jpg")` is where that one lies."""
+    folder = phantom if params.path == PHANTOM else configured_path("data.path", params.path, root)
+    return Download(folder).images()
+
+
+def _read(params: DataParams, root: Path, phantom: Path | None) -> Source:
+    if params.path == PHANTOM:
+        if phantom is None or not phantom.is_dir():
+            raise MridError("The phantom has not been drawn yet. Run `dvc repro phantom`.")
+        return replace(read_mimic(Download(phantom), params, root), kind="phantom", name="The phantom")
+    path = configured_path("data.path", params.path, root)
+    if path.is_file() and path.name != REPORTS_ARCHIVE and not path.name.startswith("mimic-cxr-"):
+        return read_manifest(path, params)
+    folder = path if path.is_dir() else path.parent
+    if reports := find_openi_reports(folder):
+        return read_openi(folder, reports, params)
+    if manifest := next((folder / name for name in MANIFEST_NAMES if (folder / name).is_file()), None):
+        return read_manifest(manifest, params)
+    if (download := Download(folder)).is_mimic:
+        return read_mimic(download, params, root)
+    raise MridError(
+        f"data.path: {folder} holds no data that mrid knows. Set it to a manifest (a table with the columns "
+        "patient_id, image and report), to MIMIC-CXR-JPG's folder (with mimic-cxr-2.0.0-metadata.csv.gz), "
+        f"or to Open-i's (with {REPORTS_ARCHIVE})."
+    )
+
+
+def _check_images(files: pd.DataFrame, source: Source, params: DataParams) -> None:
+    if files.empty:
+        raise MridError("No image has a frontal view. In the view column, write PA, AP or frontal for those that do.")
+    missing = files.loc[files["bytes"] == MISSING, "path"]
+    if len(missing) < len(files) and (params.partial or len(missing) <= params.max_unreadable * len(files)):
+        return
+    if source.kind == "manifest":
+        # A shifted column puts report text here, so only what looks like a file name is shown.
+        missing = missing.where(missing.str.fullmatch(r".{1,200}\.\w{2,5}|\S{1,200}"), "(not a file name)")
+        fix = "Image paths are relative to the manifest's folder: correct them"
+    else:
+        fix = "Finish the MIMIC-CXR-JPG download (`wget -c` continues it)"
+    raise MridError(
+        f"{len(missing):,} of the {len(files):,} images needed are not under {source.image_root}: {some(missing)}. "
+        + (f"{fix}." if len(missing) == len(files) else f"{fix}, or set data.partial to true to run on what is there.")
+    )
+
+
+def _check_reports(studies: pd.DataFrame, source: Source, params: DataParams) -> None:
+    table, location = source.reports.table, source.reports.location
+    if location is None:
+        if table.empty:
+            raise MridError("Every report is blank, and training needs text. Fill in the report column.")
+        return
+    if len(too_long := table.loc[table["bytes"] > MAX_REPORT_CHARACTERS, "path"]):
+        raise MridError(
+            f"Some reports in {location} are over the limit of {MAX_REPORT_CHARACTERS:,} characters: {some(too_long)}. "
+            "None of MIMIC's should be: fetch the reports again."
+        )
+    missing = studies.loc[~studies["study_id"].isin(table["study_id"]), "study_id"]
+    if len(missing) > params.max_unreadable * len(studies) and not (params.partial and len(missing) < len(studies)):
+        raise MridError(
+            f"{len(missing):,} of {len(studies):,} studies have no report in {location}: "
+            f"{some('s' + missing + '.txt')}. "
+            "They are in mimic-cxr-reports.zip of the MIMIC-CXR download (physionet.org/content/mimic-cxr). "
+            "Set data.reports to that file, or data.partial to true to run on what is there."
+        )
+
+
+def _stamp_comparisons(location: Path | None) -> pd.DataFrame:
+    if location is None:
+        return stamp_files(Path(), [])
+    if location.is_dir():
+        return stamp_files(location, scene_graph_names(location))
+    return stamp_files(location.parent, [location.name])
+
+
+def _describe(source: Source, present: pd.DataFrame, missing: int) -> Found:
+    patients, studies = present["patient_id"].nunique(), present["study_id"].nunique()
+    description = f"{source.name}: {patients:,} patients, {studies:,} studies, {len(present):,} images to pack"
+    if missing:
+        description += f" ({missing:,} more are listed but missing)"
+    if source.images["time"].isna().all():
+        description += "; no dates, so no priors"
+    return Found(source.kind, patients, studies, len(present), f"{description}.")

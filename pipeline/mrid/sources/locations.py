@@ -1,0 +1,18 @@
+"""Paths that the user gives as parameters."""
+
+from pathlib import Path
+
+from mrid.errors import MridError
+
+
+def configured_path(parameter: str, value: str, root: Path) -> Path:
+    """The absolute path of something that must exist. A relative `value` is relative to `root`."""
+    try:
+        path = (root / Path(value).expanduser()).resolve()
+        exists = bool(value.strip()) and path.exists()
+    except (OSError, RuntimeError, ValueError) as error:
+        raise MridError(f"{parameter}: {value!r} cannot be opened ({error}). Correct the path.") from error
+    if not exists:
+        relative = "" if Path(value).expanduser().is_absolute() else f" A relative path starts from {root.resolve()}."
+        raise MridError(f"{parameter}: {value!r} does not exist. Set it to where the data lies.{relative}")
+    return path

@@ -1,0 +1,131 @@
+"""A manifest: anyone's own images and reports, listed in a table with one row per image."""
+
+import posixpath
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mrid.errors import MridError
+from mrid.params.data import DataParams
+from mrid.sources.problems import Problems, rows
+from mrid.sources.splits import given_splits, hashed_splits
+from mrid.sources.studies import classify_views, study_times
+from mrid.sources.tables import FRONTAL_VIEWS, IMAGE_COLUMNS, UNKNOWN_VIEW, Reports, Source
+from mrid.tables.dates import parse_times
+from mrid.tables.reader import read_table
+from mrid.text.sections import MAX_REPORT_CHARACTERS
+
+OPTIONAL = ("study_id", "day_offset", "date", "time", "view", "split")
+# What R, pandas, SQL and spreadsheets write for an empty cell.
+NOTHING = ("na", "n/a", "#n/a", "nan", "null", "<na>")
+
+
+def read_manifest(path: Path, params: DataParams, *, need_reports: bool = True) -> Source:
+    """Read and check the table. Prediction, which has no use for reports, passes `need_reports=False`."""
+    required = ["patient_id", "image", *(["report"] if need_reports else [])]
+    table = read_table(path, required, [*OPTIONAL, *([] if need_reports else ["report"])])
+    if table.empty:
+        raise MridError(f"{path.name} has a header but no rows. Add one row for each image.")
+    has_offsets = "day_offset" in table and (table["day_offset"] != "").any()
+    table = table.reindex(columns=["patient_id", "image", "report", *OPTIONAL], fill_value="").astype("str")
+    for column in ("report", "day_offset", "date", "time", "split"):
+        table[column] = table[column].mask(table[column].str.lower().isin(NOTHING), "")
+    table["image"] = [posixpath.normpath(image.replace("\\", "/")) if image else "" for image in table["image"]]
+    listed = len(table)
+    table = table.drop_duplicates()
+
+    problems = Problems()
+    images = pd.DataFrame({"patient_id": table["patient_id"], "image_id": table["image"], "path": table["image"]})
+    images["study_id"] = table["study_id"].mask(table["study_id"] == "", table["image"])
+    images["view"] = classify_views(table["view"])
+    no_views = (images["view"] == UNKNOWN_VIEW).all()
+    if no_views:
+        images["view"] = "frontal"
+    _check_rows(images, table["report"], path.name, problems)
+    with problems.collect():
+        images["time"] = _times(images, table, has_offsets, params, path.name)
+    with problems.collect():
+        images["split"] = _splits(images, table, params, path.name)
+    problems.raise_any()
+
+    reports = pd.DataFrame({"study_id": images["study_id"], "report": table["report"]})
+    reports = reports[reports["report"] != ""].drop_duplicates("study_id").sort_values("study_id", ignore_index=True)
+    notes = {"repeated_rows_dropped": listed - len(table), "views_assumed_frontal": len(images) if no_views else 0}
+    return Source(
+        "manifest", f"The manifest {path.name}", images[IMAGE_COLUMNS], path.parent, Reports(reports), notes=notes
+    )
+
+
+def _check_rows(images: pd.DataFrame, reports: pd.Series, name: str, problems: Problems) -> None:
+    study = images["study_id"]
+    wording = reports.str.split().str.join(" ").mask(reports == "")
+    faults = {
+        "patient_id is blank in {}. Fill it in.": images["patient_id"] == "",
+        "image is blank in {}. Fill it in, or remove the row.": images["path"] == "",
+        "the same image is listed with different details in {}. Keep one row for each image.": (
+            images["path"].duplicated(keep=False) & (images["path"] != "")
+        ),
+        "one study_id belongs to several patients in {}. Make study ids unique, or remove that column.": (
+            _differs(images["patient_id"].mask(images["patient_id"] == ""), study) & (study != images["path"])
+        ),
+        "one study has different reports in {}. Give its images one report, or each its own study_id.": (
+            _differs(wording, study) & (study != images["path"])
+        ),
+        f"the report in {{}} is over the limit of {MAX_REPORT_CHARACTERS:,} characters. Look for an unclosed quote.": (
+            reports.str.len() > MAX_REPORT_CHARACTERS
+        ),
+    }
+    problems.add_rows(name, faults)
+
+
+def _differs(values: pd.Series, groups: pd.Series) -> pd.Series:
+    return values.groupby(groups).transform("nunique") > 1
+
+
+def _times(images: pd.DataFrame, table: pd.DataFrame, has_offsets: bool, params: DataParams, name: str) -> pd.Series:
+    if has_offsets:
+        times = _day_offsets(table["day_offset"], name)
+        day_only = pd.Series(False, index=table.index)
+    else:
+        try:
+            times = parse_times(table["date"], table["time"], params.date_order)
+        except MridError as error:
+            raise MridError(f"{name}: {error}") from error
+        day_only = (table["time"] == "") & (times % 1 == 0)
+    by_study = times.groupby(images["study_id"])
+    spread = (by_study.transform("max") - by_study.transform("min") >= 1) & (images["study_id"] != images["path"])
+    if spread.any():
+        raise MridError(
+            f"{name}: one study has images a day or more apart in {rows(table.index[spread])}. "
+            "Correct the times, or give each visit its own study_id."
+        )
+    return study_times(images.assign(time=times), day_only)
+
+
+def _day_offsets(written: pd.Series, name: str) -> pd.Series:
+    # A comma is a decimal point, except in 1,250, which could be either and is refused.
+    written = written.str.replace("\u2212", "-")
+    unclear = written.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}")
+    plain = written.str.replace(",", ".").mask(unclear)
+    days = pd.to_numeric(plain, errors="coerce").astype("float64")
+    if len(wrong := written.index[(written != "") & ~np.isfinite(days)]):
+        raise MridError(
+            f"{name}: day_offset in {rows(wrong)} is not a plain number of days. "
+            "Write it like 3, -2 or 1250.5, or leave it blank if it is unknown."
+        )
+    return days
+
+
+def _splits(images: pd.DataFrame, table: pd.DataFrame, params: DataParams, name: str) -> pd.Series:
+    patients = images["patient_id"]
+    if (table["split"] == "").all():
+        has_report = (table["report"] != "").groupby(images["study_id"]).transform("any")
+        return patients.map(hashed_splits(patients, patients[images["view"].isin(FRONTAL_VIEWS) & has_report], params))
+    splits = patients.map(given_splits(patients, table["split"], name))
+    if splits.isna().any():
+        raise MridError(
+            f"{name}: split is blank in {rows(table.index[splits.isna()])}. "
+            "Fill it in, or remove the column to have patients split for you."
+        )
+    return splits

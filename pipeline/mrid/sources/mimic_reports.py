@@ -1,0 +1,74 @@
+"""MIMIC's report files, in their zip or unpacked."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from mrid.errors import MridError
+from mrid.sources.stamps import MISSING, stamp_files
+from mrid.sources.tables import Reports
+
+MEMBER = re.compile(r"(?:^|[/\\])p\d+[/\\]s(\d+)\.txt$")
+
+
+def index_reports(location: Path, studies: pd.DataFrame) -> Reports:
+    """Find the report of each of `studies` (`patient_id`, `study_id`) without reading it."""
+    if location.is_dir():
+        paths = study_folders(studies) + ".txt"
+        table = stamp_files(location, paths.tolist())
+        table.insert(0, "path", paths.array)
+        table.insert(0, "study_id", studies["study_id"].array)
+        table = table[table["bytes"] != MISSING]
+    else:
+        with open_zip(location) as archive:
+            members = [
+                (name[1], member.filename, member.file_size, member.CRC)
+                for member in archive.infolist()
+                if (name := MEMBER.search(member.filename))
+            ]
+        table = pd.DataFrame(members, columns=["study_id", "path", "bytes", "stamp"])
+        table = table[table["study_id"].isin(studies["study_id"])].drop_duplicates("study_id")
+    return Reports(table.sort_values("study_id", ignore_index=True), location)
+
+
+def study_folders(table: pd.DataFrame) -> pd.Series:
+    """`p19/p19000001/s59000001` for each row."""
+    return "p" + table["patient_id"].str[:2] + "/p" + table["patient_id"] + "/s" + table["study_id"]
+
+
+def read_reports(location: Path, paths: Sequence[str]) -> Iterator[str]:
+    if location.is_dir():
+        yield from (_decode(_read_file(location / path), path) for path in paths)
+    else:
+        with open_zip(location) as archive:
+            yield from (_decode(archive.read(path), path) for path in paths)
+
+
+@contextmanager
+def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError) as error:
+        raise MridError(
+            f"{path} cannot be read as a zip ({error}). Its download probably broke off: fetch it again."
+        ) from error
+
+
+def _read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise MridError(f"The report {path} cannot be read ({error.strerror}). Restore it, and run again.") from error
+
+
+def _decode(data: bytes, path: str) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise MridError(f"The report {path} is not UTF-8 text, as MIMIC's are. Fetch the reports again.") from None

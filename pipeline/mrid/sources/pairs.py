@@ -1,0 +1,44 @@
+"""Pairing each study with its prior, in true time order."""
+
+from collections.abc import Collection
+
+import pandas as pd
+
+from mrid.sources.tables import FRONTAL_VIEWS, SPLITS
+
+PAIR_COLUMNS = ["patient_id", "study_id", "image_id", "prior_study_id", "prior_image_id", "gap_days", "split"]
+
+
+def choose_frontals(images: pd.DataFrame, readable: Collection[str]) -> pd.DataFrame:
+    """One row per study with a readable frontal image: PA before AP before other frontals, then the first id."""
+    rank = images["view"].map({view: rank for rank, view in enumerate(FRONTAL_VIEWS)})
+    candidates = images.assign(rank=rank)[rank.notna() & images["image_id"].isin(readable)]
+    return candidates.sort_values(["rank", "image_id"]).drop_duplicates("study_id").drop(columns="rank")
+
+
+def build_pairs(images: pd.DataFrame, readable: Collection[str], with_text: Collection[str]) -> pd.DataFrame:
+    """One row per study that has a readable frontal image and is among the study ids `with_text`.
+
+    Its prior is the patient's latest strictly earlier study with a readable frontal image, with or without text.
+    """
+    studies = choose_frontals(images[images["split"].isin(SPLITS)], readable)
+    pairs = studies.merge(latest_earlier(studies), on="study_id", how="left")
+    pairs = pairs[pairs["study_id"].isin(with_text)].sort_values(["patient_id", "time", "study_id"], ignore_index=True)
+    return pairs.assign(gap_days=(pairs["time"] - pairs["prior_time"]).round(8))[PAIR_COLUMNS]
+
+
+def latest_earlier(studies: pd.DataFrame) -> pd.DataFrame:
+    """For each study of known time, the same patient's latest strictly earlier one; of equals, the last id."""
+    timed = studies.dropna(subset="time").sort_values(["time", "study_id"])
+    priors = timed[["patient_id", "study_id", "image_id", "time"]].rename(
+        columns={"study_id": "prior_study_id", "image_id": "prior_image_id", "time": "prior_time"}
+    )
+    matched = pd.merge_asof(
+        timed[["patient_id", "study_id", "time"]],
+        priors,
+        left_on="time",
+        right_on="prior_time",
+        by="patient_id",
+        allow_exact_matches=False,
+    )
+    return matched.drop(columns=["patient_id", "time"])

@@ -1,0 +1,117 @@
+"""The progression labels that are trained and tested on: for each split, those of the best origin that has any."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mrid.sources.chest_imagenome import read_comparisons
+from mrid.sources.cohort import count_first_reasons
+from mrid.sources.pairs import choose_frontals, latest_earlier
+from mrid.sources.tables import HELD_OUT, LABEL_COLUMNS, SPLITS, empty_table
+from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
+
+KEY = ["image_id", "prior_image_id", "finding"]
+
+
+def build_labels(
+    given: pd.DataFrame,
+    chest_imagenome: Path | None,
+    images: pd.DataFrame,
+    readable: Collection[str],
+    pairs: pd.DataFrame,
+    reports: pd.DataFrame,
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The labels, and a summary of their origins, counts and drops.
+
+    `given` has MS-CXR-T's labels, which are all for testing, and the user's own.
+    """
+    chosen: dict[str, pd.DataFrame] = {}
+    dropped: dict[str, dict[str, int]] = {}
+    # Best first. An origin is read only if a split still needs labels: the last two take minutes on MIMIC.
+    origins: dict[str, Callable[[], pd.DataFrame]] = {
+        "ms_cxr_t": lambda: given[given["origin"] == "ms_cxr_t"],
+        "manifest": lambda: _with_images(given[given["origin"] == "manifest"], images, readable),
+        "chest_imagenome": lambda: _from_chest_imagenome(chest_imagenome, images),
+        "rule_labeler": lambda: _from_reports(pairs[~pairs["split"].isin(list(chosen))], reports),
+    }
+    for origin, read in origins.items():
+        if len(chosen) == len(SPLITS) or (candidates := read()).empty:
+            continue
+        labels, dropped[origin] = _usable(candidates.assign(origin=origin), readable, list(chosen))
+        chosen |= dict(list(labels.groupby("split")))
+    labels = pd.concat([empty_table(LABEL_COLUMNS), *chosen.values()])[LABEL_COLUMNS].astype("str")
+    labels = labels.sort_values(["split", "patient_id", "study_id", *KEY], ignore_index=True)
+    splits = {split: _describe(labels[labels["split"] == split]) for split in SPLITS}
+    return labels, {"splits": splits, "dropped": dropped}
+
+
+def _usable(labels: pd.DataFrame, readable: Collection[str], settled: list[str]) -> tuple[pd.DataFrame, dict[str, int]]:
+    """A finding of a pair is kept only if everything said about it, of any side or region, has one direction."""
+    labels = labels.reset_index(drop=True)
+    key = ["study_id", "prior_study_id", *KEY]
+    labels["conflicting"] = labels.groupby(key, dropna=False)["direction"].transform("nunique") > 1
+    labels = labels.drop_duplicates(key)
+    reasons = {
+        "image_not_listed": labels["split"].isna(),
+        "ms_cxr_t_patient": labels["split"] == HELD_OUT,
+        "split_has_a_better_origin": labels["split"].isin(settled),
+        "no_prior": labels["prior_study_id"].isna(),
+        "image_not_packed": ~(labels["image_id"].isin(readable) & labels["prior_image_id"].isin(readable)),
+        "directions_conflict": labels["conflicting"],
+    }
+    return labels[~pd.DataFrame(reasons).any(axis=1)], count_first_reasons(reasons)
+
+
+def _with_images(labels: pd.DataFrame, images: pd.DataFrame, readable: Collection[str]) -> pd.DataFrame:
+    """The user names studies. Give each its chosen image, and the cohort's prior where the user named none."""
+    if labels.empty:
+        return labels
+    frontals = choose_frontals(images, readable)
+    image_of = frontals.set_index("study_id")["image_id"]
+    usual_prior = latest_earlier(frontals).set_index("study_id")["prior_study_id"]
+    prior = labels["prior_study_id"].fillna(labels["study_id"].map(usual_prior))
+    return labels.assign(
+        image_id=labels["study_id"].map(image_of), prior_study_id=prior, prior_image_id=prior.map(image_of)
+    )
+
+
+def _from_chest_imagenome(location: Path | None, images: pd.DataFrame) -> pd.DataFrame:
+    if location is None:
+        return empty_table(LABEL_COLUMNS)
+    known = images[["image_id", "patient_id", "study_id", "time", "split"]]
+    labels = read_comparisons(location).merge(known, on="image_id", how="left")
+    labels = labels.merge(known.add_prefix("prior_"), on="prior_image_id", how="left")
+    is_prior = (labels["prior_patient_id"] == labels["patient_id"]) & (labels["prior_time"] < labels["time"])
+    return labels.assign(prior_study_id=labels["prior_study_id"].where(is_prior))
+
+
+def _from_reports(pairs: pd.DataFrame, reports: pd.DataFrame) -> pd.DataFrame:
+    """What the current report of each pair says has changed."""
+    pairs = pairs.dropna(subset="prior_study_id").merge(reports[["study_id", "text"]], on="study_id")
+    if pairs.empty:
+        return empty_table(LABEL_COLUMNS)
+    from mrid.text.labeler import RuleLabeler  # spaCy takes seconds to import.
+
+    changes = [
+        (study_id, change.finding, change.direction)
+        for study_id, labels in zip(pairs["study_id"], RuleLabeler().label_many(pairs["text"].tolist()), strict=True)
+        for change in labels.changes
+        if change.finding in PROGRESSION_FINDINGS
+    ]
+    return pairs.merge(pd.DataFrame(changes, columns=["study_id", "finding", "direction"], dtype="str"), on="study_id")
+
+
+def _describe(labels: pd.DataFrame) -> dict[str, Any]:
+    counts = labels.value_counts(["finding", "direction"])
+    return {
+        "origin": next(iter(labels["origin"]), None),
+        "labels": len(labels),
+        "pairs": len(labels.drop_duplicates(["image_id", "prior_image_id"])),
+        "patients": labels["patient_id"].nunique(),
+        "findings": {
+            finding: {direction: int(counts.get((finding, direction), 0)) for direction in DIRECTIONS}
+            for finding in PROGRESSION_FINDINGS
+        },
+    }

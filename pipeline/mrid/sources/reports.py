@@ -1,0 +1,21 @@
+"""Parsing a dataset's reports into the text that the model learns."""
+
+import pandas as pd
+
+from mrid.console import track
+from mrid.sources.mimic_reports import read_reports
+from mrid.sources.tables import Reports
+from mrid.text.sections import free_sections, mimic_sections
+
+
+def parse_reports(reports: Reports) -> pd.DataFrame:
+    """`study_id`, `findings`, `impression` and `text` for every report; null where it has none."""
+    table = reports.table
+    if reports.location is None:
+        parsed = map(free_sections, table["report"])
+    else:
+        parsed = map(mimic_sections, read_reports(reports.location, table["path"].tolist()))
+    rows = [(one.findings, one.impression, one.text) for one in track(parsed, "Parsing reports", len(table))]
+    sections = pd.DataFrame(rows, columns=["findings", "impression", "text"], dtype="str")
+    sections.insert(0, "study_id", table["study_id"].array)
+    return sections

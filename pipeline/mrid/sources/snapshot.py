@@ -1,0 +1,57 @@
+"""A dataset as the later stages see it: four folders, each of which changes only when its part of the data does."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from mrid.files import atomic_path, read_json, write_json
+from mrid.sources.tables import Reports, Source
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    with atomic_path(path) as partial:
+        table.reset_index(drop=True).to_parquet(partial, index=False, compression="zstd")
+
+
+def write_snapshot(folder: Path, source: Source, files: pd.DataFrame, comparison_stamps: pd.DataFrame) -> None:
+    write_table(folder / "reports/reports.parquet", source.reports.table)
+    _write_location(folder / "reports/location.json", source.reports.location)
+    write_table(folder / "images/files.parquet", files)
+    _write_location(folder / "images/location.json", source.image_root)
+    write_table(folder / "studies/images.parquet", source.images.drop(columns="path"))
+    write_json(folder / "studies/source.json", {"kind": source.kind, "notes": source.notes})
+    write_table(folder / "labels/progression.parquet", source.progression)
+    write_table(folder / "labels/sentences.parquet", source.sentences)
+    write_table(folder / "labels/chest_imagenome.parquet", comparison_stamps)
+    _write_location(folder / "labels/chest_imagenome.json", source.chest_imagenome)
+
+
+def load_reports(folder: Path) -> Reports:
+    return Reports(pd.read_parquet(folder / "reports/reports.parquet"), _location(folder / "reports/location.json"))
+
+
+def load_image_files(folder: Path) -> dict[str, Path]:
+    """The file of each image to pack, by id."""
+    root = Path(read_json(folder / "images/location.json"))
+    files = pd.read_parquet(folder / "images/files.parquet")
+    return {image_id: root / path for image_id, path in zip(files["image_id"], files["path"], strict=True)}
+
+
+def load_studies(folder: Path) -> tuple[pd.DataFrame, str, dict[str, int]]:
+    """Every listed image with its study, the source's kind, and the reader's notes."""
+    about = read_json(folder / "studies/source.json")
+    return pd.read_parquet(folder / "studies/images.parquet"), about["kind"], about["notes"]
+
+
+def load_labels(folder: Path) -> tuple[pd.DataFrame, Path | None]:
+    """The labels that the user brought, and where Chest ImaGenome is, which takes too long to read on every run."""
+    return pd.read_parquet(folder / "labels/progression.parquet"), _location(folder / "labels/chest_imagenome.json")
+
+
+def _write_location(path: Path, location: Path | None) -> None:
+    write_json(path, location and location.as_posix())
+
+
+def _location(path: Path) -> Path | None:
+    location = read_json(path)
+    return Path(location) if location else None

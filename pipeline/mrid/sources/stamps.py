@@ -1,0 +1,64 @@
+"""Noticing that a file has changed, cheaply enough to do it on every run."""
+
+import os
+import stat
+import time
+import zlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+
+MISSING = -1
+
+# A collection within both limits is stamped by content, so that copies of it agree. A larger one goes by the
+# modification times: reading MIMIC's 550 GB on every run is out of the question.
+MAX_FILES_READ = 20_000
+MAX_BYTES_READ = 512 * 2**20
+
+# On a network disk each look-up waits for the server, and many can wait at once. On a local disk threads only slow it.
+BATCH = 500
+SLOW_BATCH_SECONDS = 0.1
+NETWORK_THREADS = 32
+
+
+def stamp_files(root: Path, paths: Sequence[str]) -> pd.DataFrame:
+    """`bytes` and `stamp` for each path under `root`, in order. Both are MISSING where there is no file."""
+    prefix = f"{root}{os.sep}"
+    files = [path if path.startswith("/") else prefix + path for path in paths]
+    table = pd.DataFrame(_look_up_all(files), columns=["bytes", "stamp"], dtype="int64")
+    present = table["bytes"] != MISSING
+    if present.sum() <= MAX_FILES_READ and table.loc[present, "bytes"].sum() <= MAX_BYTES_READ:
+        table["stamp"] = [_checksum(file) if there else MISSING for file, there in zip(files, present, strict=True)]
+    return table.astype("int64")
+
+
+def _look_up_all(files: list[str]) -> list[tuple[int, int]]:
+    started = time.monotonic()
+    first = _look_up(files[:BATCH])
+    if time.monotonic() - started < SLOW_BATCH_SECONDS:
+        return first + _look_up(files[BATCH:])
+    with ThreadPoolExecutor(NETWORK_THREADS) as pool:
+        batches = pool.map(_look_up, (files[start : start + BATCH] for start in range(BATCH, len(files), BATCH)))
+        return [*first, *chain.from_iterable(batches)]
+
+
+def _look_up(files: list[str]) -> list[tuple[int, int]]:
+    found = []
+    for file in files:
+        try:
+            status = os.stat(file)  # noqa: PTH116 - building a Path costs more than the call
+        except (OSError, ValueError):
+            found.append((MISSING, MISSING))
+        else:
+            found.append((status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else (MISSING, MISSING))
+    return found
+
+
+def _checksum(file: str) -> int:
+    try:
+        return zlib.crc32(Path(file).read_bytes())
+    except OSError:
+        return MISSING  # The stage that reads the file names it and the cause.

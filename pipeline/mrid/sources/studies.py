@@ -1,0 +1,47 @@
+"""Views and times, settled in the same way for every dataset."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from mrid.sources.tables import OTHER_VIEW, UNKNOWN_VIEW
+
+NO_VIEW = ("", "na", "n a", "nan", "none", "null", "unknown")
+NOT_FRONTAL = re.compile(r"\b(?:lat|lateral|ll|rl|lld|rld|decub\w*|axial|obl\w*|lordotic)\b")
+FRONTAL = {
+    "pa": re.compile(r"\b(?:p ?a|poster(?:o|ior) ?anterior)\b"),
+    "ap": re.compile(r"\b(?:a ?p|anter(?:o|ior) ?posterior)\b"),
+    "frontal": re.compile(r"\bfront(?:al)?\b"),
+}
+
+
+def classify_views(views: pd.Series) -> pd.Series:
+    """Map views as people write them ("AP Supine", "postero-anterior", "LL") to the names in `tables`."""
+    views = views.fillna("")
+    return views.map({view: _classify(view) for view in views.unique()}).astype("str")
+
+
+def _classify(view: str) -> str:
+    words = " ".join(re.findall(r"[^\W_]+", view.lower()))
+    if words in NO_VIEW:
+        return UNKNOWN_VIEW
+    if NOT_FRONTAL.search(words):
+        return OTHER_VIEW
+    return next((name for name, pattern in FRONTAL.items() if pattern.search(words)), OTHER_VIEW)
+
+
+def study_times(images: pd.DataFrame, day_only: pd.Series) -> pd.Series:
+    """Each image's study's time: that of its earliest image.
+
+    `day_only` marks images with a date but no time of day. Such a study may have come before or after the patient's
+    others of that day, so they all become equally recent, and none is the prior of another.
+    """
+    study = images["study_id"]
+    timed = images["time"].mask(day_only).groupby(study, sort=False).transform("min")
+    if not day_only.any():
+        return timed
+    time = timed.fillna(images["time"].groupby(study, sort=False).transform("min"))
+    day = np.floor(time)
+    unordered = timed.isna().groupby([images["patient_id"], day], dropna=False).transform("any")
+    return time.mask(unordered, day)

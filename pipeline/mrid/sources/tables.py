@@ -1,0 +1,67 @@
+"""The tables that every reader gives."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+Kind = Literal["phantom", "mimic", "manifest", "openi"]
+
+SPLITS = ("train", "val", "test")
+# The split of an MS-CXR-T patient who would otherwise be trained or validated on.
+HELD_OUT = "held_out"
+
+# In the order in which a study's image is chosen.
+FRONTAL_VIEWS = ("pa", "ap", "frontal")
+OTHER_VIEW = "other"
+UNKNOWN_VIEW = "unknown"
+
+IMAGE_COLUMNS = ["patient_id", "study_id", "image_id", "view", "time", "split", "path"]
+LABEL_COLUMNS = [
+    "patient_id",
+    "study_id",
+    "image_id",
+    "prior_study_id",
+    "prior_image_id",
+    "finding",
+    "direction",
+    "origin",
+    "split",
+]
+SENTENCE_COLUMNS = ["sentence_1", "sentence_2", "category", "subset"]
+
+
+def empty_table(columns: list[str]) -> pd.DataFrame:
+    return pd.DataFrame({column: pd.Series(dtype="str") for column in columns})
+
+
+@dataclass(frozen=True)
+class Reports:
+    """One row per study that has a report.
+
+    With no `location`, the table holds `study_id` and `report`. MIMIC's reports stay in their zip or folder,
+    and the table holds `study_id`, `path` within it, `bytes` and `stamp`.
+    """
+
+    table: pd.DataFrame
+    location: Path | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """A dataset, read and checked. No image has been opened.
+
+    `images` has one row per listed image: `view` is one of the views above, `time` is the study's, in days (NaN when
+    unknown), and `path` is relative to `image_root`. `notes` counts what the reader dropped or assumed.
+    """
+
+    kind: Kind
+    name: str
+    images: pd.DataFrame
+    image_root: Path
+    reports: Reports
+    progression: pd.DataFrame = field(default_factory=lambda: empty_table(LABEL_COLUMNS))
+    sentences: pd.DataFrame = field(default_factory=lambda: empty_table(SENTENCE_COLUMNS))
+    chest_imagenome: Path | None = None
+    notes: dict[str, int] = field(default_factory=dict)

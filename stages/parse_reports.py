@@ -1,0 +1,13 @@
+"""Take the findings and the impression from each report."""
+
+from mrid.console import say
+from mrid.params.schema import Params
+from mrid.project import paths
+from mrid.sources.reports import parse_reports
+from mrid.sources.snapshot import load_reports, write_table
+
+
+def main(params: Params) -> None:
+    reports = parse_reports(load_reports(paths.SOURCE))
+    write_table(paths.REPORTS, reports)
+    say(f"{reports['text'].count():,} of {len(reports):,} reports have findings or an impression.")

@@ -1,0 +1,17 @@
+"""Check the data and fingerprint it. Runs on every `dvc repro`; later stages rerun only if their part changed."""
+
+from dataclasses import asdict
+
+from mrid.console import say
+from mrid.files import write_json
+from mrid.params.schema import Params
+from mrid.project import paths
+from mrid.sources.load import load_dataset
+from mrid.sources.snapshot import write_snapshot
+
+
+def main(params: Params) -> None:
+    dataset = load_dataset(params.data, paths.project_root(), phantom=paths.PHANTOM)
+    write_snapshot(paths.SOURCE, dataset.source, dataset.files, dataset.comparison_stamps)
+    write_json(paths.SOURCE / "summary.json", asdict(dataset.found))
+    say(dataset.found.description)
