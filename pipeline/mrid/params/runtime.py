@@ -1,8 +1,8 @@
 """Where the work runs. Changing these reruns nothing and does not prevent a resume."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import NonNegativeInt, PositiveInt, model_validator
 
 from mrid.params.base import Block
 
@@ -12,5 +12,13 @@ class RuntimeParams(Block):
     processes: PositiveInt = 1
     workers: PositiveInt | None = None
     machines: PositiveInt = 1
+    launcher: str | None = None
+    rendezvous: str | None = None
     activation_checkpointing: bool = False
     checkpoint_seconds: NonNegativeInt = 300
+
+    @model_validator(mode="after")
+    def _machines_can_be_started(self) -> Self:
+        if self.machines > 1 and not self.launcher:
+            raise ValueError("several machines need a launcher, such as 'srun --ntasks-per-node=1'")
+        return self

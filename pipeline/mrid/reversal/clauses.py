@@ -38,21 +38,25 @@ _EARLIER = (
     rf"(?:(?:that|those) (?:of|on) )?(?:the |a |his |her )?(?:patient's )?(?:(?:(?:most recent|recent|prior|previous"
     rf"|preceding|earlier|last|comparison|yesterday's|{_WHEN}) )+{_STUDY}|{_STUDY}(?= (?:of|from|dated|performed|obtained"
     rf"|{_WHEN}))|{_WHEN}|priors?|previous(?:ly)?|before)"
-    rf"(?: (?:(?:of|from|dated|on|at|in|performed|obtained|done|taken) )*{_WHEN})*"
+    rf"(?:,? (?:(?:of|from|dated|on|at|in|and|through|performed|obtained|done|taken) )*{_WHEN})*"
 )
 _TIME_PHRASE = re.compile(
-    rf",? ?\b(?:(?:(?:as|when) )?compared (?:to|with)|(?:in|by|on) comparison (?:to|with)|relative to|since|from|versus"
-    rf"|than(?: (?:on|in|at))?) {_EARLIER}(?![\w'])"
+    rf",? ?\b(?:(?:(?:as|when|x{{3,}}) )?compared (?:to|with)|(?:in|by|on) comparison (?:to|with)|relative to|since|from|versus"
+    rf"|than(?: (?:it was|they were))?(?: (?:on|in|at))?) {_EARLIER}(?![\w'])"
     r"|,? ?\b(?:(?:in|over|during) the (?:interval|interim)|on (?:the current|the present|today's|this) "
-    rf"{_STUDY}|over the (?:past|last) (?:\w+ )?(?:hours|days?|weeks?)|today)\b",
+    rf"{_STUDY}|over the (?:past|last) (?:\w+ )?(?:hours|days?|weeks?)|today|as (?:described|detailed) above)\b",
     re.IGNORECASE,
 )
 _ASIDE = re.compile(
     rf"(?:, (?:and )?| \(| and )(?:{SPATIAL.pattern})(?:\)|,(?= (?:is|are|has|have)\b))?", re.IGNORECASE
 )
 
+_CAUSE = re.compile(r"^(?:following|after|status post) [\w -]+, ", re.IGNORECASE)
+_FRONTED_PLACE = re.compile(r"^((?:in|on|at|within) the (?:right|left)[\w -]*), ([^,;]+)$", re.IGNORECASE)
+_STILL_THERE = re.compile(r",? but (?:persistent|still present),?(?= \w)", re.IGNORECASE)
+
 INTERPRETATION = (
-    r"(?:(?:most |more )?(?:likely|probably|possibly|presumably) )?(?:(?:most )?(?:consistent|compatible|in keeping) with"
+    r"(?:(?:most |more )?(?:likely|probably|possibly|presumably|x{3,}|(?:may|might|could) be|is|are) )?(?:(?:most )?(?:consistent|compatible|in keeping) with"
     r"|(?:concerning|worrisome|suspicious) for|(?:most )?(?:suggestive|indicative) of|suggest(?:ing|s)?|indicating"
     r"|(?:(?:may|might|could) )?(?:represent|reflect)(?:ing|s)?|due to|secondary to|related to)"
     r"|(?:most )?(?:likely|probably|possibly|presumably)(?= (?!\w+ed\b|new\b|\w+er\b|worse\b|slightly\b))"
@@ -60,8 +64,8 @@ INTERPRETATION = (
 _FIRM_JOINT = re.compile(
     r"(\s*;\s*(?:however,? )?|,? (?:(?:and|but|which|that) (?:is |are )?)?"
     rf"(?:{INTERPRETATION}) "
-    r"|,? (?:and )?(?:but|however,?|while|whereas|although|though|which|(?:associated |along |now )?with(?! respect)"
-    r"|after|following|status post|causing|resulting in|despite|given|except(?: for)?) "
+    r"|,? (?:and )?(?:but|however,?|while|whereas|although|though|which|(?:associated |along |now )?with(?! respect| air bronchogram)"
+    r"|after|following|status post|causing|resulting in|despite|given|showing|otherwise,?|except(?: for)?) "
     r"|,? (?:and )?(?=without |(?:now |currently )?measur(?:ing|es?) )|(?:,| and|, and) (?=(?:is |are )?now ))",
     re.IGNORECASE,
 )
@@ -75,6 +79,7 @@ SIZE = (
     r"|minor|modest"
 )
 _OWN_STATEMENT = re.compile(
+    r"(?:most|greatest|particularly|especially|predominantly|mainly)\b|"
     rf"(?:no|there|the|an?|persist\w+|residual|continued|similar|probable|possible|low|normal|{SIZE})\b", re.IGNORECASE
 )
 _PREDICATE_BEFORE = re.compile(
@@ -84,6 +89,12 @@ _PREDICATE_BEFORE = re.compile(
 _PREDICATE_AFTER = re.compile(r"(?: \w+ly| in (?:size|extent|severity))*$", re.IGNORECASE)
 _SEEN_AT_END = re.compile(rf"\b(?:is|are) (?:also )?(?:{SEEN})\b", re.IGNORECASE)
 _OPENS_WITH_MODIFIER = re.compile(r"(?:number|size|extent|density|conspicuity|severity)\b", re.IGNORECASE)
+_ITEM = re.compile(rf"(?:the|an?|{SIZE})\b", re.IGNORECASE)
+_PLACES = re.compile(
+    r"(?:(?:in|at|the|both|right|left|upper|mid|middle|lower|lungs?|lobes?|zones?|fields?|bases?|apex|lingula)\b ?)+",
+    re.IGNORECASE,
+)
+_ENDS_WITH_PLACE = re.compile(r"\b(?:right|left|upper|mid|middle)$", re.IGNORECASE)
 ADVICE = words(
     r"recommend\w*|suggested|advised?|consider|should|would|if|warranted|correlat\w+"
     r"|to (?:ensure|document|confirm|assess|evaluate|exclude|show|allow|verify|demonstrate)|(?:to|until) (?:\w+ )?resolution"
@@ -101,7 +112,8 @@ def read_clauses(sentence: str) -> tuple[list[Clause], bool]:
     text = _ASIDE.sub("", text)
     # "Enlarged" is a cue only beside the time phrase that is about to go.
     text = re.sub(r"\benlarged(?= since| compared| from| in the interval)", "larger", text)
-    text = _TIME_PHRASE.sub("", text).strip(" ,")
+    text = _CAUSE.sub("", _TIME_PHRASE.sub("", _STILL_THERE.sub("", text)).strip(" ,"))
+    text = _FRONTED_PLACE.sub(lambda match: f"{match[2]} {match[1][0].lower()}{match[1][1:]}", text)
     pieces = ["", *_FIRM_JOINT.split(text)]
     clauses = []
     for joint, piece in zip(pieces[::2], pieces[1::2], strict=True):
@@ -133,12 +145,18 @@ def _starts_clause(left: str, joint: str, right: str, compared: bool) -> bool:
         return bool(right_changes or NEGATION.match(right)) and not (shares_verb and not VERB.match(right))
     if _OPENS_WITH_MODIFIER.match(right):
         return False
-    if right_changes or _OWN_STATEMENT.match(right):
+    if right_changes:
         return True
+    if _PLACES.fullmatch(right) or (_ENDS_WITH_PLACE.search(left) and not re.search(r"\bon the \w+$", left)):
+        return False
+    if _OWN_STATEMENT.match(right):
+        # "Worsening of the edema and the effusions" covers both.
+        covered = left_cues and re.match(" (?:of|in) ", left[left_cues[-1].end :]) and _ITEM.match(right)
+        return not (covered and "," not in joint and not VERB.search(right))
     if VERB.search(right):
         return bool(VERB.search(left) or not _SEEN_AT_END.search(right))
     if left_cues:
-        return is_predicate(left, left_cues[-1]) and not re.search(r"\b(?:right|left|upper|mid\w*)$", left)
+        return is_predicate(left, left_cues[-1])
     return bool(VERB.search(left)) and not re.match(r"there\b", left, re.IGNORECASE)
 
 

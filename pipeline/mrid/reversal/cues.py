@@ -38,6 +38,7 @@ _QUALITY = (
     "pronounced|prominent|conspicuous|apparent|evident|extensive|severe|dense|confluent|marked|distended|engorged"
     "|widespread|obvious|perceptible|visible|congested|opacified|consolidated|numerous|enlarged|elevated|dilated"
 )
+_STUFF = r"(?:(?:pulmonary|pleural|vascular|interstitial|right|left|basilar|bibasilar) )*(?:edema|fluid|effusion|atelectasis|congestion|consolidation|opacification)"
 _COMPARISON = (
     r"interval|interim|since|compar(?:ed|ison)|prior|previous(?:ly)?|earlier|yesterday|now|further"
     r"|(?:from|than|relative to) (?:before|the (?:last|most recent|study|exam\w*)|_+|x{3,}|\d\S*)"
@@ -55,7 +56,6 @@ _ENDING = "(?:e|es|ed|ing)"
 _PATTERNS = {
     (Scale.PRESENCE, False): (
         rf"resolved|resolution|cleared|disappeared|disappearance|no longer(?: \w+ly)? (?:{SEEN})|no longer"
-        r"|been removed"
     ),
     (Scale.PRESENCE, True): (
         rf"newly (?:{SEEN}|developed|appeared|appearing|occurred|occurring|developing|placed|inserted)|newly"
@@ -67,15 +67,15 @@ _PATTERNS = {
         r"|reced(?:ed|ing)|subsid(?:ed|ing)"
     ),
     (Scale.STATE, True): (
-        rf"worse|worsen(?:s|ed|ing)?|progress(?:ed|ing|ion|ive)|deteriorat(?:{_ENDING}|ion)|developing"
+        rf"worse|worsen(?:s|ed|ing)?|progress(?:ed|ing|ion|ive)|deteriorat(?:{_ENDING}|ion)|developing|less well(?= aerated| expanded| inflated)"
     ),
     (Scale.AMOUNT, False): (
         rf"decreas{_ENDING}|smaller|reduc(?:ed|ing|tion)|diminish(?:ed|ing)|diminution|lessened|shrunk|shrinking"
-        rf"|less (?:{_QUALITY})"
+        rf"|less (?:{_QUALITY})|less(?= {_STUFF})"
     ),
     (Scale.AMOUNT, True): (
         rf"increas{_ENDING}|larger|bigger|greater|enlarging|growing|grown|growth|(?:re)?accumulat(?:ed|ing|ion)"
-        rf"|more (?:{_QUALITY})|(?:(?<=has )|(?<=have )|(?<=further ))(?:enlarged|extended)"
+        rf"|more (?:{_QUALITY})|more(?= {_STUFF})|(?:(?<=has )|(?<=have )|(?<=further ))(?:enlarged|extended)"
         r"|(?<=has slightly )enlarged|enlarged(?= since| compared| from| in the interval)"
         r"|(?:(?<=interval )|(?<=further ))(?:enlargement|extension)"
     ),
@@ -101,15 +101,17 @@ _NEVER_TEMPORAL = words(
     r"|greater (?:tuberosity|tubercle|curvature|trochanter)|(?:greater|larger|smaller) than (?:expected|normal|\d+)"
     r"|(?:high|low|contrast|spatial)[- ]resolution|the (?:larger|smaller)|chronic(?:ally)? increased"
     r"|(?:increased|decreased) (?:retrosternal|AP|anteroposterior|anterior[- ]posterior|(?:thoracic )?kyphosis|bone)"
-    r"|(?:density|mineralization) is decreased(?<=bone density is decreased)"
+    r"|bone (?:density|mineralization) is \w+"
 )
 # Without a word of comparison, these say "more than normal" and not "more than before".
 _ABOVE_NORMAL = words(
     r"increased (?:\w+ ){0,3}(?:markings|lucency|vascularity)|(?:vascula\w+|markings) (?:is|are) (?:\w+ly )?increased"
     r"|(?:decreased|reduced|diminished|increased) (?:lung )?volumes?"
     r"|volumes (?:are|appear) (?:\w+ly )?(?:decreased|reduced|diminished|increased)"
-    rf"|(?:an?|with) (?:\w+ly )?(?:(?:more|less) (?:{_QUALITY})|smaller|larger)"
-    rf"|(?:is|are|appears?) {_DEGREE}{_COMPARATIVE} (?:on|in|at) the {_SIDE}"
+    r"|(?:vague|subtle|faint|focal|patchy|streaky|hazy|defined|possible|questionable|(?:areas?|focus|regions?) of)"
+    r"(?: \w+ly)? increased|increased (?:density|attenuation)"
+    rf"|(?:an?|with|and|several|multiple|other) (?:\w+ly )?(?:(?:more|less) (?:{_QUALITY})|smaller|larger)(?= \w)"
+    rf"|(?:are|appear|^is|bilateral(?: \w+){{1,3}} is) {_DEGREE}{_COMPARATIVE} (?:on|in|at) the {_SIDE}"
     rf"|(?:more|less) (?:{_QUALITY})(?= \w+ly\b| on\b| in\b| at\b)"
 )
 

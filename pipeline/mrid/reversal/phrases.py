@@ -23,9 +23,10 @@ ABNORMALITY = words(_ABNORMALITY)
 SUBJECT = words(
     rf"{_ABNORMALITY}|aerat\w+|volumes?|inflation|expansion|inspirat\w+|ventilation|heart|cardi\w+|mediastin\w+|hil\w+"
     r"|lungs?|pulmonary|pleural|vascula\w+|interstiti\w+|radiolog\w+|radiographic|findings|appearances?|lobes?|bases?"
-    r"|tubes?|lines?|catheters?|devices?|(?:right|left)$"
+    rf"|subcutaneous|{DEVICE.pattern}|(?:right|left)$|^the (?:right|left)(?= (?:is|has)\b)"
 )
 _MEASUREMENT = re.compile(
+    r" (?:from [\d.]+(?: ?[cm]m)? )?to [\d.]+ ?[cm]m$|"
     r"(?:\b(?:approximately|about|up to) )?\b\d+(?:\.\d+)?(?: ?x ?\d+(?:\.\d+)?)*[- ]?[cm]m\b(?: diameter)? ?"
 )
 _SIZES = rf"(?:(?:very|relatively|moderately) )?(?:{SIZE})(?:[- ](?:to|and)[- ](?:{SIZE})|-(?:{SIZE}))?(?:[- ]sized?)?"
@@ -33,8 +34,8 @@ _GRADE_NOUN = (
     r"increas|decreas|improvement|worsening\b(?: of| in|$)|progression|regression|reduction|deterioration|clearing"
 )
 _SIZE = re.compile(
-    rf"\bfrom {_SIZES} to {_SIZES}\b|\b{_SIZES},? (?!(?:(?:interval|overall|further|radiological) )*(?:(?:{_GRADE_NOUN})"
-    r"(?!ed|ing)|enlargement)|bowel|airways?)",
+    rf"\b(?:from {_SIZES} )?to {_SIZES}$|\b{_SIZES},? (?!(?:(?:interval|overall|further|radiological) )*(?:(?:{_GRADE_NOUN})"
+    r"(?!ed|ing(?! of))|(?<=interval )enlargement)|bowel|airways?)",
     re.IGNORECASE,
 )
 _AMOUNT_OF = re.compile(rf"\b(?:an? )?{_SIZES} (?:amount|degree) of ", re.IGNORECASE)
@@ -50,7 +51,7 @@ _UNSAFE = words(
     r"|months?|years?|he|she|patient|it|this|these|they|those|that|who|where|having|being|because|as|more|less|most|only"
     r"|normal|clear|low|lower(?! (?:lob|lung|zone|and|left|right|chest|hemi|half))|complete(?:ly)?|entire(?:ly)?|total"
     r"|remov\w+|placement|insertion|bec[ao]me|continu\w+|remain\w*|persist\w*|recurr\w+|was|were|had|current|recent"
-    r"|admission|discharge|treatment|therapy|rest|other|above|below|tip|versus|similar|CT|follow-?up|repeat"
+    r"|admission|discharge|treatment|therapy|rest|other|above|below|tip|versus|similar(?! to \w+ly| or)|CT|follow-?up|repeat"
 )
 _SHOWS = (
     r"(?:(?:the |a )?(?:(?:follow-?up|repeat|frontal|portable|chest|AP|current) )*(?:x-?ray|radiograph|film|CXR|study"
@@ -61,7 +62,7 @@ _THERE_IS = re.compile(
     r"^(?:there(?:'s| is| are| has| have| appears to be)(?: been)?(?: evidence of)? |note is made of |evidence of )",
     re.IGNORECASE,
 )
-_IS_SEEN = re.compile(rf" (?:(?:is|are) (?:{SEEN})|(?:noted|seen|present|identified))\b", re.IGNORECASE)
+_IS_SEEN = re.compile(rf" (?:(?:is|are) (?:{SEEN})|(?:remains? )?(?:noted|seen|present|identified)|persists?|remains?$)\b", re.IGNORECASE)
 _PREPOSITION = re.compile(
     r" (?:of|in|at|on|within|along|over|overlying|projecting|involving|throughout|near|adjacent|around|under|beneath"
     r"|behind|across|to|bilaterally|\w+ly$)\b",
@@ -118,6 +119,8 @@ def finish(text: str) -> str:
     """Make `text` a sentence, with "a" and "an" suited to the words that now follow them."""
     text = re.sub(r"\b([Aa])n? (?=([a-z]{3}))", _article, " ".join(text.split()))
     text = re.sub(r"^(?:adjacent|associated|accompanying) ", "", text)
+    if VERB.match(text) or re.match(r"(?:with|and|or|but|to|of)\b", text, re.IGNORECASE):
+        raise Unsure
     return f"{text[0].upper()}{text[1:]}."
 
 

@@ -1,6 +1,7 @@
 """Turning one clause around: a change of degree in place, a coming or going by rebuilding the clause."""
 
 import re
+from itertools import pairwise
 
 from mrid.reversal.clauses import is_predicate
 from mrid.reversal.cues import AIR, STABLE, Cue, find_cues
@@ -28,23 +29,28 @@ _PAIRS = {
     "improves": "worsens",
     "improve": "worsen",
     "better": "worse",
-    "progression": "regression",
 }
 _OPPOSITE = {
     **_PAIRS,
     **{second: first for first, second in _PAIRS.items()},
-    **dict.fromkeys(("bigger",), "smaller"),
+    "bigger": "smaller",
+    "less well": "better",
+    "more": "less",
+    "less": "more",
     **dict.fromkeys(("reduced", "diminished", "lessened", "shrunk"), "increased"),
     **dict.fromkeys(("reducing", "diminishing", "shrinking"), "increasing"),
     **dict.fromkeys(("reduction", "diminution"), "increase"),
-    **dict.fromkeys(("enlarged", "grown", "extended", "greater"), "decreased"),
-    **dict.fromkeys(("enlarging", "growing"), "shrinking"),
+    **dict.fromkeys(("extended", "greater", "accumulated", "reaccumulated"), "decreased"),
+    **dict.fromkeys(("accumulation", "reaccumulation", "extension"), "decrease"),
+    **dict.fromkeys(("enlarged", "grown"), "decreased in size"),
+    **dict.fromkeys(("enlarging", "growing", "accumulating", "reaccumulating"), "decreasing"),
     **dict.fromkeys(("enlargement", "growth"), "decrease in size"),
     **dict.fromkeys(("progressed", "deteriorated"), "improved"),
     **dict.fromkeys(("progressing", "progressive", "deteriorating"), "improving"),
     **dict.fromkeys(("regressed", "receded", "subsided", "alleviated"), "worsened"),
     **dict.fromkeys(("improvement", "resolving", "clearing", "regressing", "receding", "subsiding"), "worsening"),
-    "deterioration": "improvement",
+    **dict.fromkeys(("deterioration", "progression"), "improvement"),
+    "regression": "progression",
     "developing": "resolving",
 }
 _NOUN_BEFORE = re.compile(
@@ -53,6 +59,7 @@ _NOUN_BEFORE = re.compile(
     re.IGNORECASE,
 )
 _PROGRESSIVE_CHANGE = re.compile(r"\bprogressive(?:ly)? (?=increas|decreas|improv|worse|deteriorat|clearing)", re.I)
+_CONTINUES = re.compile(r"\bcontinue(s?) to (increas|decreas|improv|worsen|progress)e?\b", re.IGNORECASE)
 _ADVERBS = r"(?:(?:complete(?:ly)?|entirely|fully|essentially|virtually|total(?:ly)?|interval|full) )*"
 _COPULA = re.compile(rf",? (?:(?:has|have|is|are|appears?(?: to have| to be)?) )?{_ADVERBS}$", re.IGNORECASE)
 _NOUN_OPENING = re.compile(rf"(?P<there>there(?:'s| has| is)(?: been)? )?(?:an? |the )?{_ADVERBS}", re.IGNORECASE)
@@ -62,25 +69,32 @@ _DEVICE_COURSE = re.compile(r" (?:ends?|ending|terminat\w+|project\w+|is|has bee
 
 def flip_grade(clause: str, compared: bool) -> str:
     """Swap each cue for its opposite: "the large effusion has increased" gives "the effusion has decreased"."""
-    cues = find_cues(_PROGRESSIVE_CHANGE.sub("", clause), compared)
     text = _PROGRESSIVE_CHANGE.sub("", clause)
-    if not cues or len({cue.rising for cue in cues}) > 1:
+    text = _CONTINUES.sub(lambda match: f"{'is' if match[1] else 'are'} {match[2]}ing", text)
+    cues = find_cues(text, compared)
+    # In "worsening of the increased markings" only the first word is about time.
+    if not cues or any(one.rising != other.rising or text[one.end : other.start] != " or " for one, other in pairwise(cues)):
         raise Unsure
     rest = text
     for cue in reversed(cues):
         rest = rest[: cue.start] + rest[cue.end :]
         text = text[: cue.start] + _opposite(text, cue) + text[cue.end :]
     rest = STABLE.sub("", without_sizes(without_one_sided_words(rest)))
-    if not is_plain(rest) or not SUBJECT.search(rest.strip()) or re.search(r"\d ?[cm]m\b", rest):
+    if not is_plain(rest) or not SUBJECT.search(rest.strip()) or re.search(r"\b(?:by|at|of) [\d.]+ ?[cm]m", text):
         raise Unsure
-    if re.search(r"\d ?[cm]m\b(?! \w)|\b(?:by|to) \d", text):
-        raise Unsure
-    return without_sizes(without_one_sided_words(text))
+    text = without_one_sided_words(text)
+    plain = without_sizes(text).replace("worsening in ", "worsening of ").replace("in size in size", "in size")
+    lost_first_word = plain.split()[0] != text.split()[0]
+    return f"the {plain}" if lost_first_word and re.search(r"(?<!there) (?:is|are|has|have) ", plain) else plain
 
 
 def _opposite(text: str, cue: Cue) -> str:
     before, after = text[: cue.start], text[cue.end :]
-    if cue.words.startswith(("more ", "less ")):
+    if cue.words.startswith("improv") and re.search(r"\bvolumes\b", text) and not ABNORMALITY.search(text):
+        return {"improved": "decreased", "improvement": "decrease"}.get(cue.words, "decreasing")
+    if cue.words == "improved" and re.search(r"\b(?:is|are|appears?) (?:\w+ly )?$", before) and not AIR.match(after[1:]):
+        return "worse"
+    if cue.words.startswith(("more ", "less ")) and cue.words != "less well":
         return ("less" if cue.rising else "more") + cue.words[4:]
     if cue.words == "worsening" and (re.match(r" (?:of|in)\b", after) or (not after and _NOUN_BEFORE.search(before))):
         return "improvement"
@@ -94,6 +108,7 @@ def _opposite(text: str, cue: Cue) -> str:
 def flip_presence(clause: str, compared: bool) -> str:
     """What is new has resolved, and what has resolved is new. Its size stays: one film alone shows it."""
     text = without_one_sided_words(clause)
+    text = re.sub(r"^there (?:is|are) no longer (?:any |evidence of )?", "resolved ", text, flags=re.IGNORECASE)
     cues = find_cues(text, compared)
     if len(cues) != 1 or cues[0].words in ("newly", "no longer", "reappeared", "recurred"):
         raise Unsure
@@ -106,6 +121,8 @@ def flip_presence(clause: str, compared: bool) -> str:
         thing = _thing(after.removeprefix(" of "))
         if DEVICE.search(head(thing)):
             raise Unsure
+        if cue.rising and re.search(r"fracture|deformit", head(thing)):
+            return flip_presence(f"new {thing}", compared)
         lead = "there has been interval" if opening["there"] else "interval"
         return f"{lead} resolution of the {thing}" if cue.rising else f"{lead} development of {_indefinite(thing)}"
     if is_predicate(text, cue) or (before and _PLACE.fullmatch(after)):
@@ -121,6 +138,8 @@ def flip_presence(clause: str, compared: bool) -> str:
         thing = _thing(re.sub(rf"\b{_ADVERBS}$", "", before, flags=re.IGNORECASE) + after.lstrip())
     if not cue.rising:
         return f"new {thing}"
+    if re.search(r"fracture|deformit", head(thing)):  # These do not resolve from one film to the next.
+        return f"the {thing} {'are' if is_plural(thing) else 'is'} no longer seen"
     gone = "been removed" if DEVICE.search(head(thing)) else "resolved"
     return f"the {thing} {'have' if is_plural(thing) else 'has'} {gone}"
 
@@ -132,8 +151,8 @@ def _thing(text: str) -> str:
     last = nouns.split()[-1]
     if not is_plain(phrase) or not (ABNORMALITY.search(last) or DEVICE.search(last)):
         raise Unsure
-    if re.search(r"\b(?:or|fractures?|possible|probable|questionable|healed|healing)\b", phrase):
-        raise Unsure  # A fracture does not resolve from one film to the next, and a doubt does not become a fact.
+    if re.search(r"\b(?:or|possible|probable|questionable)\b", phrase):
+        raise Unsure  # A doubt does not become a fact.
     return phrase
 
 

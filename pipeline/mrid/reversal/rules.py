@@ -16,6 +16,7 @@ _NO_SUBJECT = re.compile(
     r"(?:(?:\w+ly|now|also|since|much|somewhat|further) )*",
     re.IGNORECASE,
 )
+_OTHER_PLACE = re.compile(r"(?:\w+ly )?(?:\w+ed|worse|better|larger|smaller) on the (?:right|left)")
 _PARTIAL = re.compile(
     r"\b(?:partial(?:ly)?|near(?:ly)?|almost|largely|mostly|substantial(?:ly)?|marked(?:ly)?|significant(?:ly)?|some"
     r"|somewhat|slight(?:ly)?|incomplete(?:ly)?|further|continued)(?:[- ](?:complete(?:ly)?|entirely|total(?:ly)?))?"
@@ -49,8 +50,10 @@ def _invert(sentence: str) -> str:
     joinable = False  # The last clause was kept in its own shape, so the joint after it still fits.
     for index, clause in enumerate(clauses):
         follows = joinable and _COORDINATES.fullmatch(clause.joint) is not None
-        explains = joinable and _INTERPRETS.fullmatch(clause.joint) is not None
-        if clause.kind is Kind.DIRECTIONAL:
+        explains = joinable and _INTERPRETS.fullmatch(clause.joint) is not None and "XXX" not in clause.joint
+        if clause.kind is Kind.DIRECTIONAL and follows and _OTHER_PLACE.fullmatch(clause.text):
+            inverse, attached = flip_grade(f"lung {clause.text}", compared).removeprefix("lung "), True
+        elif clause.kind is Kind.DIRECTIONAL:
             text, borrowed = _with_subject(clauses, index)
             graded = all(cue.scale is not Scale.PRESENCE for cue in clause.cues)
             if not graded and _INTERPRETS.search(clause.joint):
@@ -102,4 +105,4 @@ def _with_subject(clauses: list[Clause], index: int) -> tuple[str, bool]:
     if "," in subject or (" and " in subject and not re.match(r"(?:are|have) ", opening["verb"] or "are ")):
         raise Unsure
     predicate = re.sub(r"^(?:it|this|they|these) ", "", clause.text, flags=re.IGNORECASE)
-    return f"{subject}{' ' if opening['verb'] else ', '}{predicate}", True
+    return (f"the {subject} {predicate}" if opening["verb"] else f"{subject}, {predicate}"), True

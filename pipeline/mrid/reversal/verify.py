@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from mrid.reversal.clauses import SIZE, Clause, Kind
+from mrid.reversal.clauses import INTERPRETATION, SIZE, Clause, Kind
 from mrid.reversal.cues import AIR, COMPARISON, NEGATION, STABLE, Cue, Scale, words
 from mrid.reversal.decompose import temporal_clauses
 from mrid.reversal.inversion import Inversion
@@ -14,6 +14,7 @@ from mrid.text.sentences import split_sentences
 _SIDE = words("right|left|bilateral(?:ly)?|both|bibasilar|bibasal")
 _ZONE = words(r"upper|middle|mid|lower|apical|apex|bas(?:e|es|al|ilar)|retrocardiac|perihilar|lingula\w*")
 _ORGAN = words(r"heart|cardiac|mediastin\w+|hil(?:um|a|ar)|aeration|volumes?|pericardial")
+_LUNG = words("lungs?|^the (?:right|left)")
 _PARTLY = re.compile(
     r"\b(?:partial|near|almost|largely|mostly|substantial|marked|significant|some|slight|incomplete|further|continued)"
     r"[\w-]* (?:(?:complete|entire|total|interval)\w* )*$",
@@ -21,7 +22,7 @@ _PARTLY = re.compile(
 )
 _OTHER_FILM = words(r"now|currently|measur\w+|after|following|status post|residual|persist\w+")
 _SIZED = words(
-    rf"(?:{SIZE})(?! (?:interval |overall |radiological )*(?:increase|decrease|improvement|worsening|\w+ion of|\w+ion in|\w+gression))"
+    rf"(?:{SIZE})(?! (?:interval |overall |radiological )*(?:increas|decreas|improvement|worsening|\w+ion of|\w+ion in|\w+gression))"
 )
 # Words that an inversion may bring in, beside its cues.
 _GRAMMAR = frozenset(
@@ -52,7 +53,9 @@ def judge(sentence: str, inversion: Inversion) -> Verdict:
 def check(sentence: str, inversion: str) -> str | None:
     """The name of the first check that `inversion` fails, or None if it says the opposite of `sentence`."""
     forward = _clauses([sentence])
-    backward = _clauses(split_sentences(inversion), compared=COMPARISON.search(sentence) is not None)
+    # A device that "has been removed" has gone, as a finding that "has resolved" has.
+    gone = inversion.replace("been removed", "resolved") if DEVICE.search(inversion) else inversion
+    backward = _clauses(split_sentences(gone), compared=COMPARISON.search(sentence) is not None)
     if any(NEGATION.search(STABLE.sub("", clause.text)) or clause.kind is Kind.ONE_WAY for clause in backward):
         return "negation"
     before, after = ([clause for clause in side if clause.kind is Kind.DIRECTIONAL] for side in (forward, backward))
@@ -61,12 +64,12 @@ def check(sentence: str, inversion: str) -> str | None:
     for original, inverted in zip(before, after, strict=True):
         if {(not worse, whole) for worse, whole in _changes(original)} != _changes(inverted):
             return "direction"
-    for pattern, failure in ((_SIDE, "side"), (_ZONE, "side"), (ABNORMALITY, "finding"), (_ORGAN, "finding")):
+    for pattern, failure in ((_SIDE, "side"), (_ZONE, "side"), (ABNORMALITY, "finding"), (DEVICE, "finding"), (_ORGAN, "finding")):
         for original, inverted in zip(before, after, strict=True):
             named = _about(forward, original, pattern)
             if named != _about(backward, inverted, pattern):
                 return failure
-    if _OTHER_FILM.search(inversion) or any(_keeps_size(clause) for clause in backward):
+    if _OTHER_FILM.search(inversion) or any(_describes_other_film(clause) for clause in backward):
         return "other_film"
     if not _stable_subjects(backward) <= _stable_subjects(forward):
         return "direction"
@@ -98,8 +101,10 @@ def _is_whole(clause: Clause, cue: Cue) -> bool:
 def _about(clauses: list[Clause], clause: Clause, pattern: re.Pattern[str]) -> set[str]:
     """The words of `pattern` in what the clause speaks of, which for "which is larger" lies in the clause before."""
     text = _without_cues(clause)
+    if device := DEVICE.search(text):
+        text = text[: device.end()]  # Where its tip lies is no part of its name.
     index = clauses.index(clause)
-    if index and not any(subject.search(text) for subject in (ABNORMALITY, DEVICE, _ORGAN, words("lungs?"))):
+    if index and not any(subject.search(text) for subject in (ABNORMALITY, DEVICE, _ORGAN, _LUNG)):
         text = f"{_without_cues(clauses[index - 1])} {text}"
     return _stems(" ".join(pattern.findall(text)))
 
@@ -111,8 +116,10 @@ def _without_cues(clause: Clause) -> str:
     return text
 
 
-def _keeps_size(clause: Clause) -> bool:
-    """A thing that grew or shrank has two sizes, and a report does not say which film its size word is for."""
+def _describes_other_film(clause: Clause) -> bool:
+    """A plain statement of what is there, or the size of a thing that has two sizes."""
+    if clause.kind is Kind.STATIC:
+        return not re.search(INTERPRETATION, clause.joint, re.IGNORECASE)
     if clause.kind is not Kind.DIRECTIONAL or all(_is_whole(clause, cue) for cue in clause.cues):
         return False
     return bool(_SIZED.search(clause.text) or re.search(r"\d ?[cm]m\b", clause.text))

@@ -1,39 +1,88 @@
-"""The rule labeler: findings, and how each has changed, from a report's words."""
+"""The rule labeler: CheXbert's 14 findings, and how each has changed, from a report's words."""
 
-import re
 from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
 
-from mrid.text.labels import NEGATIVE, POSITIVE, Change, ReportLabels
+from mrid.text.labeling.statements import EARLIER, Statement, read_statements
+from mrid.text.labeling.terms import OTHER, Lexicon
+from mrid.text.labels import BILATERAL, NEGATIVE, POSITIVE, UNCERTAIN, Change, ReportLabels
 from mrid.text.sentences import split_sentences
-from mrid.text.vocabulary import CHANGE_TERM, CHANGE_TERMS
+from mrid.text.vocabulary import FINDINGS
 
-_FINDINGS = {
-    "cardiomegaly": "cardiomegaly",
-    "lung_opacity": "opacit",
-    "edema": "edema",
-    "consolidation": "consolidat",
-    "pneumonia": "pneumonia",
-    "atelectasis": "atelecta",
-    "pneumothorax": "pneumothora",
-    "pleural_effusion": "effusion",
-    "fracture": "fracture",
-}
-_DIRECTION = {term: direction for direction, terms in CHANGE_TERMS.items() for term in terms}
+CACHED_SENTENCES = 200_000
+
+# When a report says several things of one finding, the first of these wins, as in CheXpert.
+_PRECEDENCE = (POSITIVE, UNCERTAIN, NEGATIVE)
 
 
 class RuleLabeler:
-    name = "rules"
+    """Labels reports by rules. `lexicon` is a folder with your own findings.toml or cues.toml."""
+
+    def __init__(self, lexicon: Path | None = None) -> None:
+        self.name = "rules" if lexicon is None else "rules with a custom lexicon"
+        self._lexicon = Lexicon(lexicon)
+        self._read = lru_cache(CACHED_SENTENCES)(self._read_sentence)
 
     def label(self, text: str) -> ReportLabels:
-        findings, changes = {}, []
-        for sentence in split_sentences(text.lower()):
-            cue, side = CHANGE_TERM.search(sentence), re.search("left|right|bilateral", sentence)
-            denied = re.search(r"\b(?:no(?! change)|without)\b", sentence)
-            for finding in (finding for finding, stem in _FINDINGS.items() if stem in sentence):
-                findings[finding] = NEGATIVE if denied else POSITIVE
-                if cue and not denied:
-                    changes.append(Change(finding, side[0] if side else None, _DIRECTION[cue[0]]))
-        return ReportLabels(findings, tuple(dict.fromkeys(changes)))
+        statements: list[Statement] = []
+        topic: list[Statement] = []
+        sentences = split_sentences(text)
+        for sentence in sentences:
+            stated = self._read(sentence)
+            own = [statement for statement in stated if statement.finding != EARLIER]
+            pointers = [statement for statement in stated if statement.finding == EARLIER]
+            for pointer in pointers:
+                statements = _carry_back(pointer, topic, statements)
+            statements += own
+            topic = topic if pointers else own
+        return ReportLabels(_findings(statements) if sentences else {}, _changes(statements))
 
     def label_many(self, texts: Iterable[str]) -> list[ReportLabels]:
         return [self.label(text) for text in texts]
+
+    def _read_sentence(self, sentence: str) -> tuple[Statement, ...]:
+        return read_statements(self._lexicon.terms(sentence))
+
+
+def _carry_back(pointer: Statement, topic: list[Statement], statements: list[Statement]) -> list[Statement]:
+    """Apply "This has improved." to the findings that the sentence before asserted."""
+    asserted = [statement for statement in topic if statement.status == POSITIVE]
+    subjects = [subject for subject in asserted if subject.finding not in (OTHER, "support_devices")]
+    if pointer.direction is None:
+        return statements
+    kept = [statement for statement in statements if pointer.status != NEGATIVE or statement not in subjects]
+    return kept + [
+        pointer._replace(finding=subject.finding, side=pointer.side or subject.side)
+        for subject in subjects
+        if subject.direction is None or subject.tentative
+    ]
+
+
+def _findings(statements: list[Statement]) -> dict[str, str]:
+    said = {(statement.finding, statement.status) for statement in statements}
+    if not any(status in (POSITIVE, UNCERTAIN) and finding != "support_devices" for finding, status in said):
+        said.add(("no_finding", POSITIVE))
+    statuses = {finding: status for status in reversed(_PRECEDENCE) for finding, stated in said if stated == status}
+    return {finding: statuses[finding] for finding in FINDINGS if finding in statuses}
+
+
+def _changes(statements: list[Statement]) -> tuple[Change, ...]:
+    """Each change once, in the order of the report, though findings and impression often both state it."""
+    changed = list(dict.fromkeys(statement for statement in statements if statement.direction))
+    return tuple(
+        dict.fromkeys(
+            Change(statement.finding, statement.side, statement.direction)
+            for statement in changed
+            if statement.direction and not any(_supersedes(other, statement) for other in changed)
+        )
+    )
+
+
+def _supersedes(other: Statement, statement: Statement) -> bool:
+    if other.finding != statement.finding:
+        return False
+    if other.direction == statement.direction:
+        return statement.side is None and other.side is not None
+    same_place = other.side in (statement.side, None, BILATERAL) or statement.side is None
+    return statement.tentative and not other.tentative and same_place

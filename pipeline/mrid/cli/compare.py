@@ -1,0 +1,71 @@
+"""`mrid compare`: is one run better than another, on the same patients?"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mrid.errors import MridError
+
+if TYPE_CHECKING:
+    from mrid.evaluation.scores import RunScores
+
+RUN = "A project folder (`.` is this one), or a git revision or DVC experiment of this project."
+
+
+def compare(
+    run_a: Annotated[str, typer.Argument(help=f"The baseline. {RUN}")],
+    run_b: Annotated[str, typer.Argument(help="The run to set against it, named in the same way.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print every metric as JSON.")] = False,
+    resamples: Annotated[int, typer.Option(min=1, help="Bootstrap resamples.")] = 1000,
+    seed: Annotated[int, typer.Option(min=0, help="Seed of the bootstrap.")] = 0,
+) -> None:
+    """Compare two runs by a paired bootstrap over patients. Runs on different cohorts are refused."""
+    from mrid.evaluation.bootstrap import Bootstrap
+    from mrid.evaluation.scores import compare_runs
+    from mrid.evaluation.terminal import print_comparison
+
+    result = compare_runs(_load(run_a), _load(run_b), Bootstrap(resamples, seed))
+    if as_json:
+        print(json.dumps(result, indent=2))
+    else:
+        print(f"A: {run_a}\nB: {run_b}")
+        print_comparison(result)
+
+
+def _load(run: str) -> "RunScores":
+    from mrid.evaluation.scores import STATISTICS_FILE, RunScores
+    from mrid.project import paths
+
+    file = paths.SCORES / STATISTICS_FILE
+    folder = Path(run).expanduser()
+    if (folder / file).is_file():
+        content = (folder / file).read_bytes()
+    elif (folder / paths.PARAMS).is_file():
+        raise MridError(f"The project in {run} has no {file}. Run `dvc repro` or `dvc pull` there first.")
+    else:
+        content = _read_revision(run, file)
+    try:
+        return RunScores.from_bytes(content)
+    except (ValueError, KeyError, TypeError, OSError) as error:
+        raise MridError(f"{file} of {run} is damaged. Run `dvc repro --force --single-item evaluate` there.") from error
+
+
+def _read_revision(revision: str, file: Path) -> bytes:
+    import dvc.api
+    from dvc.exceptions import DvcException, NotDvcRepoError
+    from dvc.scm import SCMError
+
+    try:
+        return dvc.api.read(file.as_posix(), rev=revision, mode="rb")
+    except (NotDvcRepoError, SCMError) as error:
+        raise MridError(
+            f"{revision} is not a project folder, nor a git revision or experiment of a project in this folder. "
+            "`dvc exp list` names the experiments."
+        ) from error
+    except (DvcException, OSError) as error:
+        raise MridError(
+            f"{file} of {revision} is not in DVC's cache or remote. Reproduce that revision, or fetch its outputs "
+            "with `dvc fetch --all-commits` or `dvc exp pull`."
+        ) from error

@@ -1,0 +1,42 @@
+"""`mrid score`: score any model's reports, with no project and no trained model."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+TABLE = "Columns study_id and report; with patient_id, intervals resample patients."
+
+
+def score(
+    references: Annotated[Path, typer.Argument(help=f"The true reports. {TABLE}")],
+    predictions: Annotated[Path, typer.Argument(help="The generated reports, with the same columns and ids.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print every metric and the protocol as JSON.")] = False,
+    chexbert: Annotated[
+        str | None, typer.Option(help="Path or hub id of chexbert.pth. Without it, rules label the findings.")
+    ] = None,
+    chexbert_base: Annotated[
+        str | None, typer.Option(help="A local copy of bert-base-uncased, for CheXbert without a network.")
+    ] = None,
+    meteor: Annotated[bool, typer.Option(help="METEOR needs Java, and takes some seconds to load.")] = True,
+    resamples: Annotated[int, typer.Option(min=1, help="Bootstrap resamples.")] = 1000,
+    seed: Annotated[int, typer.Option(min=0, help="Seed of the bootstrap.")] = 0,
+) -> None:
+    """Score generated reports against references: wording, findings and stated changes, with 95% intervals."""
+    from mrid.evaluation.bootstrap import Bootstrap
+    from mrid.evaluation.scoring import open_scorer
+    from mrid.evaluation.submissions import read_submission, score_submission
+    from mrid.evaluation.terminal import print_scores
+    from mrid.params.evaluation import CHEXBERT_BASE, EvaluateParams
+
+    studies = read_submission(references, predictions)
+    params = EvaluateParams(chexbert=chexbert, chexbert_base=chexbert_base or CHEXBERT_BASE, meteor=meteor)
+    with open_scorer(params) as scorer:
+        result = score_submission(studies, scorer, Bootstrap(resamples, seed))
+    if as_json:
+        print(json.dumps(result, indent=2))
+        for name, reason in result["left_out"].items():
+            typer.echo(f"Left out {name}: {reason}.", err=True)
+    else:
+        print_scores(result)

@@ -1,0 +1,65 @@
+"""Clinical efficacy: do two reports name the same findings? Every convention in use is computed and named."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from mrid.evaluation.bootstrap import Draws, Statistics, Totals, ratio
+from mrid.text.vocabulary import FINDINGS
+
+Findings = Mapping[str, str]
+
+MEASURES = ("precision", "recall", "f1")
+AVERAGES = ("micro", "macro", "example")
+POLICIES = {"uncertain_positive": ("positive", "uncertain"), "uncertain_negative": ("positive",)}
+HEADLINE_POLICY = "uncertain_positive"
+FIVE_FINDINGS = ("cardiomegaly", "edema", "consolidation", "atelectasis", "pleural_effusion")
+CLASSES = {"14": list(range(len(FINDINGS))), "5": [FINDINGS.index(name) for name in FIVE_FINDINGS]}
+
+
+def present(findings: Findings, policy: str = HEADLINE_POLICY) -> set[str]:
+    return {name for name, status in findings.items() if status in POLICIES[policy]}
+
+
+def clinical_statistics(prefix: str, references: Sequence[Findings], predictions: Sequence[Findings]) -> Statistics:
+    statistics = {}
+    for policy in POLICIES:
+        true, predicted = _indicators(references, policy), _indicators(predictions, policy)
+        counts = np.stack([true * predicted, predicted, true], axis=1)  # [reports, 3, findings]
+        statistics[f"{prefix}.{policy}"] = counts.reshape(len(counts), -1)
+        for classes, columns in CLASSES.items():
+            statistics[f"{prefix}.{policy}.{classes}"] = _measures(counts[:, :, columns].sum(axis=2))
+    return statistics
+
+
+def clinical_metrics(prefix: str, totals: Totals) -> Draws:
+    """Keys are like `ce.uncertain_positive.14.micro.f1`, which is also given as plain `ce.f1`."""
+    draws = {}
+    for policy in POLICIES:
+        counts = totals[f"{prefix}.{policy}"].reshape(-1, 3, len(FINDINGS))
+        for classes, columns in CLASSES.items():
+            micro = _measures(counts[:, :, columns].sum(axis=2))
+            macro = _measures(counts[:, :, columns]).mean(axis=2)
+            example = totals[f"{prefix}.{policy}.{classes}"] / totals["count"]
+            for average, values in zip(AVERAGES, (micro, macro, example), strict=True):
+                for measure, column in zip(MEASURES, values.T, strict=True):
+                    draws[f"{prefix}.{policy}.{classes}.{average}.{measure}"] = column
+    matched, predicted, true = totals[f"{prefix}.{HEADLINE_POLICY}"].reshape(-1, 3, len(FINDINGS)).swapaxes(0, 1)
+    per_finding = ratio(2 * matched, predicted + true)
+    return {
+        **{f"{prefix}.{measure}": draws[f"{prefix}.{HEADLINE_POLICY}.14.micro.{measure}"] for measure in MEASURES},
+        **draws,
+        **{f"{prefix}.finding.{name}.f1": column for name, column in zip(FINDINGS, per_finding.T, strict=True)},
+    }
+
+
+def _indicators(reports: Sequence[Findings], policy: str) -> np.ndarray:
+    found = [present(findings, policy) for findings in reports]
+    return np.array([[name in names for name in FINDINGS] for names in found], dtype=float)
+
+
+def _measures(counts: np.ndarray) -> np.ndarray:
+    """Precision, recall and F1 along axis 1, from (matched, predicted, true) along it. By convention 0/0 is 0."""
+    matched, predicted, true = counts.swapaxes(0, 1)
+    fractions = [(matched, predicted), (matched, true), (2 * matched, predicted + true)]
+    return np.stack([ratio(numerator, denominator, 0.0) for numerator, denominator in fractions], axis=1)

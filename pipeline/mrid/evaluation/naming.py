@@ -1,0 +1,63 @@
+"""How metrics, cohorts and controls are called and written wherever people read them."""
+
+from mrid.evaluation.bootstrap import Estimate
+
+ABSENT = "-"
+PHANTOM_NOTICE = "Phantom data: these figures come from drawn films and say nothing about patients."
+
+NAMES = {
+    "bleu1": "BLEU-1",
+    "bleu2": "BLEU-2",
+    "bleu3": "BLEU-3",
+    "bleu4": "BLEU-4",
+    "meteor": "METEOR",
+    "rouge_l": "ROUGE-L",
+    "change_f1": "Change F1",
+    "tem": "TEM (RECAP)",
+    "temporal_f1": "Temporal F1 (Libra)",
+    "ce.precision": "CE precision",
+    "ce.recall": "CE recall",
+    "ce.f1": "CE F1",
+    "ce_rules.precision": "CE precision (rules)",
+    "ce_rules.recall": "CE recall (rules)",
+    "ce_rules.f1": "CE F1 (rules)",
+    "lrrg": "With the prior image (LRRG)",
+    "rrg": "From one image (RRG)",
+    "r2gen": "R2Gen's MIMIC-CXR cohort (RRG)",
+    "longitudinal_mimic": "Longitudinal-MIMIC (LRRG)",
+    "constant": "Constant, best wording",
+    "constant_clinical": "Constant, best findings",
+    "constant_change": "Constant, best changes",
+    "copied_prior": "Prior's report copied",
+    "wrong_prior": "Another patient's prior",
+    "shuffled": "Another study's report",
+    "swapped": "Pair swapped",
+    "zero_shot": "Zero-shot",
+    "few_shot": "Few-shot",
+    "mixed_change": "Mixed-change subset",
+    "true_prior_stable": "Says stable, given the true prior",
+    "same_image_stable": "Says stable, given the same image twice",
+    "swapped_flipped": "Flips direction, given the pair swapped",
+    "roc_auc": "ROC-AUC",
+    "ms_cxr_t": "MS-CXR-T",
+    "chest_imagenome": "Chest ImaGenome",
+    "mimic": "MIMIC-CXR",
+    "openi": "Open-i",
+    "val": "Validation",
+}
+
+
+def name_of(key: str) -> str:
+    words = key.replace("_", " ")
+    return NAMES.get(key, words[:1].upper() + words[1:])
+
+
+def interval_text(estimate: Estimate, form: str = ".3f") -> str:
+    if estimate["low"] is None or estimate["high"] is None:
+        return "no interval"
+    return f"{estimate['low']:{form}} to {estimate['high']:{form}}"
+
+
+def excludes_zero(difference: Estimate) -> bool:
+    low, high = difference["low"], difference["high"]
+    return low is not None and high is not None and (low > 0 or high < 0)

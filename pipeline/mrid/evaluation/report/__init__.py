@@ -1,0 +1,1 @@
+"""The run report: one HTML page, and the paper's tables with this run in them."""

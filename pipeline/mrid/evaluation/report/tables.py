@@ -1,0 +1,149 @@
+"""The paper's Tables 2 and 3 with this run's rows added, as CSV and LaTeX."""
+
+import csv
+import io
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import groupby
+from typing import Any
+
+from mrid.evaluation.bootstrap import Estimate
+from mrid.evaluation.naming import ABSENT, PHANTOM_NOTICE, name_of
+
+THIS_RUN = "This run"
+PAPER_COHORTS = {"rrg": ("r2gen", "MIMIC-CXR"), "lrrg": ("longitudinal_mimic", "Longitudinal-MIMIC")}
+LATEX_ESCAPES = str.maketrans({character: f"\\{character}" for character in "&%$#_{}"})
+
+
+@dataclass(frozen=True)
+class Row:
+    """The paper's rows have no intervals."""
+
+    group: str
+    method: str
+    data: str
+    cells: Mapping[str, Estimate]
+
+    @property
+    def ours(self) -> bool:
+        return self.method.startswith(THIS_RUN)
+
+
+@dataclass(frozen=True)
+class PaperTable:
+    """`columns` maps keys to headings. Cells are fractions, and are shown times `scale`, as the paper shows them."""
+
+    caption: str
+    columns: Mapping[str, str]
+    rows: list[Row]
+    scale: int
+    decimals: int
+
+    def number(self, value: float | None) -> str:
+        return "" if value is None else f"{value * self.scale:.{self.decimals}f}"
+
+    def as_csv(self) -> str:
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        bounds = [f"{column}_{bound}" for column in self.columns for bound in ("low", "high")]
+        writer.writerow(["setting", "method", "data", *self.columns, *bounds])
+        for row in self.rows:
+            cells = [row.cells.get(column) for column in self.columns]
+            values = [cell["value"] if cell else None for cell in cells]
+            limits = [bound for cell in cells for bound in ((cell["low"], cell["high"]) if cell else (None, None))]
+            writer.writerow([row.group, row.method, row.data, *map(self.number, values + limits)])
+        return text.getvalue()
+
+    def as_latex(self) -> str:
+        lines = [
+            r"% Needs \usepackage{booktabs,graphicx}.",
+            r"\begin{table*}",
+            r"\centering",
+            rf"\caption{{{self.caption.translate(LATEX_ESCAPES)}}}",
+            r"\resizebox{\linewidth}{!}{%",
+            rf"\begin{{tabular}}{{lll{'r' * len(self.columns)}}}",
+            r"\toprule",
+            _latex_row("Setting", "Method", "Data", *self.columns.values()),
+        ]
+        for group, rows in groupby(self.rows, key=lambda row: row.group):
+            lines.append(r"\midrule")
+            for index, row in enumerate(rows):
+                values = [self.number(row.cells[key]["value"]) if key in row.cells else ABSENT for key in self.columns]
+                lines.append(_latex_row("" if index else group, row.method, row.data, *values))
+        return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}", r"\end{table*}", ""])
+
+
+def generation_table(evaluation: Mapping[str, Any]) -> PaperTable:
+    """Table 2. Rows that the rule labeler scored say so, since the paper's CE columns are CheXbert's."""
+    columns = {key: name_of(key) for key in ("bleu1", "bleu4", "meteor", "rouge_l")}
+    columns |= {measure: name_of(f"ce.{measure}") for measure in ("precision", "recall", "f1")}
+    rows = []
+    for task, (published, dataset) in PAPER_COHORTS.items():
+        rows += _paper_rows("paper_table2.csv", task, task.upper(), dataset, scale=1)
+        for cohort, description in ((published, f"{dataset}, published cohort"), (task, _own_cohort(evaluation))):
+            if scored := evaluation["reports"].get(cohort):
+                metrics = scored["metrics"]
+                cells = {key.partition(".")[2] or key: value for key, value in metrics.items()}
+                method = THIS_RUN if "ce.f1" in metrics else f"{THIS_RUN} (CE by rules)"
+                if cohort == published and evaluation["source"] == "phantom":
+                    description = "Phantom, published rule"
+                rows.append(Row(task.upper(), method, _with_size(description, evaluation, scored), cells))
+    caption = (
+        "Report generation. Rows marked (paper) are copied from the MRID paper's Table 2, which does not name its CE "
+        "averaging; they compare with this run only on the published cohorts' test split, scored by CheXbert. "
+        f"This run's CE is micro-averaged over 14 classes, with uncertain as positive.{_notice(evaluation)}"
+    )
+    return PaperTable(caption, columns, rows, scale=1, decimals=3)
+
+
+def progression_table(evaluation: Mapping[str, Any]) -> PaperTable:
+    """Table 3, in percent."""
+    findings = ("consolidation", "pleural_effusion", "pneumonia", "pneumothorax", "edema", "mean")
+    rows = []
+    for setting in ("zero_shot", "few_shot", "supervised"):
+        rows += _paper_rows("paper_table3.csv", setting, name_of(setting), "MS-CXR-T", scale=100)
+        if scored := evaluation["progression"].get(setting):
+            description = f"{name_of(evaluation['source'])}, {label_origin(evaluation, scored)}"
+            rows.append(Row(name_of(setting), THIS_RUN, _with_size(description, evaluation, scored), scored["metrics"]))
+    caption = (
+        "Progression classification, macro-accuracy in %. Rows marked (paper) are copied from the MRID paper's "
+        f"Table 3; they compare with this run only on the real MS-CXR-T.{_notice(evaluation)}"
+    )
+    return PaperTable(caption, {key: name_of(key) for key in findings}, rows, scale=100, decimals=1)
+
+
+def label_origin(evaluation: Mapping[str, Any], scored: Mapping[str, Any]) -> str:
+    """Where a setting's labels are from. The phantom borrows real datasets' layouts, but not their names."""
+    origin = scored["cohort"]["origin"]
+    if origin == "rule_labeler":
+        return "labels by rules"
+    return "drawn labels" if evaluation["source"] == "phantom" else f"{name_of(origin)} labels"
+
+
+def _paper_rows(file: str, key: str, group: str, dataset: str, scale: int) -> Iterator[Row]:
+    header, *lines = csv.reader((files("mrid.evaluation.report") / file).read_text("utf-8").splitlines())
+    for first, method, *values in lines:
+        if first == key:
+            cells = {
+                column: Estimate(value=float(value) / scale, low=None, high=None)
+                for column, value in zip(header[2:], values, strict=True)
+                if value
+            }
+            yield Row(group, method, f"{dataset} (paper)", cells)
+
+
+def _own_cohort(evaluation: Mapping[str, Any]) -> str:
+    return f"{name_of(evaluation['source'])}, own cohort"
+
+
+def _with_size(description: str, evaluation: Mapping[str, Any], scored: Mapping[str, Any]) -> str:
+    return f"{description} ({evaluation['split']}, n={scored['cohort']['count']})"
+
+
+def _notice(evaluation: Mapping[str, Any]) -> str:
+    return f" This run: {PHANTOM_NOTICE}" if evaluation["source"] == "phantom" else ""
+
+
+def _latex_row(*cells: str) -> str:
+    return " & ".join(cell.translate(LATEX_ESCAPES) for cell in cells) + r" \\"

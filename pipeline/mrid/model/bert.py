@@ -1,0 +1,79 @@
+"""Starting the text stack from a BERT checkpoint."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from mrid.console import say
+from mrid.errors import MridError
+from mrid.model.checkpoints import load_weights, opening
+from mrid.model.layers import SelfAttention, Sublayer
+from mrid.model.text_stack import TextStack
+from mrid.text.tokenizer import ReportTokenizer
+
+PARAMETER = "model.text_encoder"
+
+
+def check_bert(name: str, max_tokens: int) -> None:
+    from transformers import AutoConfig
+
+    with opening(PARAMETER, name):
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    if config.model_type != "bert" or config.hidden_act != "gelu":
+        raise MridError(f"{PARAMETER} '{name}' is a {config.model_type}. Choose a standard BERT checkpoint.")
+    if max_tokens > (most := config.max_position_embeddings - 2):
+        raise MridError(f"model.max_tokens is {max_tokens}, but '{name}' allows at most {most}. Lower it.")
+
+
+def load_bert(name: str) -> tuple[Any, ReportTokenizer]:
+    from transformers import AutoTokenizer, BertForMaskedLM
+
+    with opening(PARAMETER, name):
+        bert, missing = load_weights(BertForMaskedLM, name, "cls.")
+        tokenizer = ReportTokenizer(AutoTokenizer.from_pretrained(name, trust_remote_code=False).backend_tokenizer)
+    if missing:
+        say(f"'{name}' has no masked-word head, so that head starts untrained.")
+    return bert, tokenizer
+
+
+@torch.no_grad()
+def copy_bert(bert: Any, stack: TextStack, summary_token: int) -> None:
+    """Fill `stack` from a BERT with its word head. Attention to the image is new and stays as it is."""
+    embeddings, head = bert.bert.embeddings, bert.cls.predictions
+    stack.words.weight.copy_(_extended(embeddings.word_embeddings.weight, len(stack.word_bias), summary_token))
+    stack.word_bias.copy_(_extended(head.bias, len(stack.word_bias), summary_token))
+    # A report is one segment, so the segment embedding is a constant.
+    stack.positions.weight.copy_(embeddings.position_embeddings.weight + embeddings.token_type_embeddings.weight[0])
+    _copy(embeddings.LayerNorm, stack.embedding_norm)
+    _copy(head.transform.dense, stack.word_head[0])
+    _copy(head.transform.LayerNorm, stack.word_head[2])
+    for source, layer in zip(bert.bert.encoder.layer, stack.each_layer(), strict=True):
+        _copy_attention(source.attention, layer.bidirectional)
+        _copy_attention(source.attention, layer.causal)
+        _copy(source.intermediate.dense, layer.feed_forward.expand)
+        copy_output(source.output, layer.feed_forward)
+
+
+def copy_output(source: Any, sublayer: Sublayer) -> None:
+    _copy(source.dense, sublayer.output)
+    _copy(source.LayerNorm, sublayer.norm)
+
+
+def copy_fused(sources: list[nn.Linear], target: nn.Linear) -> None:
+    target.load_state_dict({key: torch.cat([getattr(source, key) for source in sources]) for key in ("weight", "bias")})
+
+
+def _copy_attention(source: Any, attention: SelfAttention) -> None:
+    copy_fused([source.self.query, source.self.key, source.self.value], attention.query_key_value)
+    copy_output(source.output, attention)
+
+
+def _copy(source: nn.Module, target: nn.Module) -> None:
+    target.load_state_dict(source.state_dict())
+
+
+def _extended(rows: Tensor, length: int, summary_token: int) -> Tensor:
+    """[MATCH] and [START] stand where BERT has [CLS], so they start as copies of it."""
+    added = rows[summary_token].expand(max(length - len(rows), 0), *rows.shape[1:])
+    return torch.cat([rows, added])[:length]

@@ -1,0 +1,22 @@
+"""Everything needed to rebuild the trainable network."""
+
+from mrid.params.base import Block
+
+
+class NetworkConfig(Block):
+    image_width: int
+    image_grid: int  # patches along one side
+    width: int
+    heads: int
+    feed_forward_width: int
+    projection_width: int
+    dual_layers: int
+    dual_self_attention: bool
+    text_layers: int
+    text_pre_norm: bool
+    vocabulary_size: int
+    positions: int
+    max_tokens: int
+    joiner: bool
+    norm_epsilon: float
+    dropout: float

@@ -1,0 +1,37 @@
+"""Choosing a device and a precision, and moving batches."""
+
+from typing import Any, TypeVar
+
+import torch
+
+from mrid.errors import MridError
+
+Nested = TypeVar("Nested")
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise MridError("The device is set to cuda, but PyTorch finds no GPU. Use auto, or install a CUDA build.")
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
+    """`auto` is bf16 only where the hardware computes in it: emulation is slower than fp32."""
+    if precision != "auto":
+        return torch.bfloat16 if precision == "bf16" else torch.float32
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def to_device(value: Nested, device: torch.device) -> Nested:
+    """Move a tensor, or the tensors in nested named tuples, without waiting for the copy."""
+    moved: Any = value
+    if isinstance(value, torch.Tensor):
+        pinned = value.pin_memory() if device.type == "cuda" and value.is_cpu else value
+        moved = pinned.to(device, non_blocking=True)
+    elif isinstance(value, tuple):
+        moved = type(value)(*(to_device(field, device) for field in value))
+    return moved

@@ -1,0 +1,73 @@
+"""One stack that plays Enc_d and Cro_i (sections 3.2 and 3.3).
+
+Shapes: B pairs, N image tokens (the global one first), D width.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mrid.model.config import NetworkConfig
+from mrid.model.layers import CrossAttention, FeedForward, Memory, SelfAttention, run_layer
+from mrid.model.packing import Layout
+
+
+def sinusoidal_places(grid: int, width: int) -> Tensor:
+    """S of equation 3, [N, D]: half the channels encode a patch's row and half its column."""
+    frequencies = 10_000 ** -(torch.arange(width // 4) / (width // 4))
+    angles = torch.arange(grid)[:, None] * frequencies
+    line = torch.cat([angles.sin(), angles.cos()], dim=1)
+    patches = torch.cat([line.repeat_interleave(grid, dim=0), line.repeat(grid, 1)], dim=1)
+    return functional.pad(patches, (0, 0, 1, 0))
+
+
+def standardise(tokens: Tensor) -> Tensor:
+    """Fix the scale of I_d, which MIDM could otherwise lower its loss by shrinking."""
+    return functional.layer_norm(tokens, tokens.shape[-1:])
+
+
+class DualLayer(nn.Module):
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.within = SelfAttention(config, pre_norm=True) if config.dual_self_attention else nn.Identity()
+        self.to_prior = CrossAttention(config, pre_norm=True)
+        self.to_text = CrossAttention(config, pre_norm=True)  # Cro_i only
+        self.feed_forward = FeedForward(config, pre_norm=True)
+
+    def forward(self, states: Tensor, prior: Memory, text: Memory | None) -> Tensor:
+        states = self.to_prior(self.within(states), prior)  # equations 4 and 5
+        if text is not None:
+            states = self.to_text(states, text)
+        return self.feed_forward(states)
+
+
+class DualEncoder(nn.Module):
+    places: Tensor
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.register_buffer("places", sinusoidal_places(config.image_grid, config.width))
+        self.current_time = nn.Parameter(torch.randn(config.width) * 0.02)
+        self.prior_time = nn.Parameter(torch.randn(config.width) * 0.02)
+        self.layers = nn.ModuleList(DualLayer(config) for _ in range(config.dual_layers))
+        self.recompute = False
+
+    def each_layer(self) -> list[DualLayer]:
+        return [layer for layer in self.layers if isinstance(layer, DualLayer)]
+
+    def remember_prior(self, prior: Tensor) -> list[Memory]:
+        """The prior is a fixed reference: every layer reads the same H_p."""
+        reference = prior + (self.places + self.prior_time)
+        return [layer.to_prior.remember(reference) for layer in self.each_layer()]
+
+    def remember_text(self, states: Tensor, layout: Layout, rows: Tensor) -> list[Memory]:
+        return [layer.to_text.remember(states, layout).select(rows) for layer in self.each_layer()]
+
+    def forward(self, current: Tensor, prior: Sequence[Memory], text: Sequence[Memory] | None = None) -> Tensor:
+        """Enc_d; with `text`, Cro_i. [B, N, D] to [B, N, D]."""
+        states = current + (self.places + self.current_time)
+        for depth, layer in enumerate(self.layers):
+            states = run_layer(layer, self.recompute, states, prior[depth], text[depth] if text else None)
+        return standardise(states)

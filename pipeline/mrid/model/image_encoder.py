@@ -1,0 +1,89 @@
+"""Enc_i: a frozen Vision Transformer (section 3.1).
+
+Shapes: B films, C the crop's side, N = patches + 1, F width.
+"""
+
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from mrid.errors import MridError
+from mrid.files import read_json, write_json
+from mrid.model.checkpoints import load_weights, opening
+from mrid.params.model import RANDOM
+
+PREPROCESSOR = "preprocessor_config.json"
+PARAMETER = "model.image_encoder"
+# Untrained and tiny, for runs that may download nothing.
+RANDOM_VIT = {"hidden_size": 48, "num_attention_heads": 2, "intermediate_size": 96, "patch_size": 16}
+
+
+class ImageEncoder(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, vit: Any, preprocessor: dict[str, Any]) -> None:
+        super().__init__()
+        vit.pooler = None
+        self.vit = vit.requires_grad_(False).eval()
+        self.normalisation = {key: preprocessor[key] for key in ("image_mean", "image_std")}
+        self.register_buffer("mean", torch.tensor(preprocessor["image_mean"]).reshape(-1, 1, 1))
+        self.register_buffer("deviation", torch.tensor(preprocessor["image_std"]).reshape(-1, 1, 1))
+        self.patch: int = vit.config.patch_size
+
+    @classmethod
+    def load(cls, name: str, layers: int | None = None) -> Self:
+        """From a hub id, a folder or `random`, keeping the first `layers` layers."""
+        from transformers import AutoModel, ViTConfig, ViTModel
+        from transformers.utils import cached_file
+
+        if name == RANDOM:
+            vit = ViTModel(ViTConfig(num_hidden_layers=layers or 2, **RANDOM_VIT))
+            return cls(vit, {"image_mean": [0.5], "image_std": [0.5]})
+        with opening(PARAMETER, name):
+            vit, _ = load_weights(AutoModel, name, "pooler.", **({"num_hidden_layers": layers} if layers else {}))
+            return cls(vit, read_json(Path(cached_file(name, PREPROCESSOR))))
+
+    def save(self, folder: Path) -> None:
+        with opening(PARAMETER, str(folder)):
+            self.vit.save_pretrained(folder)
+        write_json(folder / PREPROCESSOR, self.normalisation)
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(False)
+
+    def cast(self, device: torch.device, dtype: torch.dtype) -> Self:
+        self.vit.to(dtype)
+        return self.to(device)
+
+    @torch.no_grad()
+    def forward(self, crops: Tensor, hidden_patches: Tensor | None = None) -> Tensor:
+        """Grey crops [B, C, C] in 0..1 to [B, N, F]. `hidden_patches` [B, N - 1] are painted the mean grey first."""
+        grid = crops.shape[-1] // self.patch
+        pixels = ((crops[:, None] - self.mean) / self.deviation).expand(-1, self.vit.config.num_channels, -1, -1)
+        if hidden_patches is not None:
+            hidden = hidden_patches.view(-1, 1, grid, 1, grid, 1).expand(-1, 1, -1, self.patch, -1, self.patch)
+            pixels = pixels.masked_fill(hidden.reshape(-1, 1, *crops.shape[1:]), 0)
+        tokens = self.vit(pixels.to(self.vit.dtype), interpolate_pos_encoding=True).last_hidden_state
+        # Some checkpoints put register tokens between the global token and the patches.
+        return torch.cat([tokens[:, :1], tokens[:, -(grid**2) :]], dim=1)
+
+
+def check_image_encoder(name: str, layers: int | None, crop: int) -> tuple[int, int]:
+    """The number of tokens and their width, from the checkpoint's configuration alone."""
+    patch, width = RANDOM_VIT["patch_size"], RANDOM_VIT["hidden_size"]
+    if name != RANDOM:
+        from transformers import AutoConfig
+
+        with opening(PARAMETER, name):
+            config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        if not isinstance(getattr(config, "patch_size", None), int) or not hasattr(config, "num_hidden_layers"):
+            raise MridError(f"{PARAMETER} '{name}' is a {config.model_type}. Choose a ViT or DINOv2 checkpoint.")
+        if layers and layers > config.num_hidden_layers:
+            raise MridError(f"model.image_layers is {layers}, but '{name}' has {config.num_hidden_layers}. Lower it.")
+        patch, width = config.patch_size, config.hidden_size
+    if crop % patch:
+        raise MridError(f"images.crop ({crop}) must be a multiple of the patch size of '{name}' ({patch}).")
+    return (crop // patch) ** 2 + 1, width

@@ -1,0 +1,108 @@
+"""The sublayers that the image and text stacks are made of.
+
+Shapes: B batch, L queries, S keys, H heads, D width, E = D / H.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+from mrid.model.config import NetworkConfig
+from mrid.model.packing import Layout
+
+
+class Memory(NamedTuple):
+    """Keys and values, projected once and then attended to by any number of passes."""
+
+    keys: Tensor  # [B, H, S, E]
+    values: Tensor
+    visible: Tensor | None = None  # broadcasts to [B, H, L, S]
+
+    def select(self, rows: Tensor) -> "Memory":
+        visible = None if self.visible is None else self.visible.index_select(0, rows)
+        return Memory(self.keys.index_select(0, rows), self.values.index_select(0, rows), visible)
+
+
+def split_heads(states: Tensor, heads: int) -> Tensor:
+    return states.unflatten(-1, (heads, -1)).transpose(1, 2)
+
+
+def attend(queries: Tensor, memory: Memory, causal: bool = False) -> Tensor:
+    """[B, L, D] to [B, L, D]. If B is a multiple of the memory's batch, neighbouring rows share a memory."""
+    batch, heads = memory.keys.shape[:2]
+    grouped = split_heads(queries.reshape(batch, -1, queries.shape[-1]), heads)
+    mixed = functional.scaled_dot_product_attention(
+        grouped, memory.keys, memory.values, attn_mask=memory.visible, is_causal=causal
+    )
+    return mixed.transpose(1, 2).reshape(queries.shape)
+
+
+def run_layer(layer: Callable[..., Tensor], recompute: bool, states: Tensor, *inputs: Any) -> Tensor:
+    """With `recompute`, trade a second forward pass for the layer's activation memory."""
+    if recompute and states.requires_grad:
+        return checkpoint(layer, states, *inputs, use_reentrant=False)
+    return layer(states, *inputs)
+
+
+class Sublayer(nn.Module):
+    """A residual branch, normalised before it (equations 5 and 7 to 9) or after it (BERT)."""
+
+    def __init__(self, config: NetworkConfig, pre_norm: bool, inner_width: int) -> None:
+        super().__init__()
+        self.heads = config.heads
+        self.pre_norm = pre_norm
+        self.norm = nn.LayerNorm(config.width, eps=config.norm_epsilon)
+        self.output = nn.Linear(inner_width, config.width)
+        self.dropout = nn.Dropout(config.dropout)
+
+    def enter(self, states: Tensor) -> Tensor:
+        return self.norm(states) if self.pre_norm else states
+
+    def leave(self, states: Tensor, branch: Tensor) -> Tensor:
+        states = states + self.dropout(self.output(branch))
+        return states if self.pre_norm else self.norm(states)
+
+
+class SelfAttention(Sublayer):
+    def __init__(self, config: NetworkConfig, pre_norm: bool) -> None:
+        super().__init__(config, pre_norm, config.width)
+        self.query_key_value = nn.Linear(config.width, 3 * config.width)
+
+    def forward(self, states: Tensor, layout: Layout | None = None, causal: bool = False) -> Tensor:
+        """`states` is [B, L, D], or packed if `layout` is given."""
+        projected = self.query_key_value(self.enter(states))
+        queries, keys, values = (layout.pad(projected) if layout else projected).chunk(3, dim=-1)
+        # Padding comes last, so a causal mask already hides it.
+        visible = layout.real[:, None, None] if layout and not causal else None
+        mixed = attend(queries, Memory(split_heads(keys, self.heads), split_heads(values, self.heads), visible), causal)
+        return self.leave(states, layout.pack(mixed) if layout else mixed)
+
+
+class CrossAttention(Sublayer):
+    def __init__(self, config: NetworkConfig, pre_norm: bool) -> None:
+        super().__init__(config, pre_norm, config.width)
+        self.query = nn.Linear(config.width, config.width)
+        self.key_value = nn.Linear(config.width, 2 * config.width)
+
+    def remember(self, source: Tensor, layout: Layout | None = None) -> Memory:
+        projected = self.key_value(source)
+        keys, values = (layout.pad(projected) if layout else projected).chunk(2, dim=-1)
+        visible = layout.real[:, None, None] if layout else None
+        return Memory(split_heads(keys, self.heads), split_heads(values, self.heads), visible)
+
+    def forward(self, states: Tensor, memory: Memory, layout: Layout | None = None) -> Tensor:
+        queries = self.query(self.enter(states))
+        mixed = layout.pack(attend(layout.pad(queries), memory)) if layout else attend(queries, memory)
+        return self.leave(states, mixed)
+
+
+class FeedForward(Sublayer):
+    def __init__(self, config: NetworkConfig, pre_norm: bool) -> None:
+        super().__init__(config, pre_norm, config.feed_forward_width)
+        self.expand = nn.Linear(config.width, config.feed_forward_width)
+
+    def forward(self, states: Tensor) -> Tensor:
+        return self.leave(states, functional.gelu(self.expand(self.enter(states))))

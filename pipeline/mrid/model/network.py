@@ -1,0 +1,79 @@
+"""Everything in MRID that is trained. It starts where the frozen image encoder ends.
+
+Shapes: B studies, P of them with a prior, N image tokens, F the frozen encoder's width, D width.
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mrid.model.config import NetworkConfig
+from mrid.model.dual_encoder import DualEncoder, standardise
+from mrid.model.layers import Memory
+from mrid.model.text_stack import TextStack
+
+INITIAL_TEMPERATURE = 0.07
+TEMPERATURE_RANGE = (0.01, 0.5)
+
+
+class Films(NamedTuple):
+    """The frozen encoder's features for a batch of studies."""
+
+    current: Tensor  # [B, N, F]
+    prior: Tensor  # [P, N, F]
+    paired: Tensor  # [P] the rows of `current` that the priors belong to
+
+
+class Visual(NamedTuple):
+    tokens: Tensor  # [B, N, D] I_d, or I_c for a study with no prior (section 6.3)
+    current: Tensor  # [B, N, D] I_c
+    prior: list[Memory]
+
+
+class Network(nn.Module):
+    feature_mean: Tensor
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.register_buffer("feature_mean", torch.zeros(config.image_grid**2 + 1, config.image_width))
+        self.joiner = nn.Linear(config.image_width, config.width) if config.joiner else nn.Identity()
+        self.dual = DualEncoder(config)
+        self.text = TextStack(config)
+        self.masked_patch = nn.Parameter(torch.zeros(config.width))
+        self.difference_head = nn.Linear(config.width, config.width)
+        self.image_projection = nn.Linear(config.width, config.projection_width)
+        self.text_projection = nn.Linear(config.width, config.projection_width)
+        self.log_temperature = nn.Parameter(torch.tensor(math.log(INITIAL_TEMPERATURE)))
+        self.match_head = nn.Linear(config.width, 1)
+
+    @property
+    def temperature(self) -> Tensor:
+        return self.log_temperature.exp().clamp(*TEMPERATURE_RANGE)
+
+    def recompute_activations(self, enabled: bool) -> None:
+        self.dual.recompute = self.text.recompute = enabled
+
+    def join(self, features: Tensor) -> Tensor:
+        """[B, N, F] to [B, N, D]."""
+        dtype = self.feature_mean.dtype
+        return self.joiner(features.to(dtype) - self.feature_mean).to(dtype)
+
+    def see(self, films: Films) -> Visual:
+        current = self.join(films.current)
+        if not len(films.paired):
+            return Visual(standardise(current), current, [])
+        prior = self.dual.remember_prior(self.join(films.prior))
+        differences = self.dual(current.index_select(0, films.paired), prior)
+        return Visual(standardise(current).index_copy(0, films.paired, differences), current, prior)
+
+    def embed_image(self, tokens: Tensor) -> Tensor:
+        """The unit vector of [IMG] in IRC's shared space."""
+        return functional.normalize(self.image_projection(tokens[:, 0]).float(), dim=-1)
+
+    def embed_text(self, summaries: Tensor) -> Tensor:
+        """The unit vector of [TXT] in IRC's shared space."""
+        return functional.normalize(self.text_projection(summaries).float(), dim=-1)

@@ -1,0 +1,65 @@
+"""Texts of different lengths laid end to end, so that linear layers never see padding.
+
+Shapes: B texts, L the longest's length, T real tokens in all, C channels.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+class Layout(NamedTuple):
+    """Where packed tokens sit in the padded batch."""
+
+    real: Tensor  # [B, L] bool
+    slots: Tensor  # [T] indices into the flattened [B * L]
+    firsts: Tensor  # [B] the packed index of each text's first token
+
+    @classmethod
+    def of(cls, real: Tensor) -> Self:
+        """Reads the values of `real`, so on a GPU it would wait for the device."""
+        lengths = real.sum(dim=1)
+        return cls(real, real.flatten().nonzero()[:, 0], lengths.cumsum(0) - lengths)
+
+    @classmethod
+    def padded(cls, real: Tensor) -> Self:
+        """Keeps the padding: for texts chosen on the device, whose lengths the host does not know."""
+        slots = torch.arange(real.numel(), device=real.device)
+        return cls(real, slots, slots[:: real.shape[1]])
+
+    @property
+    def positions(self) -> Tensor:
+        return self.slots % self.real.shape[1]
+
+    def pad(self, packed: Tensor) -> Tensor:
+        """[T, C] to [B, L, C]."""
+        if len(packed) < self.real.numel():
+            packed = packed.new_zeros(self.real.numel(), packed.shape[1]).index_copy_(0, self.slots, packed)
+        return packed.unflatten(0, self.real.shape)
+
+    def pack(self, padded: Tensor) -> Tensor:
+        """[B, L, ...] to [T, ...]."""
+        flat = padded.flatten(0, 1)
+        return flat if len(flat) == len(self.slots) else flat.index_select(0, self.slots)
+
+
+class Texts(NamedTuple):
+    ids: Tensor  # [T]
+    layout: Layout
+
+    @classmethod
+    def of(cls, sequences: Sequence[Sequence[int] | np.ndarray]) -> Self:
+        lengths = torch.tensor([len(sequence) for sequence in sequences])
+        real = torch.arange(int(lengths.max())) < lengths[:, None]
+        return cls(torch.from_numpy(np.concatenate(sequences).astype(np.int64)), Layout.of(real))
+
+    def starting_with(self, token: int) -> "Texts":
+        return Texts(self.ids.index_fill(0, self.layout.firsts, token), self.layout)
+
+    def select(self, rows: Tensor) -> "Texts":
+        real = self.layout.real[rows]
+        layout = Layout.of(real) if real.is_cpu else Layout.padded(real)
+        return Texts(layout.pack(self.layout.pad(self.ids[:, None])[rows, :, 0]), layout)

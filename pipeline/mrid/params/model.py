@@ -1,0 +1,38 @@
+"""The network's starting weights and sizes, and how it writes reports."""
+
+from typing import Literal, Self
+
+from pydantic import NonNegativeFloat, PositiveInt, model_validator
+
+from mrid.params.base import Block, Share
+
+RANDOM = "random"
+
+
+class ModelParams(Block):
+    image_encoder: str = "facebook/dinov2-small"
+    image_layers: PositiveInt | None = None
+    text_encoder: str = RANDOM
+    width: PositiveInt = 128
+    heads: PositiveInt = 4
+    text_layers: PositiveInt = 2
+    vocabulary_size: PositiveInt = 4096
+    dual_layers: PositiveInt = 3
+    dual_self_attention: bool = True
+    difference_start: bool = False
+    projection_width: PositiveInt = 256
+    max_tokens: PositiveInt = 192
+    dropout: Share = 0.1
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads or self.width % 4:
+            raise ValueError(f"width ({self.width}) must be a multiple of 4 and of heads ({self.heads})")
+        return self
+
+
+class GenerateParams(Block):
+    beams: PositiveInt = 3
+    length_penalty: NonNegativeFloat = 1.0
+    batch_size: PositiveInt = 32
+    precision: Literal["fp32", "bf16"] = "fp32"

@@ -1,0 +1,69 @@
+"""The optimiser, the objectives, and the curriculum of Table 1."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from mrid.params.base import Block, Share
+
+OBJECTIVES = ("mrm", "midm", "irc", "irm", "rg")
+Precision = Literal["auto", "fp32", "bf16"]
+
+
+class FeatureParams(Block):
+    cache: bool = False
+    views: PositiveInt = 4
+    precision: Precision = "auto"
+
+
+class TrainParams(Block):
+    batch_size: PositiveInt = 32
+    accumulation: PositiveInt = 1
+    learning_rate: PositiveFloat = 1e-4
+    weight_decay: NonNegativeFloat = 0.01
+    warmup: Share = 0.05
+    max_gradient_norm: PositiveFloat = 1.0
+    precision: Precision = "auto"
+    single_studies: bool = False
+
+
+class ObjectiveParams(Block):
+    image_mask_ratio: Annotated[float, Field(gt=0, le=1)] = 0.6
+    mask_images: Literal["before_encoder", "after_encoder"] = "before_encoder"
+    midm_over_width: Literal["mean", "sum"] = "mean"
+    rg_over_tokens: Literal["mean", "sum"] = "mean"
+    change_word_weight: PositiveFloat = 1.0
+    queue_size: PositiveInt = 8192
+    momentum: Share = 0.995
+
+
+class Duration(Block):
+    epochs: NonNegativeFloat = 1
+    max_steps: NonNegativeInt | None = None
+
+
+class StageParams(Duration):
+    mrm: NonNegativeFloat = 0
+    midm: NonNegativeFloat = 0
+    irc: NonNegativeFloat = 0
+    irm: NonNegativeFloat = 0
+    rg: NonNegativeFloat = 0
+    reversed: bool = False
+    shuffle_sentences: bool = True
+    keep_best: bool = False
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """The objectives that this stage computes."""
+        return {name: getattr(self, name) for name in OBJECTIVES if getattr(self, name)}
+
+    @model_validator(mode="after")
+    def _trains_something(self) -> Self:
+        if self.epochs and self.max_steps != 0 and not self.weights:
+            raise ValueError("every loss weight is 0; raise one, or set epochs to 0 to skip the stage")
+        return self
+
+
+class FinetuneParams(Duration):
+    learning_rate: PositiveFloat = 2e-5
+    few_shot_share: Annotated[float, Field(gt=0, le=1)] = 0.1

@@ -1,0 +1,189 @@
+"""Cutting a sentence's terms into phrases, each about one thing, and finding the side of each thing."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from mrid.text.labeling.terms import FINDING_KINDS, OTHER, OTHER_KINDS, UNKNOWN, Term
+from mrid.text.labels import BILATERAL
+
+PRONOUN, ARTICLE, BESIDE, THAN, OF, AT = (Term("word", key) for key in ("pronoun", "article", "beside", "than", "of", "at"))
+DEGREE, QUALITY, PLACE, PLAIN = (Term("word", key) for key in ("degree", "quality", "place", "plain"))
+CHANGE_KINDS = ("change", "comparative", "amount", "level")
+LIST_LINKS = ("comma", "and", "or", "slash")
+
+_THING_KINDS = frozenset(FINDING_KINDS + OTHER_KINDS)
+# A side that is stated for a neighbour does not carry over to these: "left effusion and edema".
+_DIFFUSE = ("edema", "cardiomegaly", "enlarged_cardiomediastinum")
+
+
+class Cue(NamedTuple):
+    """A change word that has reached a mention. Of several, those of the highest rank count."""
+
+    value: str
+    rank: int
+    side: str | None
+
+
+@dataclass(eq=False, slots=True)
+class Mention:
+    """A thing that the sentence names, and what its cues have said of it so far."""
+
+    term: Term
+    at: int
+    side: str | None = None
+    size: str | None = None
+    denied: bool = False
+    hedged: bool = False
+    cues: list[Cue] = field(default_factory=list)
+
+
+@dataclass(eq=False, slots=True)
+class Phrase:
+    """The terms between two links. `link` is the one that opens it."""
+
+    link: str
+    terms: list[Term] = field(default_factory=list)
+    mentions: list[Mention] = field(default_factory=list)
+
+    def has(self, *kinds: str, start: int = 0, end: int | None = None) -> bool:
+        return any(term.kind in kinds for term in self.terms[start:end])
+
+    def names_something(self) -> bool:
+        return any(term.kind in _THING_KINDS for term in self.terms)
+
+    def is_clause(self) -> bool:
+        """Whether it has a subject and a verb of its own."""
+        return bool(self.mentions) and self.has("verb", start=self.mentions[0].at)
+
+
+def read_phrases(terms: list[Term]) -> list[Phrase]:
+    phrases = _join_modifiers(_drop_asides(_cut(terms)))
+    named = False
+    for phrase in phrases:
+        phrase.mentions = [Mention(term, at) for at, term in enumerate(phrase.terms) if term.kind in _THING_KINDS]
+        if not named and _opens_with_pronoun(phrase):
+            phrase.mentions.insert(0, Mention(PRONOUN, phrase.terms.index(PRONOUN)))
+        named = named or bool(phrase.mentions)
+    _find_sides(phrases)
+    return phrases
+
+
+def side_of(terms: Iterable[Term]) -> str | None:
+    sides = {term.value for term in terms if term.kind == "side"}
+    return BILATERAL if len(sides) > 1 else next(iter(sides), None)
+
+
+def _cut(terms: list[Term]) -> list[Phrase]:
+    phrases = [Phrase("stop")]
+    for term in terms:
+        last = phrases[-1]
+        if term.kind != "link":
+            last.terms.append(term)
+        elif last.terms:
+            phrases.append(Phrase(term.value))
+        elif last.link != "stop" and (last.link in LIST_LINKS or term.value == "stop"):
+            last.link = term.value  # in ", and" or "and there", the second link is the one that counts
+    return [phrase for phrase in phrases if phrase.terms]
+
+
+def _drop_asides(phrases: list[Phrase]) -> list[Phrase]:
+    """Remove advice, history and caveats: "follow up to resolution" reports no change."""
+    kept = []
+    advising = False
+    for phrase in phrases:
+        if advising and phrase.link not in ("comma", "but", "stop"):
+            continue
+        if advising and phrase.link == "stop" and not kept and not phrase.has("negation"):  # "if there is concern"
+            continue
+        at = next((at for at, term in enumerate(phrase.terms) if term.kind == "aside"), None)
+        advising = at is not None and phrase.terms[at].value == "advice"
+        if at is not None:
+            del phrase.terms[0 if phrase.terms[at].value == "caveat" else at :]
+        if phrase.terms:
+            kept.append(phrase)
+    return kept
+
+
+def _join_modifiers(phrases: list[Phrase]) -> list[Phrase]:
+    """Undo the cuts that fell inside the description of one thing."""
+    joined: list[Phrase] = []
+    for phrase in phrases:
+        if joined and (_continues_place(joined[-1], phrase) or _awaits_noun(joined, phrase)):
+            joined[-1].terms += phrase.terms
+        else:
+            joined.append(phrase)
+    return joined
+
+
+def _is_place(term: Term) -> bool:
+    return term == PLACE or term.kind == "side"
+
+
+def _continues_place(last: Phrase, phrase: Phrase) -> bool:
+    """As in "opacities in the right upper | and left lower lobes"."""
+    first = next((term for term in phrase.terms if term not in (ARTICLE, AT)), UNKNOWN)
+    return (
+        phrase.link in LIST_LINKS
+        and _is_place(last.terms[-1])
+        and _is_place(first)
+        and not phrase.names_something()
+        and not (last.has(*CHANGE_KINDS) and phrase.has(*CHANGE_KINDS))
+    )
+
+
+def _awaits_noun(joined: list[Phrase], phrase: Phrase) -> bool:
+    """As in "new | or worsening opacity" and "small right | and large left effusions"."""
+    last = joined[-1]
+    end = last.terms[-1]
+    is_cue = end.kind in CHANGE_KINDS
+    if last.names_something() or not (is_cue or _is_place(end) or end in (DEGREE, QUALITY) or end.kind == "size"):
+        return False
+    if phrase.link not in LIST_LINKS and not (is_cue and phrase.link == "but"):
+        return False
+    if last.link == "stop":
+        return not any(term.kind == "verb" or term == UNKNOWN for term in last.terms[1:]) or not (
+            is_cue or end.kind == "size"
+        )
+    if last.has("verb") or last.terms[0].kind == "negation":
+        return last.terms[0].kind == "negation" and end != Term("change", "any") and (phrase.link != "comma" or not is_cue)
+    # After a thing, it may be a comment on that thing: "cardiomegaly, unchanged, and a small effusion".
+    comments = last.has(*CHANGE_KINDS, "size") and (last.link not in ("and", "with", "meaning") or joined[-2].has("verb"))
+    return not comments or last.link == "meaning"
+
+
+def _opens_with_pronoun(phrase: Phrase) -> bool:
+    """Whether "this" stands for something in the sentence before, which it does not in "this effusion"."""
+    if PRONOUN not in phrase.terms:
+        return False
+    following = phrase.terms[phrase.terms.index(PRONOUN) + 1 :]
+    first = next((term for term in following if term != PLAIN and term.kind != "time"), None)
+    return first is None or first.kind in ("verb", "hedge") or (first.kind in CHANGE_KINDS and not phrase.mentions)
+
+
+def _find_sides(phrases: list[Phrase]) -> None:
+    for phrase in phrases:
+        start = 0
+        for mention in phrase.mentions:
+            after = phrase.terms[mention.at :]
+            end = next((at for at, term in enumerate(after) if term == THAN), None)
+            mention.side = side_of(phrase.terms[start : mention.at]) or side_of(after[:end])
+            start = mention.at
+    for last, phrase in zip(phrases, phrases[1:], strict=False):
+        if not last.mentions:
+            continue
+        first = last.mentions[-1]
+        if not phrase.mentions:
+            if phrase.link == "comma" and not phrase.has(*CHANGE_KINDS) and UNKNOWN not in phrase.terms:
+                first.side = first.side or side_of(phrase.terms)  # "effusions, right greater than left"
+        elif phrase.link in ("and", "or", "slash", "meaning"):
+            second = phrase.mentions[0]
+            if all(term == PLACE or term.kind == "hedge" for term in phrase.terms[: second.at]):
+                _share_side(first, second)
+                if not phrase.has("side", end=second.at) and not last.has("verb", start=first.at):
+                    _share_side(second, first)
+
+
+def _share_side(source: Mention, target: Mention) -> None:
+    if target.side is None and target.term.value not in _DIFFUSE and source.term.value != OTHER:
+        target.side = source.side

@@ -1,0 +1,148 @@
+"""Whether each mention is denied, doubted or, for an organ, enlarged."""
+
+from collections.abc import Iterator
+
+from mrid.text.labeling.phrases import (
+    ARTICLE,
+    AT,
+    CHANGE_KINDS,
+    DEGREE,
+    LIST_LINKS,
+    OF,
+    PLAIN,
+    Cue,
+    Mention,
+    Phrase,
+)
+from mrid.text.labeling.scope import closing_link, reach
+from mrid.text.labeling.terms import Term
+from mrid.text.labels import NEGATIVE, POSITIVE, UNCERTAIN
+
+_NOT = Term("negation", "before")
+_SEEN = Term("verb", "seen")
+_PRIOR = Term("time", "prior")
+_NEW = Term("change", "new")
+_NO_DIRECTION = Term("change", "none")
+
+
+def fold_negations(phrases: list[Phrase]) -> None:
+    """Replace a negation that is about the next cue, not about a finding, by what the two mean together."""
+    for phrase in phrases:
+        terms = phrase.terms
+        for at in [at for at, term in enumerate(terms) if term == _NOT]:
+            cue = next((later for later in range(at + 1, len(terms)) if not _is_padding(terms, later)), None)
+            if cue is not None and (meaning := _negated(phrase, cue)):
+                terms[at], terms[cue] = PLAIN, meaning
+                for later in range(cue + 1, len(terms)):  # "neither better nor worse"
+                    if terms[later].kind in CHANGE_KINDS and meaning == _NO_DIRECTION:
+                        terms[later] = meaning
+
+
+def mark_presence(phrases: list[Phrase]) -> None:
+    for index, phrase in enumerate(phrases):
+        for at, term in enumerate(phrase.terms):
+            if term == _NOT:
+                for mention in _governed(phrases, index, at):
+                    mention.denied = True
+            elif term.kind == "negation":
+                _mark_absent(phrases, index, at)
+            elif term.kind == "hedge":
+                for mention in _doubted(phrases, index, at):
+                    mention.hedged = True
+            elif term.kind == "size":
+                _mark_size(phrases, index, at)
+        if phrase.link == "or" and index and phrase.mentions:  # "atelectasis or pneumonia"
+            for mention in phrases[index - 1].mentions[-1:] + phrase.mentions[:1]:
+                mention.hedged = True
+
+
+def _is_padding(terms: list[Term], at: int) -> bool:
+    """Whether a negation reads across this word, as in "no significant interval change"."""
+    term = terms[at]
+    if term == _SEEN:
+        return at + 1 < len(terms) and terms[at + 1].kind in ("change", "time") and terms[-1].kind != "time"
+    return term in (PLAIN, OF, DEGREE, ARTICLE) or term.kind in ("time", "verb")
+
+
+def _negated(phrase: Phrase, at: int) -> Term | None:
+    cue = phrase.terms[at]
+    has_noun = any(mention.at > at for mention in phrase.mentions)
+    if cue == Term("change", "any"):
+        return Term("change", "stable")
+    if cue.kind in CHANGE_KINDS:
+        # "No increase in the effusion" leaves an effusion; "no new effusion" does not.
+        is_noun = cue != _NEW and phrase.terms[at + 1 : at + 2] in ([OF], [AT], [PLAIN])
+        return _NO_DIRECTION if is_noun or not has_noun else None
+    if has_noun:
+        return None
+    if cue.kind == "size" and phrase.mentions:
+        return Term("size", POSITIVE if cue.value == NEGATIVE else NEGATIVE)
+    return Term("negation", "after") if cue == _SEEN else None
+
+
+def _governed(phrases: list[Phrase], index: int, at: int) -> Iterator[Mention]:
+    """What follows a "no" or a "possible", to the end of its list."""
+    source = phrases[index]
+    yield from (mention for mention in source.mentions if mention.at > at)
+    denies = source.terms[at] == _NOT
+    for later in range(index + 1, len(phrases)):
+        phrase = phrases[later]
+        if phrase.link in ("comma", "and"):
+            if phrase.is_clause() and (source.has("verb") or not _is_bare(phrase)):
+                return
+            in_list = phrase.link == "comma" and closing_link(phrases, later) in LIST_LINKS and not phrase.has("change", "hedge")
+            if denies and not (in_list or (_is_bare(phrase) and bool(phrases[later - 1].mentions))):
+                return
+        elif phrase.link not in ("or", "slash", "meaning") or (denies and _is_aside_to(source, phrase)):
+            return
+        yield from phrase.mentions
+
+
+def _is_aside_to(source: Phrase, phrase: Phrase) -> bool:
+    """In "opacity without volume loss suggests pneumonia", it is the opacity that suggests it."""
+    return source.link == "with" and phrase.link == "meaning" and not source.has("finding")
+
+
+def _is_bare(phrase: Phrase) -> bool:
+    """Whether it only names a thing. A detail, as in "no pneumothorax, small left effusion", means that it is there."""
+    return not (phrase.has("side", "size", "hedge", *CHANGE_KINDS) or DEGREE in phrase.terms or ARTICLE in phrase.terms)
+
+
+def _mark_absent(phrases: list[Phrase], index: int, at: int) -> None:
+    """ "Not seen" denies a finding, unless it was not seen on the prior study, which makes it new."""
+    phrase = phrases[index]
+    found = reach(phrases, index, at)
+    for mention in found.direct + found.shared:
+        if _PRIOR in phrase.terms[at:]:
+            mention.cues.append(Cue("new", 1, None))
+        elif found.form != "apart" or not phrase.has("side"):
+            mention.denied = True
+            if any(_was_seen_before(other, mention) for other in phrases):
+                mention.cues.append(Cue("gone", 1, None))
+
+
+def _was_seen_before(phrase: Phrase, mention: Mention) -> bool:
+    return mention in phrase.mentions and _PRIOR in phrase.terms and not phrase.has("time", end=0)
+
+
+def _doubted(phrases: list[Phrase], index: int, at: int) -> Iterator[Mention]:
+    phrase = phrases[index]
+    follows = any(mention.at > at for mention in phrase.mentions)
+    explains = index + 1 < len(phrases) and phrases[index + 1].link == "meaning"
+    if follows or explains or not (phrase.mentions or phrase.has("verb", *CHANGE_KINDS)):
+        yield from _governed(phrases, index, at)
+    elif not phrase.has(*CHANGE_KINDS, start=at):  # "may have increased" doubts the change, not the finding
+        found = reach(phrases, index, at)
+        yield from found.direct + found.shared
+
+
+def _mark_size(phrases: list[Phrase], index: int, at: int) -> None:
+    size = phrases[index].terms[at].value
+    found = reach(phrases, index, at)
+    for mention in found.direct:
+        if mention.size is None or size == NEGATIVE:  # "borderline enlarged" stays uncertain
+            mention.size = size
+    # "Large effusion and heart" says nothing of the heart; "normal lungs and heart" does.
+    if size == NEGATIVE or all(mention.term.kind == "organ" for mention in found.direct[:1]):
+        for mention in found.shared:
+            mention.size = mention.size or size

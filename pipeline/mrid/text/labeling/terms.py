@@ -1,0 +1,115 @@
+"""Turning a sentence into the terms of the lexicon, with spaCy's tokenizer and phrase matcher."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from importlib.resources import files
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+from mrid.errors import MridError
+from mrid.text.vocabulary import CHANGE_TERMS, FINDINGS
+
+OTHER = "other"
+
+# The kinds of term that name a thing. Their value is a finding, or OTHER.
+FINDING_KINDS = ("finding", "density", "organ", "sign", "clearness")
+OTHER_KINDS = ("abnormal", "hardware", "neutral")
+
+_CHOICES = re.compile(r"\(([^()]*\|[^()]*)\)")
+_NUMBER = re.compile(r"\d+(?: ?\. ?\d+)?")
+_PIECE = re.compile(r"[^\W_]+|'s\b|[,;/()?&>#]|_(?!_)")
+
+
+class Term(NamedTuple):
+    """A section and a key of cues.toml, or a key and a section of findings.toml."""
+
+    kind: str
+    value: str
+
+
+UNKNOWN = Term("word", "unknown")
+
+
+class Lexicon:
+    """The packaged findings.toml and cues.toml, or in place of either, the one in `folder`."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        phrases = _read_phrases(folder)
+
+        # spaCy takes seconds to import, which a stage that labels nothing should not pay.
+        import spacy
+        from spacy.matcher import PhraseMatcher
+
+        self._nlp = spacy.blank("en")
+        self._matcher = PhraseMatcher(self._nlp.vocab)
+        self._terms: dict[int, list[Term]] = {}
+        for phrase, terms in phrases.items():
+            self._matcher.add(phrase, [self._nlp.make_doc(phrase)])
+            self._terms[self._nlp.vocab.strings[phrase]] = sorted(terms, key=lambda term: term.kind != "link")
+
+    def terms(self, sentence: str) -> list[Term]:
+        """Read from the left, taking the longest phrase each time. A word outside the lexicon is UNKNOWN."""
+        tokens = self._nlp.make_doc(_normalise(sentence))
+        longest = {start: (end, key) for key, start, end in sorted(self._matcher(tokens), key=lambda match: match[2])}
+        terms: list[Term] = []
+        position = 0
+        while position < len(tokens):
+            position, key = longest.get(position, (position + 1, 0))
+            terms += self._terms.get(key, (UNKNOWN,))
+        return terms
+
+
+def _normalise(text: str) -> str:
+    """Words and the marks that matter, so that typed and generated text look alike. Every number becomes #."""
+    return " ".join(_PIECE.findall(_NUMBER.sub(" # ", text.lower().replace("n't", " not"))))
+
+
+def _expand(pattern: str) -> Iterator[str]:
+    parts = _CHOICES.split(pattern)
+    for words in product(*(part.split("|") if index % 2 else [part] for index, part in enumerate(parts))):
+        if phrase := _normalise("".join(words)):
+            yield phrase
+
+
+def _read_phrases(folder: Path | None) -> dict[str, list[Term]]:
+    if folder and not any((folder / name).is_file() for name in ("findings.toml", "cues.toml")):
+        raise MridError(f"{folder} holds neither findings.toml nor cues.toml. Copy one from {_packaged('')}.")
+    finding_keys = {finding: FINDING_KINDS for finding in FINDINGS if finding != "no_finding"} | {OTHER: OTHER_KINDS}
+    cue_keys = {section: tuple(table) for section, table in _read_toml(_packaged("cues.toml")).items()}
+
+    entries = [(Term(key, section), pattern) for section, key, pattern in _entries(folder, "findings.toml", finding_keys)]
+    entries += [(Term(section, key), pattern) for section, key, pattern in _entries(folder, "cues.toml", cue_keys)]
+    phrases: dict[str, list[Term]] = {}
+    for term, pattern in entries:
+        for phrase in _expand(pattern):
+            if term not in phrases.setdefault(phrase, []):
+                phrases[phrase].append(term)
+    # "No change" is a negation and a change word, like "no significant change".
+    paper = {word: [Term("change", way)] for way, words in CHANGE_TERMS.items() for word in words if " " not in word}
+    return paper | phrases
+
+
+def _entries(folder: Path | None, name: str, keys: dict[str, tuple[str, ...]]) -> Iterator[tuple[str, str, str]]:
+    path = folder / name if folder and (folder / name).is_file() else _packaged(name)
+    for section, table in _read_toml(path).items():
+        if section not in keys or not isinstance(table, dict):
+            raise MridError(f"{path}: unknown section [{section}]. Use one of: {', '.join(keys)}.")
+        for key, patterns in table.items():
+            if key not in keys[section]:
+                raise MridError(f"{path}: unknown key {key} in [{section}]. Use one of: {', '.join(keys[section])}.")
+            if not isinstance(patterns, list) or not all(isinstance(pattern, str) for pattern in patterns):
+                raise MridError(f'{path}: {key} in [{section}] must be a list of phrases, such as ["one", "two"].')
+            yield from ((section, key, pattern) for pattern in patterns)
+
+
+def _packaged(name: str) -> Path:
+    return Path(str(files("mrid.text"))) / "lexicon" / name
+
+
+def _read_toml(path: Path) -> dict[str, dict[str, list[str]]]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise MridError(f"{path} is not TOML in UTF-8: {error}. Correct it and run again.") from error

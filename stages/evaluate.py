@@ -1,0 +1,35 @@
+"""Scores the generated reports and the progression classifiers, with intervals and controls."""
+
+import pandas as pd
+
+from mrid.console import say
+from mrid.evaluation.bootstrap import Bootstrap
+from mrid.evaluation.cases import CASES_FILE
+from mrid.evaluation.run import RunEvaluation, RunTables
+from mrid.evaluation.scoring import open_scorer
+from mrid.files import read_json, write_json
+from mrid.params.schema import Params
+from mrid.project import paths
+
+
+def main(params: Params) -> None:
+    with open_scorer(params.evaluate, params.runtime.device) as scorer:
+        tables = RunTables(
+            pairs=pd.read_parquet(paths.PAIRS),
+            reports=pd.read_parquet(paths.REPORTS, columns=["study_id", "text"]),
+            predictions=pd.read_parquet(paths.PREDICTIONS),
+            controls=pd.read_parquet(paths.CONTROLS),
+            published=pd.read_parquet(paths.PUBLISHED_PREDICTIONS),
+            progression=pd.read_parquet(paths.PROGRESSION),
+            similarity=pd.read_parquet(paths.SIMILARITY),
+        )
+        source = read_json(paths.SOURCE / "summary.json")["kind"]
+        bootstrap = Bootstrap(params.evaluate.resamples, params.seed)
+        run = RunEvaluation(tables, params.evaluate.split, source, scorer, bootstrap)
+
+    write_json(paths.METRICS, run.headline)
+    write_json(paths.EVALUATION, run.details)
+    run.scores.save(paths.SCORES)
+    write_json(paths.SCORES / CASES_FILE, run.cases)
+    for name, reason in run.left_out.items():
+        say(f"Left out {name}: {reason}.")
