@@ -80,7 +80,8 @@ SIZE = (
 )
 _OWN_STATEMENT = re.compile(
     r"(?:most|greatest|particularly|especially|predominantly|mainly)\b|"
-    rf"(?:no|there|the|an?|persist\w+|residual|continued|similar|probable|possible|low|normal|{SIZE})\b", re.IGNORECASE
+    rf"(?:no|there|the|an?|persist\w+|residual|continued|similar|probable|possible|low|normal|{SIZE})\b",
+    re.IGNORECASE,
 )
 _PREDICATE_BEFORE = re.compile(
     r"(?<!there )\b(?:is|are|has|have|appears?)\b(?: (?:\w+ly|been|also|now|since|much|somewhat|further))* $",

@@ -62,10 +62,13 @@ _THERE_IS = re.compile(
     r"^(?:there(?:'s| is| are| has| have| appears to be)(?: been)?(?: evidence of)? |note is made of |evidence of )",
     re.IGNORECASE,
 )
-_IS_SEEN = re.compile(rf" (?:(?:is|are) (?:{SEEN})|(?:remains? )?(?:noted|seen|present|identified)|persists?|remains?$)\b", re.IGNORECASE)
+_IS_SEEN = re.compile(
+    rf" (?:(?:is|are) (?:{SEEN})|(?:remains? )?(?:noted|seen|present|identified)|persists?|remains?$)\b", re.IGNORECASE
+)
 _PREPOSITION = re.compile(
     r" (?:of|in|at|on|within|along|over|overlying|projecting|involving|throughout|near|adjacent|around|under|beneath"
-    r"|behind|across|to|bilaterally|\w+ly$)\b",
+    r"|behind|across|bilaterally|\w+ly$)\b"
+    rf"| to (?!(?:{SIZE})\b)",
     re.IGNORECASE,
 )
 _ARTICLE = re.compile(r"^(?:the|an?|some) ", re.IGNORECASE)

@@ -73,17 +73,22 @@ def flip_grade(clause: str, compared: bool) -> str:
     text = _CONTINUES.sub(lambda match: f"{'is' if match[1] else 'are'} {match[2]}ing", text)
     cues = find_cues(text, compared)
     # In "worsening of the increased markings" only the first word is about time.
-    if not cues or any(one.rising != other.rising or text[one.end : other.start] != " or " for one, other in pairwise(cues)):
+    if not cues or any(
+        one.rising != other.rising or text[one.end : other.start] != " or " for one, other in pairwise(cues)
+    ):
         raise Unsure
     rest = text
     for cue in reversed(cues):
         rest = rest[: cue.start] + rest[cue.end :]
-        text = text[: cue.start] + _opposite(text, cue) + text[cue.end :]
+        opposite, after = _opposite(text, cue), text[cue.end :]
+        if (cue.words, opposite) == ("improvement", "worsening") and re.match(r" in (?!the (?:right|left)\b)", after):
+            after = f" of{after[3:]}"
+        text = text[: cue.start] + opposite + after
     rest = STABLE.sub("", without_sizes(without_one_sided_words(rest)))
     if not is_plain(rest) or not SUBJECT.search(rest.strip()) or re.search(r"\b(?:by|at|of) [\d.]+ ?[cm]m", text):
         raise Unsure
     text = without_one_sided_words(text)
-    plain = without_sizes(text).replace("worsening in ", "worsening of ").replace("in size in size", "in size")
+    plain = without_sizes(text).replace("in size in size", "in size")
     lost_first_word = plain.split()[0] != text.split()[0]
     return f"the {plain}" if lost_first_word and re.search(r"(?<!there) (?:is|are|has|have) ", plain) else plain
 
@@ -92,17 +97,28 @@ def _opposite(text: str, cue: Cue) -> str:
     before, after = text[: cue.start], text[cue.end :]
     if cue.words.startswith("improv") and re.search(r"\bvolumes\b", text) and not ABNORMALITY.search(text):
         return {"improved": "decreased", "improvement": "decrease"}.get(cue.words, "decreasing")
-    if cue.words == "improved" and re.search(r"\b(?:is|are|appears?) (?:\w+ly )?$", before) and not AIR.match(after[1:]):
+    if (
+        cue.words == "improved"
+        and re.search(r"\b(?:is|are|appears?) (?:\w+ly )?$", before)
+        and not AIR.match(after[1:])
+    ):
         return "worse"
     if cue.words.startswith(("more ", "less ")) and cue.words != "less well":
         return ("less" if cue.rising else "more") + cue.words[4:]
-    if cue.words == "worsening" and (re.match(r" (?:of|in)\b", after) or (not after and _NOUN_BEFORE.search(before))):
+    if cue.words == "worsening" and is_noun(text, cue):
         return "improvement"
     if cue.words == "better" and AIR.match(after.lstrip()) and after.split()[0].endswith("ed"):
         return "less well"
     if cue.words not in _OPPOSITE:
         raise Unsure
     return _OPPOSITE[cue.words]
+
+
+def is_noun(text: str, cue: Cue) -> bool:
+    """Whether an -ing cue is a noun ("worsening of the edema") and not a verb ("edema is worsening in the base")."""
+    before, after = text[: cue.start], text[cue.end :]
+    opens = not before or _NOUN_BEFORE.search(before) or re.search(r"\b(?:there is|shows?|showed|an?) $", before, re.I)
+    return after.startswith(" of ") or bool(opens and (not after or after.startswith(" in ")))
 
 
 def flip_presence(clause: str, compared: bool) -> str:

@@ -64,7 +64,13 @@ def check(sentence: str, inversion: str) -> str | None:
     for original, inverted in zip(before, after, strict=True):
         if {(not worse, whole) for worse, whole in _changes(original)} != _changes(inverted):
             return "direction"
-    for pattern, failure in ((_SIDE, "side"), (_ZONE, "side"), (ABNORMALITY, "finding"), (DEVICE, "finding"), (_ORGAN, "finding")):
+    for pattern, failure in (
+        (_SIDE, "side"),
+        (_ZONE, "side"),
+        (ABNORMALITY, "finding"),
+        (DEVICE, "finding"),
+        (_ORGAN, "finding"),
+    ):
         for original, inverted in zip(before, after, strict=True):
             named = _about(forward, original, pattern)
             if named != _about(backward, inverted, pattern):
