@@ -1,10 +1,11 @@
-"""Scores the generated reports and the progression classifiers, with intervals and controls."""
+"""Score the generated reports and the progression classifiers, with intervals and controls."""
 
 import pandas as pd
 
 from mrid.console import say
 from mrid.evaluation.bootstrap import Bootstrap
 from mrid.evaluation.cases import CASES_FILE
+from mrid.evaluation.published import DROPPED_FILE
 from mrid.evaluation.run import RunEvaluation, RunTables
 from mrid.evaluation.scoring import open_scorer
 from mrid.files import read_json, write_json
@@ -20,10 +21,11 @@ def main(params: Params) -> None:
             predictions=pd.read_parquet(paths.PREDICTIONS),
             controls=pd.read_parquet(paths.CONTROLS),
             published=pd.read_parquet(paths.PUBLISHED_PREDICTIONS),
+            published_dropped=read_json(paths.PUBLISHED / DROPPED_FILE),
             progression=pd.read_parquet(paths.PROGRESSION),
             similarity=pd.read_parquet(paths.SIMILARITY),
         )
-        source = read_json(paths.SOURCE / "summary.json")["kind"]
+        source = read_json(paths.COHORT)["source"]
         bootstrap = Bootstrap(params.evaluate.resamples, params.seed)
         run = RunEvaluation(tables, params.evaluate.split, source, scorer, bootstrap)
 

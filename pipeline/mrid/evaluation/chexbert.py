@@ -12,6 +12,7 @@ from transformers import AutoTokenizer, BertConfig, BertModel
 
 from mrid.console import track
 from mrid.errors import MridError
+from mrid.model.devices import choose_device
 from mrid.params.evaluation import CHEXBERT_BASE
 from mrid.text.vocabulary import FINDINGS
 
@@ -66,9 +67,7 @@ class CheXbert:
         network = CheXbertNetwork(config)
         _require_layout(weights, network.state_dict(), path)
         network.load_state_dict(weights)
-        if device == "cuda" and not torch.cuda.is_available():
-            raise MridError("runtime.device is cuda, but PyTorch sees no GPU. Set it to auto or cpu.")
-        self._device = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
+        self._device = choose_device(device)
         self._network = network.to(self._device).eval()
         with path.open("rb") as file:
             self.name = f"CheXbert (sha256 {hashlib.file_digest(file, 'sha256').hexdigest()[:12]})"

@@ -44,6 +44,7 @@ NAMES = {
     "mimic": "MIMIC-CXR",
     "openi": "Open-i",
     "val": "Validation",
+    "ms_cxr_t_patient": "MS-CXR-T patient",
 }
 
 

@@ -31,6 +31,7 @@ HEADLINE_SETTINGS = ("zero_shot", "few_shot", "supervised", "wrong_prior")
 CONTROL_METRICS = (*HEADLINE, "reversal_rate", "tem", "temporal_f1")
 NO_STUDIES = {"lrrg": "no study of this split has a prior", "rrg": "this split has no study with an image and text"}
 NO_OTHER_PATIENT = "this split has no other patient to take a prior from"
+NOT_TUNED = "no classifier was fine-tuned: there are no training labels, or `finetune` has no steps"
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class RunTables:
     predictions: pd.DataFrame
     controls: pd.DataFrame
     published: pd.DataFrame
+    published_dropped: dict[str, int]
     progression: pd.DataFrame
     similarity: pd.DataFrame
 
@@ -154,13 +156,15 @@ class RunEvaluation:
             kept = {metric: values for metric, values in everything.items() if metric in CONTROL_METRICS}
             controls[control] = {"metrics": estimates(kept), "model_minus_control": differences(draws, kept)}
         rule, sections = COHORTS[name]
-        described = {
+        described: dict[str, Any] = {
             "cohort": {"rule": rule, "sections": sections, **describe_cohort(ids, patient_ids)},
             "metrics": metrics,
             "change_confusion": named_confusion(statistics[MODEL]["changes"].sum(axis=0)),
             "distinct": {MODEL: distinct_share(systems[MODEL]), "references": distinct_share(rows["reference"])},
             "controls": controls,
         }
+        if name not in NO_STUDIES:
+            described["cohort"]["unreadable"] = self._tables.published_dropped.get(name, 0)
         if name == "lrrg":
             controls["copied_prior"]["priors_without_text"] = systems["copied_prior"].count("")
             described["probes"] = self._probe_reports(systems[MODEL], patient_ids)
@@ -184,7 +188,7 @@ class RunEvaluation:
             return {}
         for setting in HEADLINE_SETTINGS:
             if setting not in settings:
-                reason = NO_OTHER_PATIENT if setting == "wrong_prior" else "there are no progression labels to train on"
+                reason = NO_OTHER_PATIENT if setting == "wrong_prior" else NOT_TUNED
                 self.left_out[f"progression.{setting}"] = reason
         scored = [setting for setting in (*HEADLINE_SETTINGS, "swapped") if setting in settings]
         return {setting: self._describe_progression(setting, settings[setting]) for setting in scored}

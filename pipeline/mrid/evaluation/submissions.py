@@ -1,6 +1,5 @@
 """Scores anybody's reports, from two tables that are joined by study id."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +10,15 @@ from mrid.evaluation.bootstrap import Bootstrap, estimates
 from mrid.evaluation.changes import named_confusion
 from mrid.evaluation.protocol import describe_cohort, describe_method
 from mrid.evaluation.scoring import Scorer, distinct_share, headline, report_metrics, undefined
+from mrid.sources.problems import some
 from mrid.tables.reader import read_table
-
-IDS_NAMED = 10
 
 
 def read_submission(references: Path, predictions: Path) -> pd.DataFrame:
     """Columns `study_id`, `reference`, `prediction` and, if either table has it, `patient_id`, ordered by study."""
     true, predicted = _read_reports(references), _read_reports(predictions)
     faults = [
-        f"{path} lacks {len(absent)} of the study ids in {other_path}: {_some(absent)}."
+        f"{path} lacks {len(absent)} of the study ids in {other_path}: {some(absent)}."
         for path, table, other_path, other in (
             (predictions, predicted, references, true),
             (references, true, predictions, predicted),
@@ -34,7 +32,7 @@ def read_submission(references: Path, predictions: Path) -> pd.DataFrame:
         if "patient_id" in table and (known := table["patient_id"] != "").any():
             if not known.all():
                 raise MridError(
-                    f"{path} has no patient_id for study {_some(table.index[~known])}. "
+                    f"{path} has no patient_id for study {some(table.index[~known])}. "
                     "Fill it in, or remove the column to resample studies instead of patients."
                 )
             joined["patient_id"] = table["patient_id"]
@@ -55,7 +53,10 @@ def score_submission(studies: pd.DataFrame, scorer: Scorer, bootstrap: Bootstrap
         **headline(metrics),
         "metrics": metrics,
         "change_confusion": named_confusion(statistics["changes"].sum(axis=0)),
-        "distinct": {"model": distinct_share(studies["prediction"]), "references": distinct_share(studies["reference"])},
+        "distinct": {
+            "model": distinct_share(studies["prediction"]),
+            "references": distinct_share(studies["reference"]),
+        },
         "cohort": cohort | empty,
         "protocol": describe_method(scorer.labelers, bootstrap, "patients" if unit == "patient_id" else "studies"),
         "left_out": ({"meteor": scorer.meteor_problem} if scorer.meteor_problem else {}) | undefined(metrics),
@@ -68,13 +69,7 @@ def _read_reports(path: Path) -> pd.DataFrame:
         raise MridError(f"{path} has no reports. Give one row per study, under the headers study_id and report.")
     ids = table["study_id"]
     if (ids == "").any():
-        raise MridError(f"{path} has no study_id in row {_some(table.index[ids == ''])}. Fill it in.")
+        raise MridError(f"{path} has no study_id in row {some(table.index[ids == ''])}. Fill it in.")
     if ids.duplicated().any():
-        raise MridError(f"{path} repeats study_id {_some(ids[ids.duplicated()].unique())}. Keep one row per study.")
+        raise MridError(f"{path} repeats study_id {some(ids[ids.duplicated()].unique())}. Keep one row per study.")
     return table.set_index("study_id")
-
-
-def _some(values: Iterable[object]) -> str:
-    names = [str(value) for value in values]
-    more = f" and {len(names) - IDS_NAMED} more" if len(names) > IDS_NAMED else ""
-    return ", ".join(names[:IDS_NAMED]) + more

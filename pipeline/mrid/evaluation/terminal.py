@@ -17,7 +17,10 @@ def print_scores(result: Mapping[str, Any]) -> None:
         estimate = result["metrics"][metric]
         table.add_row(name_of(metric), f"{estimate['value']:.3f}", interval_text(estimate))
     table.add_row("Distinct reports", f"{result['distinct']['model']:.3f}")
-    notes = {**result["protocol"], **{key: count for key, count in result["cohort"].items() if count and "empty" in key}}
+    notes = {
+        **result["protocol"],
+        **{key: count for key, count in result["cohort"].items() if count and "empty" in key},
+    }
     _print([table], [f"{name_of(key)}: {value}" for key, value in notes.items()], result["left_out"])
 
 

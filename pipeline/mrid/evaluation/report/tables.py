@@ -138,7 +138,9 @@ def _own_cohort(evaluation: Mapping[str, Any]) -> str:
 
 
 def _with_size(description: str, evaluation: Mapping[str, Any], scored: Mapping[str, Any]) -> str:
-    return f"{description} ({evaluation['split']}, n={scored['cohort']['count']})"
+    cohort = scored["cohort"]
+    lost = f", {cohort['unreadable']} unreadable left out" if cohort.get("unreadable") else ""
+    return f"{description} ({evaluation['split']}, n={cohort['count']}{lost})"
 
 
 def _notice(evaluation: Mapping[str, Any]) -> str:

@@ -1,0 +1,72 @@
+"""Fills in the page. The public form is given aggregates only, so it has no patient data to leak."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from mrid.evaluation import clinical, naming
+from mrid.evaluation.report.figures import curves_svg, image_uri
+from mrid.evaluation.report.tables import PaperTable, generation_table, label_origin, progression_table
+from mrid.files import atomic_path
+from mrid.images.store import ImageStore
+from mrid.text.vocabulary import FINDINGS, PROGRESSION_FINDINGS
+
+PAGE = "index.html"
+
+
+@dataclass(frozen=True)
+class Aggregates:
+    """What a project commits: `evaluation.json`, `cohort.json`, `reversal.json`, and each stage's curve by title."""
+
+    evaluation: Mapping[str, Any]
+    cohort: Mapping[str, Any]
+    reversal: Mapping[str, Any]
+    curves: Mapping[str, pd.DataFrame]
+
+    @cached_property
+    def tables(self) -> dict[str, PaperTable]:
+        return {"table2": generation_table(self.evaluation), "table3": progression_table(self.evaluation)}
+
+    @cached_property
+    def figure(self) -> str:
+        return curves_svg(self.curves)
+
+
+def write_public(folder: Path, aggregates: Aggregates) -> None:
+    _write(folder / PAGE, _render(aggregates, cases=None))
+    for name, table in aggregates.tables.items():
+        _write(folder / f"{name}.csv", table.as_csv())
+        _write(folder / f"{name}.tex", table.as_latex())
+
+
+def write_private(folder: Path, aggregates: Aggregates, cases: Sequence[dict[str, Any]], store: ImageStore) -> None:
+    def film(image_id: str | None) -> str | None:
+        return image_id and image_uri(store.read([image_id])[0])
+
+    shown = [case | {"current": film(case["image_id"]), "prior": film(case["prior_image_id"])} for case in cases]
+    _write(folder / PAGE, _render(aggregates, shown))
+
+
+def _render(aggregates: Aggregates, cases: Sequence[Mapping[str, Any]] | None) -> str:
+    environment = Environment(
+        loader=PackageLoader("mrid.evaluation.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"name": naming.name_of, "interval": naming.interval_text, "count": "{:,}".format}
+    environment.globals |= {"naming": naming, "clinical": clinical, "label_origin": label_origin}
+    environment.globals |= {"FINDINGS": FINDINGS, "PROGRESSION_FINDINGS": PROGRESSION_FINDINGS}
+    return environment.get_template("page.html").render(run=aggregates, evaluation=aggregates.evaluation, cases=cases)
+
+
+def _write(path: Path, text: str) -> None:
+    with atomic_path(path) as partial:
+        partial.write_text(text, encoding="utf-8", errors="replace", newline="\n")

@@ -1,0 +1,40 @@
+"""Rebuild the cohorts of the paper's Table 2 and pack their images, if the project has R2Gen's annotation.json."""
+
+from mrid.console import say
+from mrid.errors import MridError
+from mrid.evaluation import published
+from mrid.files import write_json
+from mrid.images.pack import pack_images
+from mrid.images.store import ImageStore
+from mrid.params.schema import Params
+from mrid.project import paths
+from mrid.sources.load import find_mimic_images
+from mrid.sources.locations import configured_path
+from mrid.sources.snapshot import load_studies, write_table
+from mrid.sources.tables import empty_table
+
+
+def main(params: Params) -> None:
+    cohorts, dropped = empty_table(published.COLUMNS), dict[str, int]()
+    if params.evaluate.annotation is not None:
+        images, kind, _ = load_studies(paths.SOURCE)
+        if kind not in ("mimic", "phantom"):
+            raise MridError("evaluate.annotation goes with MIMIC, which data.path is not. Set it to null.")
+        annotation = configured_path("evaluate.annotation", params.evaluate.annotation, paths.project_root())
+        entries = published.read_annotation(annotation, params.evaluate.split)
+        cohorts = published.published_cohorts(entries, images)
+        tree = find_mimic_images(params.data, paths.project_root(), paths.PHANTOM)
+        store = paths.PUBLISHED / published.IMAGES_FOLDER
+        pack_images(
+            dict(zip(entries["image_id"], map(tree.file, entries["path"]), strict=True)),
+            store,
+            params.images.size,
+            max_unreadable=params.data.max_unreadable,
+            workers=params.runtime.workers,
+            resume_folder=paths.state_folder("published_cohorts"),
+        )
+        cohorts, dropped = published.keep_readable(cohorts, ImageStore(store).ids)
+        for name, count in cohorts["cohort"].value_counts().items():
+            say(f"{name}: {count:,} cases; {dropped.get(name, 0):,} more have an unreadable image.")
+    write_table(paths.PUBLISHED / published.COHORTS_FILE, cohorts)
+    write_json(paths.PUBLISHED / published.DROPPED_FILE, dropped)

@@ -1,0 +1,23 @@
+"""Write the run report: one form with patients' cases, and one that is safe to publish."""
+
+import pandas as pd
+
+from mrid.console import say
+from mrid.evaluation.cases import CASES_FILE
+from mrid.evaluation.report.page import PAGE, Aggregates, write_private, write_public
+from mrid.files import read_json
+from mrid.images.store import ImageStore
+from mrid.params.schema import Params
+from mrid.project import paths
+
+
+def main(params: Params) -> None:
+    aggregates = Aggregates(
+        evaluation=read_json(paths.EVALUATION),
+        cohort=read_json(paths.COHORT),
+        reversal=read_json(paths.REVERSAL_SUMMARY),
+        curves={f"Stage {number}": pd.read_csv(paths.CURVES / f"stage{number}.csv") for number in range(1, 5)},
+    )
+    write_public(paths.PUBLIC_REPORT, aggregates)
+    write_private(paths.PRIVATE_REPORT, aggregates, read_json(paths.SCORES / CASES_FILE), ImageStore(paths.IMAGES))
+    say(f"Open {paths.PRIVATE_REPORT / PAGE}. It holds patient data; {paths.PUBLIC_REPORT} does not.")

@@ -1,0 +1,296 @@
+"""The evaluate and report stages, on runs small enough to score by hand."""
+
+import csv
+import json
+import re
+import subprocess
+import sys
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from mrid.errors import MridError
+from mrid.evaluation.published import COLUMNS
+from mrid.files import read_json, write_json
+from mrid.images.pack import pack_images
+from mrid.params.evaluation import EvaluateParams
+from mrid.params.schema import Params
+from mrid.project import paths
+from mrid.sources.cohort import describe_cohort
+from mrid.sources.snapshot import write_table
+from mrid.text.vocabulary import DIRECTIONS, OPPOSITE
+from stages import evaluate, report
+
+PARAMS = Params(evaluate=EvaluateParams(meteor=False, resamples=200))
+SAYS = {
+    "improving": "The edema has improved.",
+    "stable": "The edema is unchanged.",
+    "worsening": "The edema has worsened.",
+}
+MARKUP = 'Quokka <script>alert("x")</script> & <img src=x> {{ 7 * 7 }}.'
+LABEL_COLUMNS = ["setting", "patient_id", "study_id", "image_id", "prior_image_id", "finding", "direction", "origin"]
+
+
+def studies(patients, priors):
+    """Three training patients, then `patients` in val. Each has a first study, and a second if `priors`."""
+    rows = []
+    for number in range(3 + patients):
+        for visit in range(1 + priors):
+            direction = DIRECTIONS[number % 3] if visit else None
+            rows.append(
+                {
+                    "patient_id": f"patient-{number}",
+                    "study_id": f"study-{number}-{visit}",
+                    "image_id": f"image-{number}-{visit}",
+                    "prior_study_id": f"study-{number}-0" if visit else None,
+                    "prior_image_id": f"image-{number}-0" if visit else None,
+                    "gap_days": 2.0 if visit else np.nan,
+                    "split": "train" if number < 3 else "val",
+                    "direction": direction,
+                    "text": f"{SAYS.get(direction, 'Mild edema.')} {MARKUP}",
+                }
+            )
+    return pd.DataFrame(rows).astype({"prior_study_id": "str", "prior_image_id": "str"})
+
+
+def write_inputs(table, source):
+    for image_id in table["image_id"]:
+        Image.linear_gradient("L").save(f"{image_id}.png")
+    files = {image_id: paths.project_root() / f"{image_id}.png" for image_id in table["image_id"]}
+    pack_images(files, paths.IMAGES, 16, max_unreadable=0, workers=1, resume_folder=paths.state_folder("pack"))
+    pairs, reports = table.drop(columns=["direction", "text"]), table[["study_id", "text"]]
+    write_table(paths.PAIRS, pairs)
+    write_table(paths.REPORTS, reports)
+    images = pairs[["patient_id", "study_id", "image_id", "split"]].assign(view="pa", downloaded=True)
+    cohort = describe_cohort(images.assign(time=pairs["gap_days"].fillna(0)), list(files), reports, pairs)
+    write_json(paths.COHORT, {"source": source, **cohort})
+    balance = {"before": dict.fromkeys(DIRECTIONS, 1), "after": dict.fromkeys(DIRECTIONS, 2)}
+    candidates = 3 if pairs["prior_study_id"].count() else 0
+    summary = {"backend": "rules", "candidates": candidates, "accepted": candidates, "rejected": {}, "balance": balance}
+    write_json(paths.REVERSAL_SUMMARY, summary)
+    paths.CURVES.mkdir()
+    for number, rows in enumerate(["", "1,2.5,2.5,\n", "", "1,2,2,\n2,1,1,1.5\n"], start=1):
+        (paths.CURVES / f"stage{number}.csv").write_text(f"step,loss,rg,val_rg\n{rows}")
+
+
+def write_run(patients=9, priors=True, source="manifest", answer=lambda text: text):
+    """A model that answers `answer(reference)`, and whose controls behave as a perfect model's would."""
+    table = studies(patients, priors)
+    write_inputs(table, source)
+    val = table[table["split"] == "val"]
+    paired = val.dropna(subset="prior_study_id")
+    tasks = pd.concat([paired.assign(task="lrrg"), val.assign(task="rrg")]).rename(columns={"text": "reference"})
+    tasks["prediction"] = [answer(text) for text in tasks["reference"]]
+    write_table(paths.PREDICTIONS, tasks[["task", "study_id", "reference", "prediction"]])
+
+    truths = paired["direction"].tolist()
+    answers = {"same_image": ["stable"] * len(truths), "swapped": [OPPOSITE[truth] for truth in truths]}
+    if patients > 1:
+        answers["wrong_prior"] = ["worsening"] * len(truths)
+    controls = [paired.assign(control=name, prediction=[SAYS[way] for way in ways]) for name, ways in answers.items()]
+    write_table(paths.CONTROLS, pd.concat(controls)[["control", "study_id", "prediction"]])
+    settings = [
+        paired.assign(setting=name, finding="edema", origin="rule_labeler")[LABEL_COLUMNS].assign(
+            **{direction: [float(way == direction) for way in ways] for direction in DIRECTIONS}
+        )
+        for name, ways in {"zero_shot": truths, **answers}.items()
+    ]
+    write_table(paths.PROGRESSION, pd.concat(settings))
+    write_table(paths.SIMILARITY, pd.DataFrame(columns=["category", "subset", "similarity"]))
+    write_table(paths.PUBLISHED_PREDICTIONS, pd.DataFrame(columns=[*COLUMNS, "prediction"]))
+    write_json(paths.PUBLISHED / "dropped.json", {})
+
+
+def run_stages():
+    evaluate.main(PARAMS)
+    report.main(PARAMS)
+    return read_json(paths.METRICS), read_json(paths.EVALUATION)
+
+
+def page(folder):
+    return (folder / "index.html").read_text()
+
+
+def table_rows(name):
+    return list(csv.DictReader((paths.PUBLIC_REPORT / f"{name}.csv").read_text().splitlines()))
+
+
+class Elements(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture(autouse=True)
+def _empty_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("DVC_ROOT", raising=False)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.delenv("DVC_ROOT", raising=False)
+        write_run()
+        run_stages()
+    return folder
+
+
+@pytest.fixture
+def perfect(finished, _empty_project, monkeypatch):
+    monkeypatch.chdir(finished)
+    return read_json(paths.METRICS), read_json(paths.EVALUATION)
+
+
+def test_the_headline_has_the_public_names(perfect):
+    metrics, _ = perfect
+    one = pytest.approx(1)
+    task = dict.fromkeys(["bleu1", "bleu4", "rouge_l", "change_f1"], one)
+    task["ce_rules"] = {"precision": 1, "recall": 1, "f1": 1}
+    progression = {"zero_shot": 1, "wrong_prior": pytest.approx(1 / 3)}
+    assert metrics == {"split": "val", "source": "manifest", "lrrg": task, "rrg": task, "progression": progression}
+
+
+def test_controls_and_probes_have_the_values_worked_out_by_hand(perfect):
+    _, details = perfect
+    lrrg = details["reports"]["lrrg"]
+    change_f1 = {name: control["metrics"]["change_f1"]["value"] for name, control in lrrg["controls"].items()}
+    assert change_f1["copied_prior"] == 0
+    assert change_f1["constant_change"] == change_f1["wrong_prior"] == pytest.approx(1 / 3)
+    lead = lrrg["controls"]["wrong_prior"]["model_minus_control"]["change_f1"]
+    assert 0 < lead["low"] < lead["value"] == pytest.approx(2 / 3)
+    assert lrrg["distinct"]["model"] == pytest.approx(3 / 9, abs=1e-6)
+    for probes in (lrrg["probes"], details["progression_probes"]):
+        values = {name: estimate["value"] for name, estimate in probes.items()}
+        assert values == {"true_prior_stable": pytest.approx(1 / 3), "same_image_stable": 1, "swapped_flipped": 1}
+    assert details["progression"]["swapped"]["metrics"]["mean"]["value"] == 1
+
+
+def test_the_protocol_and_what_was_left_out_are_recorded(perfect):
+    _, details = perfect
+    lrrg, rrg = (details["reports"][task]["cohort"] for task in ("lrrg", "rrg"))
+    assert (lrrg["count"], rrg["count"], lrrg["patients"]) == (9, 18, 9)
+    assert lrrg["id_hash"] != rrg["id_hash"]
+    assert details["protocol"]["finding_labeler"] == "rules"
+    assert "patients, 200 resamples" in details["protocol"]["intervals"]
+    assert {"meteor", "sentences", "progression.few_shot", "progression.supervised"} <= details["left_out"].keys()
+
+
+def test_nothing_that_is_committed_holds_text_images_or_ids(perfect):
+    patient_data = re.compile(r"quokka|edema has|(?:patient|study|image)-\d|data:image|<img|<image", re.IGNORECASE)
+    committed = [path for path in paths.METRICS.parent.rglob("*.*") if paths.PRIVATE_REPORT not in path.parents]
+    assert {path.name for path in committed} >= {"metrics.json", "evaluation.json", "index.html", "table2.tex"}
+    assert [path.name for path in committed if patient_data.search(path.read_text())] == []
+    assert {"Quokka", "study-3", "data:image"} <= set(patient_data.findall(page(paths.PRIVATE_REPORT)))
+
+
+def test_the_private_page_is_self_contained_and_report_text_stays_text(perfect):
+    elements = Elements(page(paths.PRIVATE_REPORT))
+    assert elements.text.count(MARKUP) == 2 * 9
+    assert "script" not in dict(elements.tags)
+    links = [attributes[key] for _, attributes in elements.tags for key in ("src", "href") if key in attributes]
+    assert all(link.startswith(("#", "data:image/jpeg")) for link in links)
+    assert sum(tag == "img" for tag, _ in elements.tags) == 2 * 9
+    assert "holds patients' images" in elements.text
+
+
+def test_the_tables_set_this_run_beside_the_papers_rows(perfect):
+    rows = {(row["setting"], row["method"]): row for row in table_rows("table2") + table_rows("table3")}
+    paper, ours = rows["LRRG", "MRID"], rows["LRRG", "This run (CE by rules)"]
+    assert (paper["f1"], paper["f1_low"], paper["data"]) == ("0.519", "", "Longitudinal-MIMIC (paper)")
+    assert (ours["bleu4"], ours["f1"], ours["f1_low"], ours["meteor"]) == ("1.000", "1.000", "1.000", "")
+    assert (rows["Zero-shot", "MRID"]["mean"], rows["Zero-shot", "This run"]["edema"]) == ("55.3", "100.0")
+    latex = (paths.PUBLIC_REPORT / "table3.tex").read_text()
+    assert r"macro-accuracy in \%" in latex
+    assert r" & MRID & MS-CXR-T (paper) & 67.3 & 67.8 & 63.9 & 62.3 & 67.7 & 65.8 \\" in latex
+
+
+def test_a_model_that_says_the_opposite_has_good_bleu_and_is_caught():
+    write_run(source="phantom", answer=lambda text: text.replace("improved", "worsened"))
+    metrics, details = run_stages()
+    assert metrics["lrrg"]["bleu1"] > 0.9
+    assert metrics["lrrg"]["ce_rules"]["f1"] == 1
+    assert metrics["lrrg"]["change_f1"] == pytest.approx(2 / 3)
+    assert details["reports"]["lrrg"]["metrics"]["reversal_rate"]["value"] == 0.5
+    assert page(paths.PRIVATE_REPORT).count('<mark class="reversed">The edema has worsened.</mark>') == 3
+    for path in [*paths.PUBLIC_REPORT.iterdir(), *paths.PRIVATE_REPORT.iterdir()]:
+        assert "Phantom" in path.read_text(), path
+
+
+def test_without_priors_or_labels_only_rrg_is_scored(capsys):
+    write_run(priors=False, source="openi")
+    metrics, details = run_stages()
+    assert metrics.keys() == {"split", "source", "rrg"}
+    assert "change_f1" not in metrics["rrg"]
+    assert {"lrrg", "progression", "rrg.change_f1"} <= details["left_out"].keys()
+    assert "Left out lrrg: no study of this split has a prior." in capsys.readouterr().err
+    assert page(paths.PRIVATE_REPORT).count("<img") == 9
+
+
+def test_one_patient_and_empty_predictions_score_zero_without_intervals():
+    write_run(patients=1, answer=lambda _: "")
+    metrics, details = run_stages()
+    assert details["reports"]["lrrg"]["metrics"]["change_f1"] == {"value": 0, "low": None, "high": None}
+    assert metrics["progression"] == {"zero_shot": 1}
+    assert details["progression"]["zero_shot"]["chance"] == 1
+    assert "lrrg.wrong_prior" in details["left_out"]
+    assert "(empty)" in page(paths.PRIVATE_REPORT)
+
+
+def test_a_split_without_studies_is_reported_as_such():
+    write_run(patients=0)
+    metrics, details = run_stages()
+    assert metrics == {"split": "val", "source": "manifest"}
+    assert {"lrrg", "rrg"} <= details["left_out"].keys()
+
+
+def test_published_cohorts_and_the_sentence_task_are_scored_when_present():
+    write_run(source="mimic")
+    cohorts = ["r2gen", "r2gen", "longitudinal_mimic"]
+    rows = [(name, "p", "s", f"i{at}", None, "Mild edema.", "Mild edema.") for at, name in enumerate(cohorts)]
+    write_table(paths.PUBLISHED_PREDICTIONS, pd.DataFrame(rows, columns=[*COLUMNS, "prediction"]))
+    write_json(paths.PUBLISHED / "dropped.json", {"r2gen": 1})
+    sentences = {"category": ["paraphrase", "contradiction"] * 10, "subset": "Swaps", "similarity": [0.9, 0.1] * 10}
+    write_table(paths.SIMILARITY, pd.DataFrame(sentences))
+    _, details = run_stages()
+    assert details["sentences"]["Swaps"]["metrics"]["roc_auc"]["value"] == 1
+    assert {row["data"] for row in table_rows("table2")} >= {
+        "MIMIC-CXR, published cohort (val, n=2, 1 unreadable left out)",
+        "Longitudinal-MIMIC, published cohort (val, n=1)",
+    }
+
+
+@pytest.mark.parametrize("damage", [lambda rows: rows[1:], lambda rows: pd.concat([rows, rows[:1]])])
+def test_a_lost_or_repeated_prediction_stops_the_stage(damage):
+    write_run(patients=2)
+    write_table(paths.PREDICTIONS, damage(pd.read_parquet(paths.PREDICTIONS)))
+    with pytest.raises(MridError, match="lrrg reports do not cover each study once"):
+        evaluate.main(PARAMS)
+
+
+def test_another_process_writes_the_same_files_without_importing_torch(perfect, request):
+    outputs = [paths.EVALUATION, paths.SCORES / "statistics.parquet", paths.PRIVATE_REPORT / "index.html"]
+    before = [path.read_bytes() for path in outputs]
+    script = f"""
+import sys
+sys.path[:0] = {json.dumps([str(request.config.rootpath / folder) for folder in ("pipeline", ".")])}
+from mrid.params.schema import Params
+from stages import evaluate, published_cohorts, report
+assert "torch" not in sys.modules
+for stage in (evaluate, report):
+    stage.main(Params.model_validate_json({PARAMS.model_dump_json()!r}))
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert [path.read_bytes() for path in outputs] == before
