@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
-from mrid.text.labeling.statements import EARLIER, Statement, read_statements
-from mrid.text.labeling.terms import OTHER, Lexicon
+from mrid.text.labeling.statements import EARLIER, ORGAN_FINDINGS, Statement, read_statements
+from mrid.text.labeling.terms import OTHER, Lexicon, Term
 from mrid.text.labels import BILATERAL, NEGATIVE, POSITIVE, UNCERTAIN, Change, ReportLabels
 from mrid.text.sentences import split_sentences
 from mrid.text.vocabulary import FINDINGS
@@ -14,6 +14,10 @@ CACHED_SENTENCES = 200_000
 
 # When a report says several things of one finding, the first of these wins, as in CheXpert.
 _PRECEDENCE = (POSITIVE, UNCERTAIN, NEGATIVE)
+# Words which show that the radiologist had an earlier study.
+_COMPARING = frozenset(
+    [Term("time", "prior"), *(Term("change", key) for key in ("stable", "new", "improving", "worsening"))]
+)
 
 
 class RuleLabeler:
@@ -21,28 +25,26 @@ class RuleLabeler:
 
     def __init__(self, lexicon: Path | None = None) -> None:
         self.name = "rules" if lexicon is None else "rules with a custom lexicon"
-        self._lexicon = Lexicon(lexicon)
-        self._read = lru_cache(CACHED_SENTENCES)(self._read_sentence)
+        self._terms = lru_cache(CACHED_SENTENCES)(Lexicon(lexicon).terms)
+        self._read = lru_cache(CACHED_SENTENCES)(read_statements)
 
     def label(self, text: str) -> ReportLabels:
         statements: list[Statement] = []
         topic: list[Statement] = []
-        sentences = split_sentences(text)
-        for sentence in sentences:
-            stated = self._read(sentence)
+        sentences = [self._terms(sentence) for sentence in split_sentences(text)]
+        compares = not all(_COMPARING.isdisjoint(terms) for terms in sentences)
+        for terms in sentences:
+            stated = self._read(terms, compares)
             own = [statement for statement in stated if statement.finding != EARLIER]
             pointers = [statement for statement in stated if statement.finding == EARLIER]
             for pointer in pointers:
                 statements = _carry_back(pointer, topic, statements)
-            statements += own
+            statements = list(dict.fromkeys(statements + own))  # there are only so many, however long the text
             topic = topic if pointers else own
-        return ReportLabels(_findings(statements) if sentences else {}, _changes(statements))
+        return ReportLabels(_findings(statements) if any(sentences) else {}, _changes(statements))
 
     def label_many(self, texts: Iterable[str]) -> list[ReportLabels]:
         return [self.label(text) for text in texts]
-
-    def _read_sentence(self, sentence: str) -> tuple[Statement, ...]:
-        return read_statements(self._lexicon.terms(sentence))
 
 
 def _carry_back(pointer: Statement, topic: list[Statement], statements: list[Statement]) -> list[Statement]:
@@ -69,7 +71,14 @@ def _findings(statements: list[Statement]) -> dict[str, str]:
 
 def _changes(statements: list[Statement]) -> tuple[Change, ...]:
     """Each change once, in the order of the report, though findings and impression often both state it."""
-    changed = list(dict.fromkeys(statement for statement in statements if statement.direction))
+    present = {statement.finding for statement in statements if statement.status in (POSITIVE, UNCERTAIN)}
+    changed = [
+        statement
+        for statement in statements
+        # A stable heart is stable cardiomegaly only if the report also calls it enlarged.
+        if statement.direction
+        and (statement.direction != "stable" or statement.finding not in ORGAN_FINDINGS or statement.finding in present)
+    ]
     return tuple(
         dict.fromkeys(
             Change(statement.finding, statement.side, statement.direction)

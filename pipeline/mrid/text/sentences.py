@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-# A blank line, or a line that opens a list item. Any other line break is a hard wrap.
-_PARAGRAPH_BREAK = re.compile(r"\n[^\S\n]*(?:\n|(?=[-*•] |\d\d?\) +[A-Z]))")
+# A blank line, or a line that opens with a list mark or a heading. Any other line break is a hard wrap.
+_PARAGRAPH_BREAK = re.compile(r"\n[^\S\n]*(?:\n|(?=[-*•] |\d\d?\) +[A-Z]|[A-Z][A-Za-z/ ]{2,30}:\s))")
 _STOP = re.compile(r"[.!?](?: ?[.!?])*[)\]\"']*")
 
 # Each of these is matched against the few characters before a stop.
@@ -22,7 +22,7 @@ _CARRIES_ON = re.compile(r" (?:[_(\d]|(?:on|at|by|and|to|in|from|above|below|tod
 
 def split_sentences(text: str) -> list[str]:
     """The sentences of `text`, each on one line. Only white space is lost; a list number stays with its item."""
-    paragraphs = _PARAGRAPH_BREAK.split(text) if "\n" in text else [text]
+    paragraphs = _PARAGRAPH_BREAK.split("\n".join(text.splitlines()))
     return [sentence for paragraph in paragraphs for sentence in _split_line(" ".join(paragraph.split()))]
 
 

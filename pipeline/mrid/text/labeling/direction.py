@@ -1,28 +1,48 @@
 """Which change words are about time, and which way each mention has gone."""
 
-from mrid.text.labeling.phrases import ARTICLE, AT, CHANGE_KINDS, PLACE, PLAIN, THAN, Cue, Mention, Phrase, side_of
+from itertools import pairwise
+
+from mrid.text.labeling.phrases import (
+    ARTICLE,
+    AT,
+    CHANGE_KINDS,
+    PLACE,
+    PLAIN,
+    PRONOUN,
+    QUALITY,
+    THAN,
+    Cue,
+    Mention,
+    Phrase,
+    side_of,
+)
 from mrid.text.labeling.scope import Reach, reach
-from mrid.text.labeling.terms import Term
+from mrid.text.labeling.terms import THING_KINDS, UNKNOWN, Term
 from mrid.text.labels import BILATERAL, POSITIVE
 from mrid.text.vocabulary import OPPOSITE
 
 _DIRECTION = {
     "improving": "improving",
     "gone": "improving",
+    "removed": "improving",
+    "less": "improving",
     "stable": "stable",
     "persisting": "stable",
     "worsening": "worsening",
     "new": "worsening",
     "arriving": "worsening",
     "denser": "worsening",
+    "ambiguous": "worsening",
+    "more": "worsening",
 }
 _WEAK = ("persisting", "arriving")
 _PERFECT = Term("verb", "perfect")
+_SINGULAR = Term("verb", "singular")
 _ENLARGED = Term("size", POSITIVE)
 _SPAN = Term("time", "span")
 
 
-def mark_changes(phrases: list[Phrase]) -> None:
+def mark_changes(phrases: list[Phrase], report_compares: bool) -> None:
     speaks_of_time = any(phrase.has("time") for phrase in phrases)
     for index, phrase in enumerate(phrases):
         for at, term in enumerate(phrase.terms):
@@ -33,16 +53,21 @@ def mark_changes(phrases: list[Phrase]) -> None:
             found = reach(phrases, index, at)
             if term.kind == "comparative" and _is_spatial(phrase, at, found):
                 continue
-            dated = speaks_of_time or _PERFECT in phrase.terms[:at]
+            dated = speaks_of_time or _PERFECT in phrase.terms[:at] or (report_compares and term.value == "ambiguous")
             if not dated and _describes_level(term, found):
                 _mark_enlarged(term, found.direct)
                 continue
             _mark_enlarged(term, found.direct + found.shared)
-            rank = 0 if term.value in _WEAK else 2
+            # The main clause outranks a relative one: "edema, which worsened yesterday, has improved".
+            rank = 0 if term.value in _WEAK else 2 if phrase.link == "which" else 3
             for mention in found.direct:
                 _add_cue(mention, term, rank, _own_side(phrase, at, found, mention))
             for mention in found.shared:
-                _add_cue(mention, term, rank - 1, None)
+                side = None if found.direct else mention.side or side_of(phrase.terms[at:])
+                _add_cue(mention, term, 1 if rank else -1, side)
+    for last, phrase in pairwise(phrases):  # "the effusion has increased, as has the edema"
+        if phrase.link == "likewise" and last.mentions and phrase.mentions and not phrase.mentions[0].cues:
+            phrase.mentions[0].cues = [cue._replace(side=None) for cue in last.mentions[-1].cues]
 
 
 def directions(mention: Mention) -> list[tuple[str | None, str]]:
@@ -61,7 +86,7 @@ def _describes_level(term: Term, found: Reach) -> bool:
     if term.kind != "level":
         return False
     has_level = any(mention.term.kind in ("density", "organ", "neutral") for mention in found.direct)
-    return term.value == "denser" or has_level or not found.direct
+    return term.value in ("denser", "ambiguous") or has_level or not found.direct
 
 
 def _mark_enlarged(term: Term, mentions: list[Mention]) -> None:
@@ -72,24 +97,42 @@ def _mark_enlarged(term: Term, mentions: list[Mention]) -> None:
 
 def _add_cue(mention: Mention, term: Term, rank: int, side: str | None) -> None:
     # More aeration is less opacity, though better aeration is better.
-    inverse = mention.term.kind == "clearness" and term.kind in ("level", "amount")
-    mention.cues.append(Cue(OPPOSITE.get(term.value, term.value) if inverse else term.value, rank, side))
+    is_quantity = term.kind in ("level", "amount") or term.value in ("more", "less")
+    value = _DIRECTION[term.value] if is_quantity else term.value
+    mention.cues.append(Cue(OPPOSITE[value] if is_quantity and mention.term.kind == "clearness" else value, rank, side))
 
 
 def _is_spatial(phrase: Phrase, at: int, found: Reach) -> bool:
-    """Whether "larger" compares two places on one film."""
+    """Whether "larger" compares two things on one film."""
     after = phrase.terms[at + 1 :]
+    is_adverb = phrase.terms[at].value in ("more", "less")
+    if is_adverb and after[:1] == [UNKNOWN]:  # "more rounded"
+        return True
     if THAN in after:
-        other = after[after.index(THAN) + 1 :]
-        return not any(term.kind in ("time", "verb") for term in other) and (
-            not other or any(term.kind in ("side", "finding") or term == PLACE for term in other)
-        )
+        return not _is_earlier_study(after[after.index(THAN) + 1 :])
     if phrase.has("time") or _PERFECT in phrase.terms:
         return False
     following = next((term for term in after if term != PLAIN), None)
-    if found.form == "before":  # "a larger nodule" is one of two
-        return not found.direct or (ARTICLE in phrase.terms[:at] and found.direct[0].term.value == "lung_lesion")
-    return following in (AT, PLACE)
+    if found.form == "before":  # "a larger nodule" is one of two, and so is "a more focal opacity"
+        is_one_of_two = ARTICLE in phrase.terms[:at] and (
+            is_adverb or any(m.term.value == "lung_lesion" for m in found.direct)
+        )
+        return not found.direct or is_one_of_two or (is_adverb and following == QUALITY)
+    if following not in (AT, PLACE) or not any(term == PLACE or term.kind == "side" for term in after):
+        return False
+    # One effusion that "is larger on the left" has grown there. Of two that "are", the left is the larger.
+    is_single = found.form == "after" and _SINGULAR in phrase.terms[:at]
+    return not (is_single and side_of(phrase.terms) not in (None, BILATERAL))
+
+
+def _is_earlier_study(terms: list[Term]) -> bool:
+    """Whether what follows "than" is a time, and not another place or thing."""
+    for term in terms:
+        if term.kind == "time":
+            return True
+        if term == PLACE or term.kind == "side" or term.kind in THING_KINDS:
+            return False
+    return bool(terms) and (terms[0] in (AT, PRONOUN) or UNKNOWN not in terms)
 
 
 def _own_side(phrase: Phrase, at: int, found: Reach, mention: Mention) -> str | None:

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
-from mrid.text.labeling.terms import FINDING_KINDS, OTHER, OTHER_KINDS, UNKNOWN, Term
+from mrid.text.labeling.terms import OTHER, THING_KINDS, UNKNOWN, Term
 from mrid.text.labels import BILATERAL
 
-PRONOUN, ARTICLE, BESIDE, THAN, OF, AT = (Term("word", key) for key in ("pronoun", "article", "beside", "than", "of", "at"))
+PRONOUN, ARTICLE, BESIDE, THAN, OF, AT = (
+    Term("word", key) for key in ("pronoun", "article", "beside", "than", "of", "at")
+)
 DEGREE, QUALITY, PLACE, PLAIN = (Term("word", key) for key in ("degree", "quality", "place", "plain"))
+SEEN = Term("verb", "seen")
 CHANGE_KINDS = ("change", "comparative", "amount", "level")
 LIST_LINKS = ("comma", "and", "or", "slash")
 
-_THING_KINDS = frozenset(FINDING_KINDS + OTHER_KINDS)
 # A side that is stated for a neighbour does not carry over to these: "left effusion and edema".
 _DIFFUSE = ("edema", "cardiomegaly", "enlarged_cardiomediastinum")
 
@@ -50,18 +53,21 @@ class Phrase:
         return any(term.kind in kinds for term in self.terms[start:end])
 
     def names_something(self) -> bool:
-        return any(term.kind in _THING_KINDS for term in self.terms)
+        return any(term.kind in THING_KINDS for term in self.terms)
+
+    def has_finite_verb(self, start: int = 0, end: int | None = None) -> bool:
+        return any(term.kind == "verb" and term != SEEN for term in self.terms[start:end])
 
     def is_clause(self) -> bool:
         """Whether it has a subject and a verb of its own."""
         return bool(self.mentions) and self.has("verb", start=self.mentions[0].at)
 
 
-def read_phrases(terms: list[Term]) -> list[Phrase]:
+def read_phrases(terms: Iterable[Term]) -> list[Phrase]:
     phrases = _join_modifiers(_drop_asides(_cut(terms)))
     named = False
     for phrase in phrases:
-        phrase.mentions = [Mention(term, at) for at, term in enumerate(phrase.terms) if term.kind in _THING_KINDS]
+        phrase.mentions = [Mention(term, at) for at, term in enumerate(phrase.terms) if term.kind in THING_KINDS]
         if not named and _opens_with_pronoun(phrase):
             phrase.mentions.insert(0, Mention(PRONOUN, phrase.terms.index(PRONOUN)))
         named = named or bool(phrase.mentions)
@@ -74,7 +80,7 @@ def side_of(terms: Iterable[Term]) -> str | None:
     return BILATERAL if len(sides) > 1 else next(iter(sides), None)
 
 
-def _cut(terms: list[Term]) -> list[Phrase]:
+def _cut(terms: Iterable[Term]) -> list[Phrase]:
     phrases = [Phrase("stop")]
     for term in terms:
         last = phrases[-1]
@@ -141,14 +147,20 @@ def _awaits_noun(joined: list[Phrase], phrase: Phrase) -> bool:
         return False
     if phrase.link not in LIST_LINKS and not (is_cue and phrase.link == "but"):
         return False
+    if is_cue and phrase.link in ("or", "slash") and phrase.terms[0].kind in CHANGE_KINDS and phrase.names_something():
+        return True
     if last.link == "stop":
         return not any(term.kind == "verb" or term == UNKNOWN for term in last.terms[1:]) or not (
             is_cue or end.kind == "size"
         )
     if last.has("verb") or last.terms[0].kind == "negation":
-        return last.terms[0].kind == "negation" and end != Term("change", "any") and (phrase.link != "comma" or not is_cue)
+        return (
+            last.terms[0].kind == "negation" and end != Term("change", "any") and (phrase.link != "comma" or not is_cue)
+        )
     # After a thing, it may be a comment on that thing: "cardiomegaly, unchanged, and a small effusion".
-    comments = last.has(*CHANGE_KINDS, "size") and (last.link not in ("and", "with", "meaning") or joined[-2].has("verb"))
+    comments = last.has(*CHANGE_KINDS, "size") and (
+        last.link not in ("and", "with", "meaning") or joined[-2].has("verb")
+    )
     return not comments or last.link == "meaning"
 
 
@@ -156,7 +168,10 @@ def _opens_with_pronoun(phrase: Phrase) -> bool:
     """Whether "this" stands for something in the sentence before, which it does not in "this effusion"."""
     if PRONOUN not in phrase.terms:
         return False
-    following = phrase.terms[phrase.terms.index(PRONOUN) + 1 :]
+    at = phrase.terms.index(PRONOUN)
+    if phrase.has(*THING_KINDS, end=at):  # "the effusion is larger than it was"
+        return False
+    following = phrase.terms[at + 1 :]
     first = next((term for term in following if term != PLAIN and term.kind != "time"), None)
     return first is None or first.kind in ("verb", "hedge") or (first.kind in CHANGE_KINDS and not phrase.mentions)
 
@@ -169,8 +184,13 @@ def _find_sides(phrases: list[Phrase]) -> None:
             end = next((at for at, term in enumerate(after) if term == THAN), None)
             mention.side = side_of(phrase.terms[start : mention.at]) or side_of(after[:end])
             start = mention.at
-    for last, phrase in zip(phrases, phrases[1:], strict=False):
+        for first, second in pairwise(phrase.mentions):
+            if second.at == first.at + 1:  # "left pneumonic consolidation"
+                _share_side(first, second)
+    for last, phrase in pairwise(phrases):
         if not last.mentions:
+            if phrase.mentions and phrase.link in ("comma", "stop", "with") and _is_setting(last):
+                phrase.mentions[0].side = phrase.mentions[0].side or side_of(last.terms)
             continue
         first = last.mentions[-1]
         if not phrase.mentions:
@@ -182,6 +202,16 @@ def _find_sides(phrases: list[Phrase]) -> None:
                 _share_side(first, second)
                 if not phrase.has("side", end=second.at) and not last.has("verb", start=first.at):
                     _share_side(second, first)
+    for last, phrase in reversed(list(pairwise(phrases))):  # "opacity, consolidation and collapse at the left base"
+        if phrase.link == "comma" and len(last.terms) == len(phrase.terms) == len(last.mentions) == len(
+            phrase.mentions
+        ):
+            _share_side(phrase.mentions[0], last.mentions[-1])
+
+
+def _is_setting(phrase: Phrase) -> bool:
+    """Whether it only says where, as in "at the left base, | there is new opacity"."""
+    return all(_is_place(term) or term in (AT, ARTICLE, OF, PLAIN) for term in phrase.terms)
 
 
 def _share_side(source: Mention, target: Mention) -> None:

@@ -10,16 +10,16 @@ from mrid.text.labeling.phrases import (
     LIST_LINKS,
     OF,
     PLAIN,
+    SEEN,
     Cue,
     Mention,
     Phrase,
 )
 from mrid.text.labeling.scope import closing_link, reach
 from mrid.text.labeling.terms import Term
-from mrid.text.labels import NEGATIVE, POSITIVE, UNCERTAIN
+from mrid.text.labels import NEGATIVE, POSITIVE
 
 _NOT = Term("negation", "before")
-_SEEN = Term("verb", "seen")
 _PRIOR = Term("time", "prior")
 _NEW = Term("change", "new")
 _NO_DIRECTION = Term("change", "none")
@@ -41,7 +41,7 @@ def fold_negations(phrases: list[Phrase]) -> None:
 def mark_presence(phrases: list[Phrase]) -> None:
     for index, phrase in enumerate(phrases):
         for at, term in enumerate(phrase.terms):
-            if term == _NOT:
+            if term == _NOT and not (phrase.mentions and at == len(phrase.terms) - 1):  # not "effusion: no"
                 for mention in _governed(phrases, index, at):
                     mention.denied = True
             elif term.kind == "negation":
@@ -59,7 +59,7 @@ def mark_presence(phrases: list[Phrase]) -> None:
 def _is_padding(terms: list[Term], at: int) -> bool:
     """Whether a negation reads across this word, as in "no significant interval change"."""
     term = terms[at]
-    if term == _SEEN:
+    if term == SEEN:
         return at + 1 < len(terms) and terms[at + 1].kind in ("change", "time") and terms[-1].kind != "time"
     return term in (PLAIN, OF, DEGREE, ARTICLE) or term.kind in ("time", "verb")
 
@@ -77,7 +77,7 @@ def _negated(phrase: Phrase, at: int) -> Term | None:
         return None
     if cue.kind == "size" and phrase.mentions:
         return Term("size", POSITIVE if cue.value == NEGATIVE else NEGATIVE)
-    return Term("negation", "after") if cue == _SEEN else None
+    return Term("negation", "after") if cue == SEEN else None
 
 
 def _governed(phrases: list[Phrase], index: int, at: int) -> Iterator[Mention]:
@@ -90,7 +90,11 @@ def _governed(phrases: list[Phrase], index: int, at: int) -> Iterator[Mention]:
         if phrase.link in ("comma", "and"):
             if phrase.is_clause() and (source.has("verb") or not _is_bare(phrase)):
                 return
-            in_list = phrase.link == "comma" and closing_link(phrases, later) in LIST_LINKS and not phrase.has("change", "hedge")
+            in_list = (
+                phrase.link == "comma"
+                and closing_link(phrases, later) in LIST_LINKS
+                and not phrase.has("change", "hedge")
+            )
             if denies and not (in_list or (_is_bare(phrase) and bool(phrases[later - 1].mentions))):
                 return
         elif phrase.link not in ("or", "slash", "meaning") or (denies and _is_aside_to(source, phrase)):
@@ -109,7 +113,7 @@ def _is_bare(phrase: Phrase) -> bool:
 
 
 def _mark_absent(phrases: list[Phrase], index: int, at: int) -> None:
-    """ "Not seen" denies a finding, unless it was not seen on the prior study, which makes it new."""
+    """A finding that is "not seen" is denied, unless it was not seen on the prior study, which makes it new."""
     phrase = phrases[index]
     found = reach(phrases, index, at)
     for mention in found.direct + found.shared:
@@ -117,12 +121,14 @@ def _mark_absent(phrases: list[Phrase], index: int, at: int) -> None:
             mention.cues.append(Cue("new", 1, None))
         elif found.form != "apart" or not phrase.has("side"):
             mention.denied = True
-            if any(_was_seen_before(other, mention) for other in phrases):
+            if _was_known(phrases, mention):
                 mention.cues.append(Cue("gone", 1, None))
 
 
-def _was_seen_before(phrase: Phrase, mention: Mention) -> bool:
-    return mention in phrase.mentions and _PRIOR in phrase.terms and not phrase.has("time", end=0)
+def _was_known(phrases: list[Phrase], mention: Mention) -> bool:
+    """As in "previously noted effusion is not seen" and "the effusion is not seen today"."""
+    home = next(phrase for phrase in phrases if mention in phrase.mentions)
+    return _PRIOR in home.terms or (home.terms[0] == ARTICLE and home.has("time"))
 
 
 def _doubted(phrases: list[Phrase], index: int, at: int) -> Iterator[Mention]:

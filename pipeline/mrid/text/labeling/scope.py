@@ -3,7 +3,20 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mrid.text.labeling.phrases import ARTICLE, BESIDE, CHANGE_KINDS, DEGREE, LIST_LINKS, OF, PLACE, PLAIN, QUALITY, THAN, Mention, Phrase
+from mrid.text.labeling.phrases import (
+    ARTICLE,
+    BESIDE,
+    CHANGE_KINDS,
+    DEGREE,
+    LIST_LINKS,
+    OF,
+    PLACE,
+    PLAIN,
+    QUALITY,
+    THAN,
+    Mention,
+    Phrase,
+)
 from mrid.text.labeling.terms import UNKNOWN, Term
 
 _NOT_SEEN = Term("negation", "after")
@@ -29,6 +42,9 @@ def reach(phrases: list[Phrase], index: int, at: int) -> Reach:
     if phrase.mentions or not _is_comment(phrase, at):
         if index + 1 < len(phrases) and phrase.terms[-1] in (UNKNOWN, PLAIN) and not phrase.has("verb", start=1):
             return Reach("before", [], list(_listed_after(phrases, index, rivals)))  # "stable size and shape of"
+        if not phrase.mentions and phrase.link in ("with", "and") and phrase.has_finite_verb(end=at):
+            # "consolidation with air bronchograms has developed"
+            return Reach("after", [], list(_listed_before(phrases, index, rivals, apart=False)))
         return Reach("apart", [], [])
     for earlier in range(index - 1, -1, -1):
         if phrases[earlier + 1].link == "stop" and not phrase.has("side") and UNKNOWN in phrase.terms:
@@ -38,8 +54,12 @@ def reach(phrases: list[Phrase], index: int, at: int) -> Reach:
             continue
         if subject := _subject(last, len(last.terms)):
             return Reach("apart", _compound(last, subject), list(_listed_before(phrases, earlier, rivals, apart=True)))
-        if last.has("verb") and last.terms[0] == UNKNOWN:  # "the lungs are clear and unchanged"
+        if last.has_finite_verb() and last.terms[0] == UNKNOWN:  # "the lungs are clear and unchanged"
             break
+    if index == 0 and rivals == CHANGE_KINDS and len(phrases) > 1:  # "interval worsening, with bilateral opacities"
+        detail = phrases[1]
+        if detail.link == "with" and not detail.has(*rivals):
+            return Reach("before", detail.mentions[:1], list(_listed_after(phrases, 1, rivals)))
     return Reach("apart", [], [])
 
 
@@ -53,7 +73,9 @@ def _noun_after(phrase: Phrase, at: int) -> Mention | None:
     if noun is None or BESIDE in phrase.terms[at : noun.at] or THAN in phrase.terms[at : noun.at]:
         return None
     subject = _subject(phrase, at)
-    is_predicate = subject and phrase.has("verb", start=subject.at, end=at + 2) and ARTICLE not in phrase.terms[at - 1 : at]
+    is_predicate = (
+        subject and phrase.has("verb", start=subject.at, end=at + 2) and phrase.terms[at - 1] not in (ARTICLE, UNKNOWN)
+    )
     return None if is_predicate else noun
 
 
@@ -96,9 +118,9 @@ def _listed_after(phrases: list[Phrase], index: int, rivals: tuple[str, ...]) ->
             return
         if phrase.is_clause() and (source.has("verb") or phrase.terms[0] == ARTICLE or phrase.has("size")):
             return
-        if phrase.terms[0] == ARTICLE and phrase.has("side") and source.mentions and rivals == CHANGE_KINDS:
-            if ARTICLE not in source.terms:  # "stable cardiomegaly and a small left effusion"
-                return
+        starts_afresh = phrase.terms[0] == ARTICLE and ARTICLE not in source.terms and phrase.has("side")
+        if starts_afresh and source.mentions and rivals == CHANGE_KINDS:  # "stable cardiomegaly and a left effusion"
+            return
         yield from phrase.mentions[:1]
 
 

@@ -1,9 +1,10 @@
-"""What one sentence states. It depends on no other sentence, so it can be cached."""
+"""What one sentence states."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from mrid.text.labeling.direction import directions, mark_changes
-from mrid.text.labeling.phrases import PRONOUN, Mention, Phrase, read_phrases
+from mrid.text.labeling.phrases import BESIDE, PRONOUN, Mention, Phrase, read_phrases
 from mrid.text.labeling.presence import fold_negations, mark_presence
 from mrid.text.labeling.terms import OTHER, Term
 from mrid.text.labels import NEGATIVE, POSITIVE, UNCERTAIN
@@ -11,7 +12,10 @@ from mrid.text.labels import NEGATIVE, POSITIVE, UNCERTAIN
 # The finding of a "this" that points at the sentence before.
 EARLIER = "earlier"
 
-_UNSIDED = ("cardiomegaly", "enlarged_cardiomediastinum")
+ORGAN_FINDINGS = ("cardiomegaly", "enlarged_cardiomediastinum")
+
+# The rules compare a sentence's phrases with each other, so endless text is read in pieces to keep the time linear.
+MAX_TERMS = 120
 
 
 class Statement(NamedTuple):
@@ -24,25 +28,37 @@ class Statement(NamedTuple):
     tentative: bool = False  # "persistent" gives way to a plainer word elsewhere in the report
 
 
-def read_statements(terms: list[Term]) -> tuple[Statement, ...]:
-    phrases = read_phrases(terms)
-    fold_negations(phrases)
-    mark_presence(phrases)
-    mark_changes(phrases)
-    return tuple(
-        statement
-        for phrase in phrases
-        for mention in phrase.mentions
-        if not _is_broken_hardware(phrase, mention)
-        for statement in _statements(mention)
-    )
+def read_statements(terms: tuple[Term, ...], report_compares: bool) -> tuple[Statement, ...]:
+    """`report_compares` settles "increased opacity", which is a change only if there is a study to compare with."""
+    statements = []
+    for piece in _pieces(terms):
+        phrases = read_phrases(piece)
+        fold_negations(phrases)
+        mark_presence(phrases)
+        mark_changes(phrases, report_compares)
+        for phrase in phrases:
+            for mention in phrase.mentions:
+                if not _is_broken_hardware(phrase, mention):
+                    statements += _statements(mention)
+    return tuple(dict.fromkeys(statements))
+
+
+def _pieces(terms: tuple[Term, ...]) -> Iterator[tuple[Term, ...]]:
+    """Cut before a negation where there is one, so that it stays with what it denies."""
+    start = 0
+    while len(terms) - start > MAX_TERMS:
+        limit = start + MAX_TERMS
+        end = next((at for at in range(limit, limit - MAX_TERMS // 2, -1) if terms[at].kind == "negation"), limit)
+        yield terms[start:end]
+        start = end
+    yield terms[start:]
 
 
 def _is_broken_hardware(phrase: Phrase, mention: Mention) -> bool:
     """A fractured wire or catheter is no fracture."""
     return mention.term.value == "fracture" and any(
         (other.term.kind == "hardware" or other.term.value == "support_devices")
-        and not any(term == Term("word", "beside") for term in phrase.terms[min(other.at, mention.at) : max(other.at, mention.at)])
+        and BESIDE not in phrase.terms[min(other.at, mention.at) : max(other.at, mention.at)]
         for other in phrase.mentions
     )
 
@@ -53,12 +69,12 @@ def _statements(mention: Mention) -> list[Statement]:
         finding = EARLIER
     status = _status(mention)
     changes = directions(mention) if _can_change(mention) else []
-    gone = {cue.side for cue in mention.cues if cue.value == "gone"}
+    gone = {cue.side for cue in mention.cues if cue.value in ("gone", "removed")}
     if gone and all(way == "improving" for _, way in changes) and gone & {None, mention.side}:
         status = NEGATIVE
     tentative = all(cue.rank <= 0 for cue in mention.cues)
     statements = [
-        Statement(finding, status, None if finding in _UNSIDED else side, direction, tentative)
+        Statement(finding, status, None if finding in ORGAN_FINDINGS else side, direction, tentative)
         for side, direction in changes or [(mention.side, None)]
     ]
     if kind == "sign":  # congestion is not called edema, but the film is not normal either
@@ -84,7 +100,8 @@ def _can_change(mention: Mention) -> bool:
     if mention.denied:
         return any(cue == ("gone", 1, None) for cue in mention.cues)
     if mention.term.kind == "organ" and mention.size in (None, NEGATIVE):
-        return any(cue.value in ("improving", "gone") for cue in mention.cues)
+        possible = ("improving", "gone") if mention.size else ("improving", "gone", "stable")
+        return any(cue.value in possible for cue in mention.cues)
     if mention.term.kind == "clearness":
         return any(cue.value in ("improving", "worsening") for cue in mention.cues)
     return True

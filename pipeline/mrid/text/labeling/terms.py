@@ -1,14 +1,16 @@
-"""Turning a sentence into the terms of the lexicon, with spaCy's tokenizer and phrase matcher."""
+"""Turning a sentence into the terms of the lexicon, with spaCy's phrase matcher."""
 
 import re
 import tomllib
 from collections.abc import Iterator
+from functools import partial
 from importlib.resources import files
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 from mrid.errors import MridError
+from mrid.text.labeling.measures import spell_out_measures
 from mrid.text.vocabulary import CHANGE_TERMS, FINDINGS
 
 OTHER = "other"
@@ -16,6 +18,7 @@ OTHER = "other"
 # The kinds of term that name a thing. Their value is a finding, or OTHER.
 FINDING_KINDS = ("finding", "density", "organ", "sign", "clearness")
 OTHER_KINDS = ("abnormal", "hardware", "neutral")
+THING_KINDS = frozenset(FINDING_KINDS + OTHER_KINDS)
 
 _CHOICES = re.compile(r"\(([^()]*\|[^()]*)\)")
 _NUMBER = re.compile(r"\d+(?: ?\. ?\d+)?")
@@ -41,35 +44,39 @@ class Lexicon:
         # spaCy takes seconds to import, which a stage that labels nothing should not pay.
         import spacy
         from spacy.matcher import PhraseMatcher
+        from spacy.tokens import Doc
 
-        self._nlp = spacy.blank("en")
-        self._matcher = PhraseMatcher(self._nlp.vocab)
+        vocabulary = spacy.blank("en").vocab
+        self._doc = partial(Doc, vocabulary)
+        self._matcher = PhraseMatcher(vocabulary)
         self._terms: dict[int, list[Term]] = {}
         for phrase, terms in phrases.items():
-            self._matcher.add(phrase, [self._nlp.make_doc(phrase)])
-            self._terms[self._nlp.vocab.strings[phrase]] = sorted(terms, key=lambda term: term.kind != "link")
+            self._matcher.add(phrase, [self._doc(phrase.split())])
+            # A phrase with several parts reads as a link, then cues, then things.
+            in_order = sorted(terms, key=lambda term: (term.kind != "link", term.kind in THING_KINDS))
+            self._terms[vocabulary.strings[phrase]] = in_order
 
-    def terms(self, sentence: str) -> list[Term]:
+    def terms(self, sentence: str) -> tuple[Term, ...]:
         """Read from the left, taking the longest phrase each time. A word outside the lexicon is UNKNOWN."""
-        tokens = self._nlp.make_doc(_normalise(sentence))
+        tokens = self._doc(_words(spell_out_measures(sentence.lower())))
         longest = {start: (end, key) for key, start, end in sorted(self._matcher(tokens), key=lambda match: match[2])}
         terms: list[Term] = []
         position = 0
         while position < len(tokens):
             position, key = longest.get(position, (position + 1, 0))
             terms += self._terms.get(key, (UNKNOWN,))
-        return terms
+        return tuple(terms)
 
 
-def _normalise(text: str) -> str:
+def _words(text: str) -> list[str]:
     """Words and the marks that matter, so that typed and generated text look alike. Every number becomes #."""
-    return " ".join(_PIECE.findall(_NUMBER.sub(" # ", text.lower().replace("n't", " not"))))
+    return _PIECE.findall(_NUMBER.sub(" # ", text.lower().replace("\u2019", "'").replace("n't", " not")))
 
 
 def _expand(pattern: str) -> Iterator[str]:
     parts = _CHOICES.split(pattern)
     for words in product(*(part.split("|") if index % 2 else [part] for index, part in enumerate(parts))):
-        if phrase := _normalise("".join(words)):
+        if phrase := " ".join(_words("".join(words))):
             yield phrase
 
 
@@ -79,7 +86,9 @@ def _read_phrases(folder: Path | None) -> dict[str, list[Term]]:
     finding_keys = {finding: FINDING_KINDS for finding in FINDINGS if finding != "no_finding"} | {OTHER: OTHER_KINDS}
     cue_keys = {section: tuple(table) for section, table in _read_toml(_packaged("cues.toml")).items()}
 
-    entries = [(Term(key, section), pattern) for section, key, pattern in _entries(folder, "findings.toml", finding_keys)]
+    entries = [
+        (Term(key, section), pattern) for section, key, pattern in _entries(folder, "findings.toml", finding_keys)
+    ]
     entries += [(Term(section, key), pattern) for section, key, pattern in _entries(folder, "cues.toml", cue_keys)]
     phrases: dict[str, list[Term]] = {}
     for term, pattern in entries:

@@ -1,0 +1,167 @@
+import hashlib
+import tarfile
+from dataclasses import astuple
+from pathlib import Path
+from random import Random
+from xml.etree import ElementTree
+
+import pytest
+
+from mrid.errors import MridError
+from mrid.sources.phantom.patient import make_patient
+from mrid.sources.phantom.report import write_report
+from mrid.text.labeler import RuleLabeler
+from mrid.text.labeling import statements
+from mrid.text.labels import Change, ReportLabels
+from mrid.text.vocabulary import CHANGE_TERMS, DIRECTIONS, FINDINGS
+
+CASE_LINES = Path(__file__).with_name("change_cases.txt").read_text("utf-8").splitlines()
+CHANGE_CASES = [[part.strip() for part in line.split("=>")] for line in CASE_LINES if "=>" in line]
+MESH_HEADINGS = {
+    "cardiomegaly": "cardiomegaly",
+    "pulmonary atelectasis": "atelectasis",
+    "pleural effusion": "pleural_effusion",
+    "pulmonary edema": "edema",
+    "pneumonia": "pneumonia",
+    "consolidation": "consolidation",
+    "pneumothorax": "pneumothorax",
+    "fractures, bone": "fracture",
+}
+
+
+@pytest.fixture(scope="module")
+def labeler():
+    return RuleLabeler()
+
+
+@pytest.mark.parametrize(("text", "expected"), CHANGE_CASES, ids=[text for text, _ in CHANGE_CASES])
+def test_changes(labeler, text, expected):
+    stated = [" ".join(filter(None, astuple(change))) for change in labeler.label(text).changes]
+    assert sorted(stated) == sorted(filter(None, expected.split("; ")))
+
+
+@pytest.mark.parametrize(
+    ("text", "positive", "uncertain", "negative"),
+    [
+        (
+            "No consolidation, effusion or pneumothorax.",
+            "no_finding",
+            "",
+            "consolidation pleural_effusion pneumothorax",
+        ),
+        ("No pneumothorax, small left effusion.", "pleural_effusion", "", "pneumothorax"),
+        ("No edema, but there is atelectasis.", "atelectasis", "", "edema"),
+        ("No visible acute failure or pneumonia.", "no_finding", "", "pneumonia"),
+        ("Pneumothorax: None\nEffusion: no\nEdema: mild", "edema", "", "pneumothorax pleural_effusion"),
+        ("There isn\u2019t any effusion.", "no_finding", "", "pleural_effusion"),
+        ("Basal opacity may be atelectasis or pneumonia.", "lung_opacity", "atelectasis pneumonia", ""),
+        ("Pneumonia cannot be excluded.", "", "pneumonia", ""),
+        ("No change in the effusion.", "pleural_effusion", "", ""),
+        ("No increase in the effusion.", "pleural_effusion", "", ""),
+        ("The effusion has resolved.", "no_finding", "", "pleural_effusion"),
+        ("The effusion has nearly resolved.", "pleural_effusion", "", ""),
+        ("The left effusion has resolved. Small right effusion.", "pleural_effusion", "", ""),
+        ("The heart is enlarged and the mediastinum is wide.", "cardiomegaly enlarged_cardiomediastinum", "", ""),
+        ("The heart is not enlarged.", "no_finding", "", "cardiomegaly"),
+        ("Heart size is top normal to mildly enlarged.", "", "cardiomegaly", ""),
+        ("Apical nodule, pleural thickening and an old rib fracture.", "lung_lesion pleural_other fracture", "", ""),
+        ("A sternal wire is fractured.", "no_finding", "", ""),
+        ("Small pericardial effusion.", "", "", ""),
+        ("The catheter ends in the SVC.", "support_devices no_finding", "", ""),
+        ("The chest tube has been removed.", "no_finding", "", "support_devices"),
+        ("If there is concern for fracture, obtain rib views.", "no_finding", "", ""),
+    ],
+)
+def test_findings(labeler, text, positive, uncertain, negative):
+    named = {"positive": positive, "uncertain": uncertain, "negative": negative}
+    assert labeler.label(text).findings == {name: status for status, names in named.items() for name in names.split()}
+
+
+@pytest.mark.parametrize("text", ["", " \n", " ."])
+def test_an_empty_report_is_not_a_normal_one(labeler, text):
+    assert labeler.label(text) == ReportLabels({}, ())
+
+
+@pytest.mark.parametrize("direction", DIRECTIONS)
+def test_the_papers_change_words(labeler, direction):
+    # These four mostly describe one film: "the heart is enlarged", "extending to the apex".
+    words = set(CHANGE_TERMS[direction]) - {"enlarged", "extended", "extending", "extension"}
+    expected = (Change("pleural_effusion", None, direction),)
+    assert [word for word in words if labeler.label(f"effusion {word}").changes != expected] == []
+
+
+def test_the_phantoms_changes_are_read_back(labeler):
+    patients = [make_patient(1, index) for index in range(150)]
+    visits = [(patient, visit) for patient in patients for visit in patient.visits]
+    assert sum(len(visit.changes) for _, visit in visits) > 500
+    for (_, visit), labels in zip(visits, labeler.label_many(write_report(*pair) for pair in visits), strict=True):
+        assert set(labels.changes) == {
+            Change(finding, None if finding == "edema" else change.lesion.side, change.direction)
+            for finding, change in visit.changes.items()
+        }
+
+
+def test_any_jumble_of_words_gives_valid_labels(labeler):
+    random = Random(0)
+    words = [word for text, _ in CHANGE_CASES for word in text.split()] + list(",;()/?") * 30
+    for _ in range(3000):
+        labels = labeler.label(" ".join(random.choices(words, k=random.randint(1, 25))))
+        assert set(labels.findings) <= set(FINDINGS)
+        assert all(change.finding in FINDINGS and change.direction in DIRECTIONS for change in labels.changes)
+
+
+def test_an_endless_sentence_is_read_in_bounded_pieces(labeler, monkeypatch):
+    lengths, read_phrases = [], statements.read_phrases
+    monkeypatch.setattr(statements, "read_phrases", lambda terms: lengths.append(len(terms)) or read_phrases(terms))
+    labels = labeler.label("no large pneumothorax or focal consolidation; " * 2000 + "the edema is worse")
+    assert labels.findings == {"edema": "positive", "consolidation": "negative", "pneumothorax": "negative"}
+    assert labels.changes == (Change("edema", None, "worsening"),)
+    assert max(lengths) <= statements.MAX_TERMS
+
+
+def test_a_custom_lexicon_replaces_ours_and_is_named(tmp_path):
+    (tmp_path / "findings.toml").write_text('[edema]\nfinding = ["wet (lung|lungs)"]')
+    custom = RuleLabeler(tmp_path)
+    assert custom.label("Wet lungs, worse. Small effusion.").findings == {"edema": "positive"}
+    assert custom.name == "rules with a custom lexicon"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "neither findings.toml nor cues.toml"),
+        ("[edema", "not TOML"),
+        ('[oedema]\nfinding = ["x"]', r"unknown section \[oedema\]"),
+        ('[edema]\nwords = ["x"]', "unknown key words"),
+        ('[edema]\nfinding = "x"', "must be a list"),
+    ],
+)
+def test_a_faulty_lexicon_is_refused(tmp_path, content, message):
+    if content:
+        (tmp_path / "findings.toml").write_text(content)
+    with pytest.raises(MridError, match=message):
+        RuleLabeler(tmp_path)
+
+
+def held_out_openi(archive_path):
+    """The text and MeSH headings of the half that docs/labeler.md reports on. Develop on the other half."""
+    with tarfile.open(archive_path) as archive:
+        for member in archive:
+            if member.isfile() and hashlib.sha256(f"0 {Path(member.name).stem}".encode()).digest()[0] % 2:
+                report = ElementTree.parse(archive.extractfile(member))
+                sections = {section.get("Label"): section.text or "" for section in report.iter("AbstractText")}
+                headings = {(term.text or "").split("/")[0].strip().lower() for term in report.iter("major")}
+                if "no indexing" not in headings:
+                    yield f"{sections['FINDINGS']} {sections['IMPRESSION']}", headings
+
+
+def test_findings_agree_with_openis_mesh_terms(labeler, real_data):
+    true, found = set(), set()
+    for number, (text, headings) in enumerate(held_out_openi(real_data / "openi/NLMCXR_reports.tgz")):
+        findings = labeler.label(text).findings
+        true |= {(number, name) for heading, name in MESH_HEADINGS.items() if heading in headings}
+        found |= {(number, name) for name in MESH_HEADINGS.values() if findings.get(name, "negative") != "negative"}
+    agreed = len(true & found)
+    f1 = 2 * agreed / (len(true) + len(found))
+    print(f"{number + 1} reports: precision {agreed / len(found):.3f}, recall {agreed / len(true):.3f}, F1 {f1:.3f}")
+    assert f1 >= 0.90
