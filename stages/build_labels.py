@@ -3,8 +3,8 @@
 import pandas as pd
 
 from mrid.console import say
-from mrid.files import write_json
-from mrid.images.store import ImageStore
+from mrid.files import read_json, write_json
+from mrid.images.store import IDS_NAME
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.progression import build_labels
@@ -15,7 +15,8 @@ def main(params: Params) -> None:
     given, chest_imagenome = load_labels(paths.SOURCE)
     images, kind, _ = load_studies(paths.SOURCE)
     pairs, reports = pd.read_parquet(paths.PAIRS), pd.read_parquet(paths.REPORTS, columns=["study_id", "text"])
-    labels, summary = build_labels(given, chest_imagenome, images, ImageStore(paths.IMAGES).ids, pairs, reports)
+    readable = read_json(paths.IMAGES / IDS_NAME)
+    labels, summary = build_labels(given, chest_imagenome, images, readable, pairs, reports)
     write_table(paths.LABELS, labels)
     write_json(paths.LABELS_SUMMARY, {"source": kind, **summary})
     for split, counts in summary["splits"].items():

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from mrid.console import say
-from mrid.files import write_json
-from mrid.images.store import ImageStore
+from mrid.files import read_json, write_json
+from mrid.images.store import IDS_NAME
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.cohort import describe_cohort
@@ -16,7 +16,7 @@ from mrid.sources.splits import require_train_and_val
 def main(params: Params) -> None:
     images, kind, notes = load_studies(paths.SOURCE)
     reports = pd.read_parquet(paths.REPORTS, columns=["study_id", "text"])
-    readable = ImageStore(paths.IMAGES).ids
+    readable = read_json(paths.IMAGES / IDS_NAME)
     pairs = build_pairs(images, readable, with_text=reports.dropna()["study_id"])
     require_train_and_val(pairs["split"], "a readable frontal image and a report with findings or an impression")
     write_table(paths.PAIRS, pairs)

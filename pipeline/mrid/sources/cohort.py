@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from mrid.sources.pairs import latest_earlier
-from mrid.sources.tables import FRONTAL_VIEWS, HELD_OUT, OTHER_VIEW, SPLITS, UNKNOWN_VIEW
+from mrid.sources.tables import FRONTAL_VIEWS, HELD_OUT, OTHER_VIEW, SPLITS, UNKNOWN_VIEW, among
 
 RULE = (
     "One frontal image for each study with findings or an impression. "
@@ -22,11 +22,11 @@ def describe_cohort(
     studies = images.drop_duplicates("study_id")
     study = studies["study_id"]
     frontal = images["view"].isin(FRONTAL_VIEWS)
-    is_readable = images["image_id"].isin(readable)
-    used = images["image_id"].isin(pd.concat([pairs["image_id"], pairs["prior_image_id"]]).dropna())
+    is_readable = among(images["image_id"], readable)
+    used = among(images["image_id"], pd.concat([pairs["image_id"], pairs["prior_image_id"]]).dropna())
 
     def has(image_test: pd.Series) -> pd.Series:
-        return study.isin(images.loc[image_test, "study_id"])
+        return among(study, images.loc[image_test, "study_id"])
 
     excluded_studies = count_first_reasons(
         {
@@ -34,8 +34,8 @@ def describe_cohort(
             "no_frontal_view": ~has(frontal),
             "not_downloaded": ~has(frontal & images["downloaded"]),
             "unreadable_image": ~has(frontal & is_readable),
-            "no_report": ~study.isin(reports["study_id"]),
-            "no_findings_or_impression": ~study.isin(reports.loc[reports["text"].notna(), "study_id"]),
+            "no_report": ~among(study, reports["study_id"]),
+            "no_findings_or_impression": ~among(study, reports.loc[reports["text"].notna(), "study_id"]),
         }
     )
     excluded_images = count_first_reasons(
@@ -45,7 +45,7 @@ def describe_cohort(
             "unknown_view": images["view"] == UNKNOWN_VIEW,
             "not_downloaded": ~images["downloaded"],
             "unreadable": ~is_readable,
-            "study_has_another_frontal": ~used & images["study_id"].isin(images.loc[used, "study_id"]),
+            "study_has_another_frontal": ~used & among(images["study_id"], images.loc[used, "study_id"]),
             "no_text_and_not_a_prior": ~used,
         }
     )

@@ -9,14 +9,14 @@ from mrid.errors import MridError
 from mrid.params.data import PHANTOM, DataParams
 from mrid.sources.chest_imagenome import scene_graph_names
 from mrid.sources.locations import configured_path
-from mrid.sources.manifest import read_manifest
+from mrid.sources.manifest import survey_manifest
 from mrid.sources.mimic import read_mimic
-from mrid.sources.mimic_layout import Download, ImageTree
+from mrid.sources.mimic_layout import METADATA, REPORTS_ZIP, SPLIT, Download, ImageTree
 from mrid.sources.openi import REPORTS_ARCHIVE, find_openi_reports, read_openi
 from mrid.sources.problems import Problems, some
 from mrid.sources.splits import require_train_and_val
 from mrid.sources.stamps import MISSING, stamp_files
-from mrid.sources.tables import FRONTAL_VIEWS, SPLITS, Kind, Source
+from mrid.sources.tables import FRONTAL_VIEWS, SPLITS, Kind, Source, among
 from mrid.sources.user_labels import read_user_labels
 from mrid.text.sections import MAX_REPORT_CHARACTERS
 
@@ -61,8 +61,8 @@ def inspect_source(params: DataParams, root: Path) -> Found:
 
 def load_dataset(params: DataParams, root: Path, phantom: Path | None = None) -> Dataset:
     """Read and check the data. Relative parameters start from `root`; `phantom` is where that has been drawn."""
-    source = _read(params, root, phantom)
     problems = Problems()
+    source = _read(params, root, phantom, problems)
     if source.kind in ("manifest", "openi"):
         for name in MIMIC_ONLY:
             if getattr(params, name) is not None:
@@ -76,7 +76,7 @@ def load_dataset(params: DataParams, root: Path, phantom: Path | None = None) ->
     images = source.images.sort_values(["patient_id", "study_id", "image_id"], ignore_index=True)
     in_cohort = images["view"].isin(FRONTAL_VIEWS) & images["split"].isin(SPLITS)
     labelled = pd.concat([source.progression["image_id"], source.progression["prior_image_id"]]).dropna()
-    wanted = images[in_cohort | images["image_id"].isin(labelled)]
+    wanted = images[in_cohort | among(images["image_id"], labelled)]
     files = wanted[["image_id", "path"]].join(
         stamp_files(source.image_root, wanted["path"].tolist()).set_axis(wanted.index)
     )
@@ -87,7 +87,7 @@ def load_dataset(params: DataParams, root: Path, phantom: Path | None = None) ->
     with problems.collect():
         _check_reports(present.drop_duplicates("study_id"), source, params)
     if not problems.messages:
-        usable = present[in_cohort[present.index] & present["study_id"].isin(source.reports.table["study_id"])]
+        usable = present[in_cohort[present.index] & among(present["study_id"], source.reports.table["study_id"])]
         require_train_and_val(usable["split"], "a frontal image and a report")
     problems.raise_any()
 
@@ -104,26 +104,30 @@ def find_mimic_images(params: DataParams, root: Path, phantom: Path) -> ImageTre
     return Download(folder).images()
 
 
-def _read(params: DataParams, root: Path, phantom: Path | None) -> Source:
+def _read(params: DataParams, root: Path, phantom: Path | None, problems: Problems) -> Source:
     if params.path == PHANTOM:
         if phantom is None or not phantom.is_dir():
             raise MridError("The phantom has not been drawn yet. Run `dvc repro phantom`.")
-        return replace(read_mimic(Download(phantom), params, root), kind="phantom", name="The phantom")
+        return replace(read_mimic(Download(phantom), params, root, problems), kind="phantom", name="The phantom")
     path = configured_path("data.path", params.path, root)
-    if path.is_file() and path.name != REPORTS_ARCHIVE and not path.name.startswith("mimic-cxr-"):
-        return read_manifest(path, params)
+    if path.is_file() and not _is_part_of_a_download(path.name):
+        return survey_manifest(path, params, problems)
     folder = path if path.is_dir() else path.parent
     if reports := find_openi_reports(folder):
         return read_openi(folder, reports, params)
     if manifest := next((folder / name for name in MANIFEST_NAMES if (folder / name).is_file()), None):
-        return read_manifest(manifest, params)
+        return survey_manifest(manifest, params, problems)
     if (download := Download(folder)).is_mimic:
-        return read_mimic(download, params, root)
+        return read_mimic(download, params, root, problems)
     raise MridError(
         f"data.path: {folder} holds no data that mrid knows. Set it to a manifest (a table with the columns "
         "patient_id, image and report), to MIMIC-CXR-JPG's folder (with mimic-cxr-2.0.0-metadata.csv.gz), "
         f"or to Open-i's (with {REPORTS_ARCHIVE})."
     )
+
+
+def _is_part_of_a_download(name: str) -> bool:
+    return name == REPORTS_ARCHIVE or any(part.fullmatch(name) for part in (METADATA, SPLIT, REPORTS_ZIP))
 
 
 def _check_images(files: pd.DataFrame, source: Source, params: DataParams) -> None:
@@ -147,15 +151,13 @@ def _check_images(files: pd.DataFrame, source: Source, params: DataParams) -> No
 def _check_reports(studies: pd.DataFrame, source: Source, params: DataParams) -> None:
     table, location = source.reports.table, source.reports.location
     if location is None:
-        if table.empty:
-            raise MridError("Every report is blank, and training needs text. Fill in the report column.")
         return
     if len(too_long := table.loc[table["bytes"] > MAX_REPORT_CHARACTERS, "path"]):
         raise MridError(
             f"Some reports in {location} are over the limit of {MAX_REPORT_CHARACTERS:,} characters: {some(too_long)}. "
             "None of MIMIC's should be: fetch the reports again."
         )
-    missing = studies.loc[~studies["study_id"].isin(table["study_id"]), "study_id"]
+    missing = studies.loc[~among(studies["study_id"], table["study_id"]), "study_id"]
     if len(missing) > params.max_unreadable * len(studies) and not (params.partial and len(missing) < len(studies)):
         raise MridError(
             f"{len(missing):,} of {len(studies):,} studies have no report in {location}: "
@@ -180,4 +182,6 @@ def _describe(source: Source, present: pd.DataFrame, missing: int) -> Found:
         description += f" ({missing:,} more are listed but missing)"
     if source.images["time"].isna().all():
         description += "; no dates, so no priors"
+    if source.kind == "mimic":
+        description += f". Images: {source.image_root}. Reports: {source.reports.location}"
     return Found(source.kind, patients, studies, len(present), f"{description}.")

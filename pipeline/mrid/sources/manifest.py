@@ -11,31 +11,33 @@ from mrid.params.data import DataParams
 from mrid.sources.problems import Problems, rows
 from mrid.sources.splits import given_splits, hashed_splits
 from mrid.sources.studies import classify_views, study_times
-from mrid.sources.tables import FRONTAL_VIEWS, IMAGE_COLUMNS, UNKNOWN_VIEW, Reports, Source
+from mrid.sources.tables import FRONTAL_VIEWS, IMAGE_COLUMNS, UNKNOWN_VIEW, Reports, Source, user_columns
 from mrid.tables.dates import parse_times
 from mrid.tables.reader import read_table
 from mrid.text.sections import MAX_REPORT_CHARACTERS
 
 OPTIONAL = ("study_id", "day_offset", "date", "time", "view", "split")
-# What R, pandas, SQL and spreadsheets write for an empty cell.
-NOTHING = ("na", "n/a", "#n/a", "nan", "null", "<na>")
 
 
 def read_manifest(path: Path, params: DataParams, *, need_reports: bool = True) -> Source:
     """Read and check the table. Prediction, which has no use for reports, passes `need_reports=False`."""
+    problems = Problems()
+    source = survey_manifest(path, params, problems, need_reports=need_reports)
+    problems.raise_any()
+    return source
+
+
+def survey_manifest(path: Path, params: DataParams, problems: Problems, *, need_reports: bool = True) -> Source:
+    """Read on past faulty cells, noting them in `problems`. If there are any, the result is fit only for checking."""
     required = ["patient_id", "image", *(["report"] if need_reports else [])]
     table = read_table(path, required, [*OPTIONAL, *([] if need_reports else ["report"])])
     if table.empty:
         raise MridError(f"{path.name} has a header but no rows. Add one row for each image.")
-    has_offsets = "day_offset" in table and (table["day_offset"] != "").any()
-    table = table.reindex(columns=["patient_id", "image", "report", *OPTIONAL], fill_value="").astype("str")
-    for column in ("report", "day_offset", "date", "time", "split"):
-        table[column] = table[column].mask(table[column].str.lower().isin(NOTHING), "")
+    table = user_columns(table, ["patient_id", "image", "report", *OPTIONAL])
     table["image"] = [posixpath.normpath(image.replace("\\", "/")) if image else "" for image in table["image"]]
     listed = len(table)
     table = table.drop_duplicates()
 
-    problems = Problems()
     images = pd.DataFrame({"patient_id": table["patient_id"], "image_id": table["image"], "path": table["image"]})
     images["study_id"] = table["study_id"].mask(table["study_id"] == "", table["image"])
     images["view"] = classify_views(table["view"])
@@ -43,13 +45,16 @@ def read_manifest(path: Path, params: DataParams, *, need_reports: bool = True) 
     if no_views:
         images["view"] = "frontal"
     _check_rows(images, table["report"], path.name, problems)
+    if need_reports and (table["report"] == "").all():
+        problems.add(f"{path.name}: every report is blank, and training needs text. Fill in the report column.")
+    images = images.assign(time=np.nan, split="train")
     with problems.collect():
-        images["time"] = _times(images, table, has_offsets, params, path.name)
+        images["time"] = _times(images, table, params, path.name)
     with problems.collect():
         images["split"] = _splits(images, table, params, path.name)
-    problems.raise_any()
+    images = images[images["path"] != ""]
 
-    reports = pd.DataFrame({"study_id": images["study_id"], "report": table["report"]})
+    reports = images[["study_id"]].join(table["report"])
     reports = reports[reports["report"] != ""].drop_duplicates("study_id").sort_values("study_id", ignore_index=True)
     notes = {"repeated_rows_dropped": listed - len(table), "views_assumed_frontal": len(images) if no_views else 0}
     return Source(
@@ -61,7 +66,7 @@ def _check_rows(images: pd.DataFrame, reports: pd.Series, name: str, problems: P
     study = images["study_id"]
     wording = reports.str.split().str.join(" ").mask(reports == "")
     faults = {
-        "patient_id is blank in {}. Fill it in.": images["patient_id"] == "",
+        "patient_id is blank or NA in {}. Fill it in.": images["patient_id"] == "",
         "image is blank in {}. Fill it in, or remove the row.": images["path"] == "",
         "the same image is listed with different details in {}. Keep one row for each image.": (
             images["path"].duplicated(keep=False) & (images["path"] != "")
@@ -83,8 +88,8 @@ def _differs(values: pd.Series, groups: pd.Series) -> pd.Series:
     return values.groupby(groups).transform("nunique") > 1
 
 
-def _times(images: pd.DataFrame, table: pd.DataFrame, has_offsets: bool, params: DataParams, name: str) -> pd.Series:
-    if has_offsets:
+def _times(images: pd.DataFrame, table: pd.DataFrame, params: DataParams, name: str) -> pd.Series:
+    if (table["day_offset"] != "").any():
         times = _day_offsets(table["day_offset"], name)
         day_only = pd.Series(False, index=table.index)
     else:

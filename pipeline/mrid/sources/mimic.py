@@ -17,14 +17,15 @@ from mrid.sources.mimic_reports import index_reports, study_folders
 from mrid.sources.problems import Problems, rows
 from mrid.sources.splits import given_splits
 from mrid.sources.studies import classify_views, study_times
-from mrid.sources.tables import HELD_OUT, IMAGE_COLUMNS, Source
+from mrid.sources.tables import HELD_OUT, IMAGE_COLUMNS, Reports, Source, empty_table
 
 SECONDS_PER_DAY = 86_400
 FIRST_ROW = 2
 
 
-def read_mimic(download: Download, params: DataParams, root: Path) -> Source:
-    problems = Problems()
+def read_mimic(download: Download, params: DataParams, root: Path, problems: Problems) -> Source:
+    """Read on past what is wrong with the reports and labels, noting it in `problems`."""
+    images = splits = tree = report_location = image_task = sentence_task = comparisons = None
     with problems.collect():
         images = _read_metadata(download.table(METADATA, "mimic-cxr-2.0.0-metadata.csv.gz"))
     with problems.collect():
@@ -39,7 +40,8 @@ def read_mimic(download: Download, params: DataParams, root: Path) -> Source:
         image_task, sentence_task = _find_ms_cxr_t(download, params.ms_cxr_t, root)
     with problems.collect():
         comparisons = _find_chest_imagenome(download, params.chest_imagenome, root)
-    problems.raise_any()
+    if images is None or splits is None or tree is None:
+        raise problems.error()
 
     listed = len(images)
     images = images.assign(split=images["patient_id"].map(splits), path=_image_paths(images, tree))
@@ -50,13 +52,20 @@ def read_mimic(download: Download, params: DataParams, root: Path) -> Source:
         name="MIMIC-CXR-JPG" + (f" with {' and '.join(extras)}" if extras else ""),
         images=images,
         image_root=tree.root,
-        reports=index_reports(report_location, images.drop_duplicates("study_id")),
+        reports=Reports(empty_table(["study_id", "report"])),
         chest_imagenome=comparisons,
         notes={"images_not_in_split_table": listed - len(images)},
     )
+    if report_location:
+        with problems.collect():
+            source = replace(source, reports=index_reports(report_location, images.drop_duplicates("study_id")))
     if sentence_task:
-        source = replace(source, sentences=ms_cxr_t.read_sentence_task(sentence_task))
-    return _with_ms_cxr_t(source, image_task) if image_task else source
+        with problems.collect():
+            source = replace(source, sentences=ms_cxr_t.read_sentence_task(sentence_task))
+    if image_task:
+        with problems.collect():
+            source = _with_ms_cxr_t(source, image_task)
+    return source
 
 
 def _with_ms_cxr_t(source: Source, image_task: Path) -> Source:

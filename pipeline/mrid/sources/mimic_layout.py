@@ -17,6 +17,8 @@ GROUP = re.compile(r"p\d\d")
 PATIENT = re.compile(r"p\d{8}")
 VERSION = re.compile(r"\d+\.\d+\.\d+")
 IMAGE_NAME = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{8}){4}\.(?i:jpe?g|png)")
+# Patients, images and scene graphs, of which a folder may hold hundreds of thousands.
+NUMEROUS = re.compile(r"p\d{8}|[0-9a-f]{8}-")
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png")
 # Beside the images we enter only folders with such names: the neighbours may be somebody's whole disk.
 NEIGHBOUR = re.compile(
@@ -143,10 +145,10 @@ def _patient_contents(groups: Iterable[Path]) -> Iterator[Path]:
 
 
 def _entries(folder: Path) -> list[Path]:
-    """What a folder holds, sorted. Of a huge folder we take a sample; one that we may not read holds nothing."""
+    """What a folder holds, with only a sample of what is numerous. One that we may not read holds nothing."""
     try:
-        with os.scandir(folder) as entries:
-            names = [entry.name for entry in islice(entries, MAX_ENTRIES)]
+        names = [name for name in os.listdir(folder) if not name.startswith((".", "__MACOSX"))]  # noqa: PTH208 - faster
     except OSError:
         return []
-    return [folder / name for name in sorted(names) if not name.startswith((".", "__MACOSX"))]
+    names.sort(key=lambda name: (bool(NUMEROUS.match(name)), name))
+    return [folder / name for name in names[:MAX_ENTRIES]]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from mrid.errors import MridError
 from mrid.sources.stamps import MISSING, stamp_files
-from mrid.sources.tables import Reports
+from mrid.sources.tables import Reports, among
 
 MEMBER = re.compile(r"(?:^|[/\\])p\d+[/\\]s(\d+)\.txt$")
 
@@ -32,7 +32,7 @@ def index_reports(location: Path, studies: pd.DataFrame) -> Reports:
                 if (name := MEMBER.search(member.filename))
             ]
         table = pd.DataFrame(members, columns=["study_id", "path", "bytes", "stamp"])
-        table = table[table["study_id"].isin(studies["study_id"])].drop_duplicates("study_id")
+        table = table[among(table["study_id"], studies["study_id"])].drop_duplicates("study_id")
     return Reports(table.sort_values("study_id", ignore_index=True), location)
 
 

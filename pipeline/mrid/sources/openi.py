@@ -45,7 +45,11 @@ def read_openi(folder: Path, reports_location: Path, params: DataParams) -> Sour
             f"{folder} has Open-i's reports but none of their images. "
             "Fetch NLMCXR_png.tgz from openi.nlm.nih.gov, and unpack it in that folder."
         )
-    name, notes = "Open-i", {"reports_without_an_image": len(reports) - images["study_id"].nunique()}
+    name = "Open-i"
+    notes = {
+        "reports_without_an_image": len(reports) - images["study_id"].nunique(),
+        "images_not_found": sum(path is None for *_, path in listed),
+    }
     if (folder / PROJECTIONS).is_file():
         images["view"] = _labelled_views(folder / PROJECTIONS, images["image_id"])
     else:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from mrid.sources.tables import FRONTAL_VIEWS, SPLITS
+from mrid.sources.tables import FRONTAL_VIEWS, SPLITS, among
 
 PAIR_COLUMNS = ["patient_id", "study_id", "image_id", "prior_study_id", "prior_image_id", "gap_days", "split"]
 
@@ -12,7 +12,7 @@ PAIR_COLUMNS = ["patient_id", "study_id", "image_id", "prior_study_id", "prior_i
 def choose_frontals(images: pd.DataFrame, readable: Collection[str]) -> pd.DataFrame:
     """One row per study with a readable frontal image: PA before AP before other frontals, then the first id."""
     rank = images["view"].map({view: rank for rank, view in enumerate(FRONTAL_VIEWS)})
-    candidates = images.assign(rank=rank)[rank.notna() & images["image_id"].isin(readable)]
+    candidates = images.assign(rank=rank)[rank.notna() & among(images["image_id"], readable)]
     return candidates.sort_values(["rank", "image_id"]).drop_duplicates("study_id").drop(columns="rank")
 
 
@@ -23,7 +23,9 @@ def build_pairs(images: pd.DataFrame, readable: Collection[str], with_text: Coll
     """
     studies = choose_frontals(images[images["split"].isin(SPLITS)], readable)
     pairs = studies.merge(latest_earlier(studies), on="study_id", how="left")
-    pairs = pairs[pairs["study_id"].isin(with_text)].sort_values(["patient_id", "time", "study_id"], ignore_index=True)
+    pairs = pairs[among(pairs["study_id"], with_text)].sort_values(
+        ["patient_id", "time", "study_id"], ignore_index=True
+    )
     return pairs.assign(gap_days=(pairs["time"] - pairs["prior_time"]).round(8))[PAIR_COLUMNS]
 
 

@@ -33,11 +33,14 @@ class Problems:
             self.add(str(error))
 
     def raise_any(self) -> None:
-        if len(self.messages) == 1:
-            raise MridError(self.messages[0])
         if self.messages:
-            listed = "".join(f"\n- {message}" for message in self.messages)
-            raise MridError(f"The data has {len(self.messages)} problems:{listed}")
+            raise self.error()
+
+    def error(self) -> MridError:
+        if len(self.messages) == 1:
+            return MridError(self.messages[0])
+        listed = "".join(f"\n- {message}" for message in self.messages)
+        return MridError(f"The data has {len(self.messages)} problems:{listed}")
 
 
 def some(values: Iterable[object]) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from mrid.sources.chest_imagenome import read_comparisons
 from mrid.sources.cohort import count_first_reasons
 from mrid.sources.pairs import choose_frontals, latest_earlier
-from mrid.sources.tables import HELD_OUT, LABEL_COLUMNS, SPLITS, empty_table
+from mrid.sources.tables import HELD_OUT, LABEL_COLUMNS, SPLITS, among, empty_table
 from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
 
 KEY = ["image_id", "prior_image_id", "finding"]
@@ -58,7 +58,7 @@ def _usable(labels: pd.DataFrame, readable: Collection[str], settled: list[str])
         "ms_cxr_t_patient": labels["split"] == HELD_OUT,
         "split_has_a_better_origin": labels["split"].isin(settled),
         "no_prior": labels["prior_study_id"].isna(),
-        "image_not_packed": ~(labels["image_id"].isin(readable) & labels["prior_image_id"].isin(readable)),
+        "image_not_packed": ~(among(labels["image_id"], readable) & among(labels["prior_image_id"], readable)),
         "directions_conflict": labels["conflicting"],
     }
     return labels[~pd.DataFrame(reasons).any(axis=1)], count_first_reasons(reasons)

@@ -1,5 +1,6 @@
 """The tables that every reader gives."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -30,6 +31,20 @@ LABEL_COLUMNS = [
     "split",
 ]
 SENTENCE_COLUMNS = ["sentence_1", "sentence_2", "category", "subset"]
+
+# What R, pandas, SQL and spreadsheets write for an empty cell.
+PLACEHOLDERS = ("na", "n/a", "#n/a", "nan", "null", "<na>")
+
+
+def user_columns(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """Just these columns of a user's table, with "" for one that it lacks and for a cell such as NA."""
+    table = table.reindex(columns=columns, fill_value="").astype("str")
+    return table.apply(lambda cells: cells.mask(cells.str.lower().isin(PLACEHOLDERS), ""))
+
+
+def among(ids: pd.Series, others: Collection[str]) -> pd.Series:
+    """`ids.isin(others)`, which pandas would do for strings by wrapping each of `others` in turn: seconds on MIMIC."""
+    return ids.astype(object).isin(others)
 
 
 def empty_table(columns: list[str]) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from mrid.errors import MridError
 from mrid.sources.problems import Problems
-from mrid.sources.tables import LABEL_COLUMNS
+from mrid.sources.tables import LABEL_COLUMNS, user_columns
 from mrid.tables.reader import read_table
 from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
 
@@ -30,7 +30,7 @@ def read_user_labels(path: Path, images: pd.DataFrame) -> pd.DataFrame:
     table = read_table(path, ["study_id", "finding", "direction"], ["prior_study_id"])
     if table.empty:
         raise MridError(f"{path.name} has a header but no rows. Add labels, or unset data.progression_labels.")
-    table = table.reindex(columns=["study_id", "prior_study_id", "finding", "direction"], fill_value="").astype("str")
+    table = user_columns(table, ["study_id", "prior_study_id", "finding", "direction"])
     studies = images.drop_duplicates("study_id").set_index("study_id")
     current = studies.reindex(table["study_id"]).set_axis(table.index)
     prior = studies.reindex(table["prior_study_id"]).set_axis(table.index)
