@@ -18,6 +18,25 @@ stages:
     deps: [data/phantom]
     outs: [data/source]
 
+  check_weights:
+    cmd: python -m stages check_weights
+    deps: [data/code/check_weights]
+    params:
+      - images.crop
+      - model.image_encoder
+      - model.image_layers
+      - model.text_encoder
+      - model.max_tokens
+      - evaluate.chexbert
+      - evaluate.chexbert_base
+    outs: [data/checked]
+
+  published_cohorts:
+    cmd: python -m stages published_cohorts
+    deps: [data/code/published_cohorts, data/source/studies, data/source/images]
+    params: [evaluate.annotation, evaluate.split, images.size, data.max_unreadable]
+    outs: [data/published]
+
   parse_reports:
     cmd: python -m stages parse_reports
     deps: [data/code/parse_reports, data/source/reports]
@@ -25,7 +44,7 @@ stages:
 
   pack_images:
     cmd: python -m stages pack_images
-    deps: [data/code/pack_images, data/source/images]
+    deps: [data/code/pack_images, data/source/images, data/checked]
     params: [images.size, data.max_unreadable]
     outs: [data/images]
 
@@ -46,7 +65,156 @@ stages:
   reverse:
     cmd: python -m stages reverse
     deps: [data/code/reverse, data/pairs.parquet, data/reports.parquet]
-    params: [reversal.backend, reversal.model]
+    params: [reversal.backend, reversal.model, reversal.thinking, reversal.temperature, reversal.max_tokens]
     outs: [data/reversed.parquet, data/reversal_audit.parquet]
     metrics:
       - reports/reversal.json: {cache: false}
+
+  masking_table:
+    cmd: python -m stages masking_table
+    deps: [data/code/masking_table, data/pairs.parquet, data/reports.parquet]
+    outs: [data/masking.parquet]
+
+  encode_images:
+    cmd: python -m stages encode_images
+    deps: [data/code/encode_images, data/source/studies, data/images]
+    params: [images, features, model.image_encoder, model.image_layers, model.difference_start]
+    outs: [models/image_encoder, data/feature_statistics.safetensors, data/features]
+
+  initialise:
+    cmd: python -m stages initialise
+    deps:
+      - data/code/initialise
+      - data/source/studies
+      - data/pairs.parquet
+      - data/reports.parquet
+      - data/feature_statistics.safetensors
+      - models/image_encoder
+    params: [seed, images, model]
+    outs: [models/initial]
+
+  stage1:
+    cmd: python -m stages stage1
+    deps:
+      - data/code/stage1
+      - models/initial
+      - data/pairs.parquet
+      - data/reports.parquet
+      - data/reversed.parquet
+      - data/masking.parquet
+      - data/images
+      - data/features
+    params: [seed, features, train, objectives, stage1]
+    outs: [models/stage1]
+    plots:
+      - reports/curves/stage1.csv: {cache: false, x: step, y: loss, title: Stage 1}
+
+  stage2:
+    cmd: python -m stages stage2
+    deps:
+      - data/code/stage2
+      - models/stage1
+      - data/pairs.parquet
+      - data/reports.parquet
+      - data/reversed.parquet
+      - data/masking.parquet
+      - data/images
+      - data/features
+    params: [seed, features, train, objectives, stage2]
+    outs: [models/stage2]
+    plots:
+      - reports/curves/stage2.csv: {cache: false, x: step, y: loss, title: Stage 2}
+
+  stage3:
+    cmd: python -m stages stage3
+    deps:
+      - data/code/stage3
+      - models/stage2
+      - data/pairs.parquet
+      - data/reports.parquet
+      - data/reversed.parquet
+      - data/masking.parquet
+      - data/images
+      - data/features
+    params: [seed, features, train, objectives, stage3]
+    outs: [models/stage3]
+    plots:
+      - reports/curves/stage3.csv: {cache: false, x: step, y: loss, title: Stage 3}
+
+  stage4:
+    cmd: python -m stages stage4
+    deps:
+      - data/code/stage4
+      - models/stage3
+      - data/pairs.parquet
+      - data/reports.parquet
+      - data/reversed.parquet
+      - data/masking.parquet
+      - data/images
+      - data/features
+    params: [seed, features, train, objectives, stage4]
+    outs: [models/stage4]
+    plots:
+      - reports/curves/stage4.csv: {cache: false, x: step, y: loss, title: Stage 4}
+
+  finetune:
+    cmd: python -m stages finetune
+    deps: [data/code/finetune, models/stage4, data/labels.parquet, data/images, data/features]
+    params: [seed, features.cache, train, finetune]
+    outs: [models/classifiers]
+
+  generate:
+    cmd: python -m stages generate
+    deps: [data/code/generate, models/stage4, data/pairs.parquet, data/reports.parquet, data/images, data/published]
+    params: [generate, evaluate.split]
+    outs: [data/predictions.parquet, data/controls.parquet, data/published_predictions.parquet]
+
+  classify:
+    cmd: python -m stages classify
+    deps: [data/code/classify, models/stage4, models/classifiers, data/labels.parquet, data/source/labels, data/images]
+    params: [generate.batch_size, evaluate.split]
+    outs: [data/progression.parquet, data/similarity.parquet]
+
+  evaluate:
+    cmd: python -m stages evaluate
+    deps:
+      - data/code/evaluate
+      - data/pairs.parquet
+      - data/reports.parquet
+      - data/predictions.parquet
+      - data/controls.parquet
+      - data/published
+      - data/published_predictions.parquet
+      - data/progression.parquet
+      - data/similarity.parquet
+      - reports/cohort.json
+    params: [seed, evaluate.split, evaluate.chexbert, evaluate.chexbert_base, evaluate.meteor, evaluate.resamples]
+    outs:
+      - data/scores
+      # Hundreds of numbers, so not under metrics: `dvc metrics diff` stays readable.
+      - reports/evaluation.json: {cache: false}
+    metrics:
+      - reports/metrics.json: {cache: false}
+
+  report:
+    cmd: python -m stages report
+    deps:
+      - data/code/report
+      - data/images
+      - data/scores
+      - reports/evaluation.json
+      - reports/cohort.json
+      - reports/reversal.json
+      - reports/curves/stage1.csv
+      - reports/curves/stage2.csv
+      - reports/curves/stage3.csv
+      - reports/curves/stage4.csv
+    outs:
+      - reports/private
+      - reports/public: {cache: false}
+
+  final_model:
+    cmd: python -m stages final_model
+    deps: [data/code/final_model, models/stage4, reports/metrics.json]
+    params: [generate]
+    outs: [models/final]

@@ -40,3 +40,7 @@ def track(items: Iterable[Item], description: str, total: int, done: int = 0) ->
 def duration(seconds: float) -> str:
     minutes, seconds = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+
+
+def gigabytes(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB"

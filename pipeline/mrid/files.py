@@ -1,11 +1,15 @@
 """Writing files so that a kill or a full disk never leaves half of one."""
 
+import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+# A folder too large to read again names its contents in this file.
+DIGEST = "digest.txt"
 
 
 @contextmanager
@@ -29,3 +33,15 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8"))
+
+
+def digest_contents(paths: Iterable[Path]) -> str:
+    """A fingerprint of these files and folders that does not depend on where they lie."""
+    digest = hashlib.sha256()
+    for path in paths:
+        inside = [path / DIGEST] if (path / DIGEST).is_file() else sorted(path.rglob("*"))
+        for file in filter(Path.is_file, [path, *inside]):
+            with file.open("rb") as opened:
+                digest.update(file.relative_to(path.parent).as_posix().encode())
+                digest.update(hashlib.file_digest(opened, "sha256").digest())
+    return digest.hexdigest()

@@ -1,7 +1,7 @@
 """A model on disk: a folder that loads by itself, with no network and no pickle."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save_file
 
 from mrid.errors import MridError
 from mrid.files import read_json, write_json
+from mrid.model.card import Record, model_card
 from mrid.model.config import NetworkConfig
 from mrid.model.image_encoder import ImageEncoder
 from mrid.model.network import Network
@@ -19,6 +20,7 @@ from mrid.text.tokenizer import ReportTokenizer
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, TOKENIZER, IMAGE_ENCODER = "config.json", "model.safetensors", "tokenizer.json", "image_encoder"
+CARD = "README.md"
 
 
 @dataclass
@@ -28,14 +30,17 @@ class Bundle:
     images: ImageParams
     # Kept as a folder: it never changes, and training on cached features never opens it.
     image_encoder_folder: Path
+    record: Record = field(default_factory=Record)
 
     def save(self, folder: Path) -> None:
         shutil.copytree(self.image_encoder_folder, folder / IMAGE_ENCODER, dirs_exist_ok=True)
         self.tokenizer.save(folder / TOKENIZER)
         try:
             save_file(self.network.state_dict(), folder / WEIGHTS)
+            shutil.copymode(folder / TOKENIZER, folder / WEIGHTS)  # safetensors makes it private to its owner
         except SafetensorError as error:
             raise MridError(f"Cannot write {folder / WEIGHTS}: {error}. Free some disk space.") from None
+        (folder / CARD).write_text(model_card(self.record), encoding="utf-8")
         # Written last, so a folder with a configuration is whole.
         write_json(
             folder / CONFIG,
@@ -43,6 +48,7 @@ class Bundle:
                 "format_version": FORMAT_VERSION,
                 "network": self.network.config.model_dump(),
                 "images": self.images.model_dump(),
+                "record": self.record.model_dump(),
             },
         )
 
@@ -61,7 +67,8 @@ class Bundle:
                 network = Network(NetworkConfig(**config["network"]))
             network.load_state_dict(load_file(folder / WEIGHTS))
             tokenizer = ReportTokenizer.load(folder / TOKENIZER)
-            return cls(network.eval(), tokenizer, ImageParams(**config["images"]), folder / IMAGE_ENCODER)
+            images, record = ImageParams(**config["images"]), Record(**config["record"])
+            return cls(network.eval(), tokenizer, images, folder / IMAGE_ENCODER, record)
         except MridError:
             raise
         except Exception as error:  # `tokenizers` raises plain Exception

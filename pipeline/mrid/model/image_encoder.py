@@ -6,11 +6,13 @@ Shapes: B films, C the crop's side, N = patches + 1, F width.
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from mrid.errors import MridError
 from mrid.files import read_json, write_json
+from mrid.images.transforms import apply_views
 from mrid.model.checkpoints import load_weights, opening
 from mrid.params.model import RANDOM
 
@@ -57,6 +59,14 @@ class ImageEncoder(nn.Module):
     def cast(self, device: torch.device, dtype: torch.dtype) -> Self:
         self.vit.to(dtype)
         return self.to(device)
+
+    def output_shape(self, crop: int) -> tuple[int, int]:
+        return (crop // self.patch) ** 2 + 1, self.vit.config.hidden_size
+
+    def encode(self, pixels: np.ndarray, views: np.ndarray, crop: int) -> Tensor:
+        """Packed films [B, size, size], each under its view, to [B, N, F]."""
+        device = self.mean.device
+        return self(apply_views(torch.tensor(pixels, device=device), torch.tensor(views, device=device), crop))
 
     @torch.no_grad()
     def forward(self, crops: Tensor, hidden_patches: Tensor | None = None) -> Tensor:

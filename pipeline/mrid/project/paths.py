@@ -4,8 +4,10 @@ import os
 from pathlib import Path
 
 PARAMS = Path("params.yaml")
+PIPELINE = Path("dvc.yaml")
 
 CODE = Path("data/code")
+CHECKED = Path("data/checked")
 PHANTOM = Path("data/phantom")
 SOURCE = Path("data/source")
 REPORTS = Path("data/reports.parquet")
@@ -16,6 +18,7 @@ MASKING = Path("data/masking.parquet")
 REVERSED = Path("data/reversed.parquet")
 REVERSAL_AUDIT = Path("data/reversal_audit.parquet")
 FEATURES = Path("data/features")
+FEATURE_STATISTICS = Path("data/feature_statistics.safetensors")
 PUBLISHED = Path("data/published")
 PREDICTIONS = Path("data/predictions.parquet")
 CONTROLS = Path("data/controls.parquet")
@@ -27,6 +30,9 @@ SCORES = Path("data/scores")
 MODELS = Path("models")
 INITIAL_MODEL = MODELS / "initial"
 TRAINED_MODEL = MODELS / "stage4"
+IMAGE_ENCODER = MODELS / "image_encoder"
+CLASSIFIERS = MODELS / "classifiers"
+FINAL_MODEL = MODELS / "final"
 
 COHORT = Path("reports/cohort.json")
 LABELS_SUMMARY = Path("reports/labels.json")
@@ -46,3 +52,9 @@ def project_root() -> Path:
 def state_folder(name: str) -> Path:
     """An ignored folder that outlives a stage's outputs and that copies of the project share."""
     return project_root() / ".mrid" / name
+
+
+def locate_weights(name: str, root: Path) -> str:
+    """A hub id as it is, and a folder by its full path, which a copy of the project can also reach."""
+    folder = root / Path(name).expanduser()
+    return str(folder) if folder.is_dir() else name

@@ -1,0 +1,74 @@
+"""`mrid init` and `mrid use`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mrid.errors import MridError
+
+if TYPE_CHECKING:
+    from mrid.params.schema import Params
+
+PRESET_HELP = "demo, smoke or paper."
+Data = Annotated[Path | None, typer.Option(help="MIMIC-CXR-JPG's folder, a manifest, or Open-i's folder.")]
+Assignments = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a parameter.")]
+PATH_KEYS = ("data.path", "data.reports", "data.ms_cxr_t", "data.chest_imagenome", "data.progression_labels")
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    preset: Annotated[str, typer.Option(help=PRESET_HELP)] = "demo",
+    data: Data = None,
+    assignments: Assignments = None,
+) -> None:
+    """Make a git and DVC project that runs on the installed package."""
+    from mrid.project import paths, scaffold
+    from mrid.project.settings import preset_text, rewrite
+
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise MridError(f"{folder} exists and is not an empty folder. Choose another name.")
+    scaffold.require_git()
+    params = _choose(preset, data, assignments)
+    folder.mkdir(parents=True, exist_ok=True)
+    scaffold.copy_template(folder)
+    (folder / paths.PARAMS).write_text(rewrite(preset_text("demo"), params)[0], encoding="utf-8")
+    scaffold.start_repository(folder)
+    print(f"Made {folder} with the {preset} preset. In it, run `mrid check` and `dvc repro`.")
+
+
+def use(
+    preset: Annotated[str, typer.Argument(help=PRESET_HELP)], data: Data = None, assignments: Assignments = None
+) -> None:
+    """Set every value in params.yaml from a preset, keeping the file's comments."""
+    from mrid.files import atomic_path
+    from mrid.project import paths
+    from mrid.project.settings import preset_text, rewrite
+
+    if not paths.PIPELINE.is_file():
+        raise MridError(f"There is no {paths.PIPELINE} here. Go to a project's folder, or make one with `mrid init`.")
+    params = _choose(preset, data, assignments)
+    old = paths.PARAMS.read_text(encoding="utf-8-sig") if paths.PARAMS.is_file() else preset_text("demo")
+    text, changed = rewrite(old, params)
+    with atomic_path(paths.PARAMS) as partial:
+        partial.write_text(text, encoding="utf-8")
+    print(f"{paths.PARAMS} now has the {preset} preset. Changed: {', '.join(changed) or 'nothing'}.")
+
+
+def _choose(preset: str, data: Path | None, assignments: list[str] | None) -> "Params":
+    """The parameters, once their data is known to be usable. Paths become absolute, so that copies find them."""
+    from mrid.params.data import PHANTOM
+    from mrid.project.settings import parse_overrides, preset_params
+    from mrid.sources.load import inspect_source
+
+    overrides = parse_overrides(assignments or []) | ({"data.path": str(data)} if data else {})
+    for key, value in overrides.items():
+        if isinstance(value, str) and value != PHANTOM and (key in PATH_KEYS or _names_local_weights(key, value)):
+            overrides[key] = str(Path(value).expanduser().absolute().resolve())
+    params = preset_params(preset, overrides)
+    print(inspect_source(params.data, Path.cwd()).description)
+    return params
+
+
+def _names_local_weights(key: str, value: str) -> bool:
+    return key.startswith(("model.", "evaluate.")) and "/" in value and Path(value).expanduser().exists()

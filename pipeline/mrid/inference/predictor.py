@@ -1,0 +1,65 @@
+"""A loaded bundle at work on prepared films. The pipeline's stages and `mrid predict` both go through it.
+
+Shapes: B studies, N image tokens, F the frozen encoder's width, D width.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mrid.images.transforms import plain_view
+from mrid.model.beam_search import Search, beam_search
+from mrid.model.bundle import Bundle
+from mrid.model.devices import choose_dtype, to_device
+from mrid.model.network import Films
+from mrid.model.packing import Texts
+from mrid.model.progression import ProgressionPrompts
+from mrid.params.model import GenerateParams
+
+
+class Predictor:
+    def __init__(self, bundle: Bundle, device: torch.device, params: GenerateParams) -> None:
+        dtype = choose_dtype(params.precision, device)
+        self.bundle, self.device, self.batch_size = bundle, device, params.batch_size
+        self.network, self.tokenizer = bundle.network.to(device, dtype).eval(), bundle.tokenizer
+        self.encoder = bundle.load_image_encoder().cast(device, dtype)
+        self.prompts = ProgressionPrompts(self.tokenizer).to(device)
+        self._search = Search(
+            start=self.tokenizer.start,
+            end=self.tokenizer.end,
+            max_tokens=self.network.config.max_tokens,
+            beams=params.beams,
+            length_penalty=params.length_penalty,
+            banned=[token for token in self.tokenizer.special_ids if token != self.tokenizer.end],
+        )
+
+    def encode(self, pixels: np.ndarray) -> Tensor:
+        """Films [B, size, size], as packed or as `read_image` gives them, to features [B, N, F]."""
+        images = self.bundle.images
+        return self.encoder.encode(pixels, np.tile(plain_view(images), (len(pixels), 1)), images.crop)
+
+    @torch.no_grad()
+    def see(self, current: Sequence[Tensor], priors: Sequence[Tensor | None]) -> Tensor:
+        """Each study's features [N, F], and its prior's or None, to the tokens [B, N, D] that the decoder reads."""
+        known = {row: prior for row, prior in enumerate(priors) if prior is not None}
+        features = torch.stack([*current, *known.values()])
+        paired = torch.tensor(list(known), dtype=torch.long, device=self.device)
+        return self.network.see(Films(features[: len(current)], features[len(current) :], paired)).tokens
+
+    def write(self, visual: Tensor) -> list[str]:
+        return [self.tokenizer.decode(ids) for ids in beam_search(self.network.text, visual, self._search)]
+
+    @torch.no_grad()
+    def classify(self, visual: Tensor) -> np.ndarray:
+        """Probabilities [B, findings, directions]."""
+        return self.prompts(self.network.text, visual).exp().cpu().numpy()
+
+    @torch.no_grad()
+    def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
+        """Unit vectors in IRC's shared space."""
+        tokenizer, most = self.tokenizer, self.network.config.max_tokens
+        packed = Texts.of([[tokenizer.summary, *tokenizer.encode(text, most).ids, tokenizer.end] for text in texts])
+        summaries = self.network.text(to_device(packed, self.device), first_only=True)
+        return self.network.embed_text(summaries).cpu().numpy()

@@ -1,0 +1,137 @@
+"""Finding out, before any long work, whether a run can finish."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from mrid.console import gigabytes
+from mrid.errors import MridError
+from mrid.params.model import RANDOM
+from mrid.params.schema import Params
+from mrid.project.paths import locate_weights
+
+if TYPE_CHECKING:
+    from mrid.sources.load import Found
+
+PHANTOM_FILMS_PER_PATIENT = 4.6
+
+
+class Outcome(NamedTuple):
+    subject: str
+    ok: bool
+    message: str
+
+
+class Checks:
+    """Each check says what it found, or raises a MridError that names the fix."""
+
+    def __init__(self, params: Params, root: Path) -> None:
+        self._params, self._root = params, root
+
+    def all(self) -> list[Callable[[], str]]:
+        return [self.data, *self.models(), self.java, self.llm, self.device, self.disk]
+
+    def models(self) -> list[Callable[[], str]]:
+        return [self.image_encoder, self.text_encoder, self.chexbert]
+
+    @cached_property
+    def _found(self) -> "Found | MridError":
+        from mrid.sources.load import inspect_source
+
+        try:
+            return inspect_source(self._params.data, self._root)
+        except MridError as error:
+            return error
+
+    def data(self) -> str:
+        if isinstance(self._found, MridError):
+            raise self._found
+        if annotation := self._params.evaluate.annotation:
+            from mrid.evaluation.published import read_annotation
+            from mrid.sources.locations import configured_path
+
+            read_annotation(configured_path("evaluate.annotation", annotation, self._root), self._params.evaluate.split)
+        return self._found.description
+
+    def image_encoder(self) -> str:
+        from mrid.model.image_encoder import ImageEncoder, check_image_encoder
+
+        model = self._params.model
+        name = locate_weights(model.image_encoder, self._root)
+        tokens, width = check_image_encoder(name, model.image_layers, self._params.images.crop)
+        if name != RANDOM:
+            ImageEncoder.load(name, model.image_layers)
+        return f"{model.image_encoder}: {tokens} tokens of width {width}."
+
+    def text_encoder(self) -> str:
+        from mrid.model.bert import check_bert, load_bert
+
+        model = self._params.model
+        if model.text_encoder == RANDOM:
+            return "Trained from scratch, with a vocabulary from the training reports."
+        name = locate_weights(model.text_encoder, self._root)
+        check_bert(name, model.max_tokens)
+        return f"{model.text_encoder}: {len(load_bert(name)[1]):,} word pieces."
+
+    def chexbert(self) -> str:
+        if self._params.evaluate.chexbert is None:
+            return "Not set, so the rule labeler gives the clinical scores."
+        from mrid.evaluation.scoring import load_chexbert
+
+        load_chexbert(self._params.evaluate, "cpu")
+        return f"{self._params.evaluate.chexbert} loads."
+
+    def java(self) -> str:
+        from mrid.evaluation.meteor import java_problem
+
+        if not self._params.evaluate.meteor:
+            return "Not needed: evaluate.meteor is false."
+        if problem := java_problem():
+            raise MridError(f"METEOR would be left out: {problem}. Or set evaluate.meteor to false.")
+        return "Found, for METEOR."
+
+    def llm(self) -> str:
+        reversal = self._params.reversal
+        if reversal.backend == "rules":
+            return "Not needed: reversal uses rules."
+        from mrid.reversal.llm import check_endpoint
+
+        check_endpoint(reversal)
+        return f"{reversal.model} answers."
+
+    def device(self) -> str:
+        import torch
+
+        from mrid.model.devices import choose_device, choose_dtype
+
+        runtime = self._params.runtime
+        device = choose_device(runtime.device)
+        if device.type == "cuda" and runtime.processes > (count := torch.cuda.device_count()):
+            raise MridError(f"runtime.processes is {runtime.processes}, but there are {count} GPUs. Lower it.")
+        name = torch.cuda.get_device_name() if device.type == "cuda" else f"CPU, {os.cpu_count()} cores"
+        return f"{name}; training in {str(choose_dtype(self._params.train.precision, device)).removeprefix('torch.')}."
+
+    def disk(self) -> str:
+        from mrid.project.disk import bytes_needed
+
+        free = shutil.disk_usage(self._root).free
+        if isinstance(self._found, MridError):
+            return f"{gigabytes(free)} is free. What the run needs depends on the data."
+        phantom_films = round(PHANTOM_FILMS_PER_PATIENT * self._params.phantom.patients)
+        needed = bytes_needed(self._params, self._found.images or phantom_films, self._root)
+        message = f"A whole run needs about {gigabytes(needed)}, and {gigabytes(free)} is free."
+        if needed > free:
+            raise MridError(f"{message} Make room, or move the project to a larger disk.")
+        return message
+
+
+def run_checks(checks: Iterable[Callable[[], str]]) -> Iterable[Outcome]:
+    for check in checks:
+        subject = check.__name__.replace("_", " ")
+        try:
+            yield Outcome(subject, True, check())
+        except MridError as error:
+            yield Outcome(subject, False, str(error))

@@ -1,0 +1,61 @@
+"""What code a stage runs, as a fingerprint that DVC can depend on.
+
+It follows imports, so it works for an installed package as for a checkout. Comments, docstrings and layout are left
+out, and so is the schema of the parameters, whose values DVC tracks itself.
+"""
+
+import ast
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+
+NOT_FOLLOWED = ("mrid.params", "mrid.project", "mrid.console", "mrid.errors")
+READS_DATA_FILES = {"importlib.resources", "jinja2"}
+
+
+def fingerprint(module: str, roots: dict[str, Path]) -> dict[str, str]:
+    """A hash of each file that `module` needs. `roots` gives the folder of each top-level package to follow."""
+    hashes: dict[str, str] = {}
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        package, *inner = name.split(".")
+        if name in hashes or package not in roots or not inner or name.startswith(NOT_FOLLOWED):
+            continue
+        base = roots[package].joinpath(*inner)
+        if not (path := next(filter(Path.is_file, (base.with_suffix(".py"), base / "__init__.py")), None)):
+            continue
+        hashes[name], imports, strings = _read(path, path.stat().st_mtime_ns)
+        waiting += imports
+        if READS_DATA_FILES & imports:
+            for file in _data_files(roots[package] / inner[0], strings):
+                hashes[file.relative_to(roots[package]).as_posix()] = _hash(file.read_text(encoding="utf-8"))
+    return dict(sorted(hashes.items()))
+
+
+@cache
+def _read(path: Path, version: int) -> tuple[str, set[str], set[str]]:
+    """A module's hash, the names that it imports, and its string constants."""
+    tree = ast.parse(path.read_bytes())
+    imports, strings = set(), set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imports |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            imports |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            strings.add(node.value)
+        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
+            del node.body[0]
+    return _hash(ast.unparse(tree)), imports, strings
+
+
+def _data_files(folder: Path, strings: set[str]) -> list[Path]:
+    """Those that the module names or, if it builds its names, all of its subpackage's."""
+    files = [file for file in folder.rglob("[!.]*") if file.is_file() and file.suffix not in (".py", ".pyc")]
+    named = [file for file in files if any(string.endswith(f"/{file.name}") for string in strings)]
+    return named or files
+
+
+def _hash(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:16]

@@ -1,0 +1,24 @@
+# The paper's sizes, epochs and optimiser.
+images: {size: 256, crop: 224, rotation: 10.0}
+reversal: {backend: llm}
+model:
+  image_encoder: microsoft/rad-dino
+  image_layers: null
+  text_encoder: microsoft/BiomedVLP-CXR-BERT-general
+  width: 768
+  heads: 12
+  text_layers: 12
+  dual_layers: 3
+  difference_start: false
+  max_tokens: 256
+  dropout: 0.1
+features: {cache: false, views: 4}
+train: {learning_rate: 0.0001, single_studies: false}
+objectives: {mask_images: before_encoder, change_word_weight: 1.0, queue_size: 8192}
+stage1: {epochs: 15, max_steps: null}
+stage2: {epochs: 15, max_steps: null}
+stage3: {epochs: 10, max_steps: null}
+stage4: {epochs: 10, max_steps: null}
+finetune: {epochs: 3, max_steps: null, learning_rate: 0.00002}
+evaluate: {chexbert: StanfordAIMI/RRG_scorers}
+runtime: {checkpoint_seconds: 600}

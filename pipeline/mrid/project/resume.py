@@ -1,0 +1,71 @@
+"""Folders for unfinished training. DVC deletes a stage's outputs before it runs, so these lie apart from them."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import reduce
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+from ruamel.yaml import YAML
+
+from mrid.console import say
+from mrid.files import digest_contents
+from mrid.params.schema import Params
+from mrid.project import paths
+
+if TYPE_CHECKING:
+    from mrid.model.world import World
+
+FINISHED = "finished"
+
+
+def stage_fingerprint(stage: str, params: Params) -> str:
+    """Of everything that `dvc.yaml` says the stage depends on: data, code and parameters."""
+    declared = YAML(typ="safe").load(paths.PIPELINE)["stages"][stage]
+    values = [reduce(dict.__getitem__, key.split("."), params.model_dump()) for key in declared["params"]]
+    inputs = digest_contents(map(Path, declared["deps"]))
+    return sha256(json.dumps([values, inputs]).encode()).hexdigest()[:16]
+
+
+@contextmanager
+def resume_folder(stage: str, params: Params, world: "World") -> Iterator[Path]:
+    """This run's folder, which no other run can enter until the block ends."""
+    with ExitStack() as held:
+        found = []
+        if world.is_first:
+            found = [paths.state_folder("resume") / f"{stage}-{stage_fingerprint(stage, params)}"]
+            held.enter_context(_locked(found[0], stage))
+            found[0].mkdir(exist_ok=True)
+        (folder,) = world.gather_objects(found)
+        yield folder
+        if world.is_first:
+            (folder / FINISHED).touch()
+
+
+def forget_finished(except_stage: str) -> None:
+    """A finished stage keeps its checkpoint until another has run, by when DVC has recorded its outputs."""
+    for marker in list(paths.state_folder("resume").glob(f"*/{FINISHED}")):
+        if not marker.parent.name.startswith(f"{except_stage}-"):
+            with suppress(Timeout), _lock(marker.parent).acquire(blocking=False):
+                shutil.rmtree(marker.parent, ignore_errors=True)
+
+
+def _lock(folder: Path) -> FileLock:
+    return FileLock(folder.with_suffix(".lock"))
+
+
+@contextmanager
+def _locked(folder: Path, stage: str) -> Iterator[None]:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    lock = _lock(folder)
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        say(f"Another process is running {stage} on the same inputs. Waiting for it to finish or be stopped.")
+        held = lock.acquire()
+    with held:
+        yield

@@ -1,0 +1,53 @@
+"""A new project's files, and the git repository that DVC needs around them."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import mrid
+from mrid.errors import MridError
+
+TEMPLATE_FILES = ("dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore")
+FALLBACK_IDENTITY = {"user.name": "mrid", "user.email": "mrid@localhost"}
+
+
+def copy_template(folder: Path) -> None:
+    """From the checkout if the package runs from one, else from the copies that a wheel carries."""
+    installed = Path(mrid.__file__).parents[1]
+    template = installed.parent if installed.name == "pipeline" else installed / "mrid_template"
+    shutil.copytree(template / "stages", folder / "stages", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in TEMPLATE_FILES:
+        (folder / name).parent.mkdir(exist_ok=True)
+        shutil.copyfile(template / name, folder / name)
+
+
+def require_git() -> None:
+    if not shutil.which("git"):
+        raise MridError("DVC needs git, which is not installed. Install it and run again.")
+
+
+def start_repository(folder: Path) -> None:
+    """Commit everything in `folder`. A user with no git identity gets one for this repository, as `dvc exp` needs it."""
+    _git(folder, "init", "--quiet")
+    for key, value in FALLBACK_IDENTITY.items():
+        if subprocess.run(["git", "config", key], cwd=folder, capture_output=True).returncode:
+            _git(folder, "config", key, value)
+    _git(folder, "add", "--all")
+    _git(folder, "-c", "commit.gpgsign=false", "commit", "--quiet", "--no-verify", "--message", "Start an MRID project")
+
+
+def keep_out_of_git(root: Path, data: Path) -> None:
+    """Ignore `data` if it lies in the project: `dvc exp run` would otherwise be one `git add` from publishing it."""
+    if root not in data.parents:
+        return
+    relative = data.relative_to(root).as_posix()
+    if subprocess.run(["git", "check-ignore", "--quiet", "--", relative], cwd=root, capture_output=True).returncode:
+        escaped = "".join(f"\\{character}" if character in "\\*?[ " else character for character in relative)
+        with (root / ".gitignore").open("a", encoding="utf-8") as ignored:
+            ignored.write(f"\n/{escaped}\n")
+
+
+def _git(folder: Path, *arguments: str) -> None:
+    done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise MridError(f"git failed in {folder}: {' '.join(done.stderr.split())}")

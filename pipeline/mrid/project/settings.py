@@ -1,0 +1,94 @@
+"""Turning a preset and some overrides into the text of `params.yaml`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.resources import files
+from io import StringIO
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from mrid.errors import MridError
+from mrid.params.loading import check_params
+from mrid.params.schema import Params
+
+PRESETS = ("demo", "smoke", "paper")
+
+
+def preset_text(name: str) -> str:
+    """`demo` is the whole file with its comments. The others list what they change in it."""
+    if name not in PRESETS:
+        raise MridError(f"There is no preset '{name}'. Choose one of {', '.join(PRESETS)}.")
+    return (files("mrid.project") / "presets" / f"{name}.yaml").read_text(encoding="utf-8")
+
+
+def preset_params(name: str, overrides: Mapping[str, Any] | None = None) -> Params:
+    read = YAML(typ="safe", pure=True).load
+    values = read(preset_text("demo"))
+    for key, value in [*flatten(read(preset_text(name))), *(overrides or {}).items()]:
+        _assign(values, key, value)
+    return check_params(values)
+
+
+def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
+    """`KEY=VALUE`, with the value read as YAML, as in `dvc exp run -S`."""
+    overrides = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise MridError(f"--set takes KEY=VALUE, such as stage2.midm=0.25, and '{assignment}' has no '='.")
+        try:
+            overrides[key.strip()] = YAML(typ="safe", pure=True).load(value)
+        except YAMLError:
+            raise MridError(f"The value of --set {key} is not valid YAML. Put it in quotes.") from None
+    return overrides
+
+
+def rewrite(text: str, params: Params) -> tuple[str, dict[str, Any]]:
+    """`text` with these values and its own comments, and the keys that changed."""
+    yaml = YAML()
+    yaml.width, yaml.preserve_quotes = 4096, True
+    yaml.representer.add_representer(
+        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    try:
+        document = yaml.load(text)
+    except YAMLError:
+        document = None
+    if not isinstance(document, dict):
+        raise MridError("params.yaml is not a YAML mapping, so its comments cannot be kept. Mend or delete it.")
+    old, new = dict(flatten(document)), dict(flatten(params.model_dump()))
+    changed = {key: None for key in old if key not in new}
+    for key in changed:
+        block, last = _find(document, key)
+        del block[last]
+    for key, value in new.items():
+        if key not in old or old[key] != value:
+            _assign(document, key, value)
+            changed[key] = value
+    for name in [name for name, block in document.items() if block == {}]:
+        del document[name]
+    written = StringIO()
+    yaml.dump(document, written)
+    return written.getvalue(), changed
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def _assign(values: dict[str, Any], key: str, value: Any) -> None:
+    block, last = _find(values, key)
+    block[last] = value
+
+
+def _find(values: dict[str, Any], key: str) -> tuple[dict[str, Any], str]:
+    *blocks, last = key.split(".")
+    for block in blocks:
+        values = values.setdefault(block, {})
+        if not isinstance(values, dict):
+            raise MridError(f"{key} is not a parameter: {block} has no keys of its own.")
+    return values, last

@@ -1,0 +1,149 @@
+"""Turning a step's samples into tensors, on the host.
+
+Every random choice is made here, from the step and the sample's place in it, and every count that a loss divides by
+is taken over the whole step. So a step means the same however many processes share it.
+
+A step's samples are cut into `accumulation` groups, within which IRC and IRM find negatives; each group is cut among
+the processes. Shapes: G samples in a group, B of them this process's, P of those with a prior, N patches.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mrid.model.packing import Texts
+from mrid.model.world import World
+from mrid.params.training import ObjectiveParams
+from mrid.seeds import random_for, stable_hash
+from mrid.text.masking import WordMasker
+from mrid.text.sentences import split_sentences
+from mrid.text.tokenizer import ReportTokenizer
+from mrid.text.vocabulary import CHANGE_TERM
+from mrid.training.films import FilmSource, Loaded
+from mrid.training.samples import Sample
+
+
+class Totals(NamedTuple):
+    """Counts over the whole step."""
+
+    samples: int
+    pairs: int
+    masked_pieces: int
+    target_weight: float
+    matches: int  # IRM's positives and negatives
+
+
+class Group(NamedTuple):
+    texts: Texts  # G
+    keys: Tensor  # [G] equal where two reports have the same sentences
+    noise: Tensor  # [2, G, G] Gumbel noise, for drawing IRM's negatives
+    first: int  # where this process's samples start
+    has_negatives: bool
+
+
+class Targets(NamedTuple):
+    """What Dec_t reads and should write, packed alike."""
+
+    inputs: Texts
+    ids: Tensor
+    weights: Tensor
+
+
+class Batch(NamedTuple):
+    films: Loaded
+    texts: Texts  # B, each as [TXT] report [SEP]
+    masked_pieces: Tensor  # indices into `texts.ids`
+    hidden_patches: Tensor  # [P, a share of N] patch numbers
+    targets: Targets
+    group: Group
+    totals: Totals
+
+
+class _Report(NamedTuple):
+    ids: np.ndarray
+    masked: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+    key: int
+
+
+@dataclass(frozen=True)
+class BatchMaker:
+    films: FilmSource
+    tokenizer: ReportTokenizer
+    masker: WordMasker | None
+    objectives: ObjectiveParams
+    max_tokens: int
+    patches: int
+    shuffle_sentences: bool
+
+    def for_step(self, samples: Sequence[Sample], accumulation: int, world: World, seed: int) -> list[Batch]:
+        """This process's batch for each group. `seed` is the step's own."""
+        randoms = [random_for(seed, place) for place in range(len(samples))]
+        reports = [self._prepare(sample.text, random) for sample, random in zip(samples, randoms, strict=True)]
+        size = len(samples) // accumulation
+        share = size // world.size
+        starts = range(0, len(samples), size)
+        groups = [_group(reports[start : start + size], world.rank * share, seed + start) for start in starts]
+        totals = Totals(
+            samples=len(samples),
+            pairs=sum(sample.prior_image_id is not None for sample in samples),
+            masked_pieces=sum(int(report.masked.sum()) for report in reports),
+            target_weight=sum(float(report.weights.sum()) for report in reports),
+            matches=sum(size * (3 if group.has_negatives else 1) for group in groups),
+        )
+        batches = []
+        for start, group in zip(starts, groups, strict=True):
+            mine = slice(start + group.first, start + group.first + share)
+            films = self.films.load([sample[:2] for sample in samples[mine]], randoms[mine])
+            hidden = self._hide_patches([randoms[mine][row] for row in films.paired.tolist()])
+            texts = Texts.of([report.ids for report in reports[mine]])
+            masked = torch.from_numpy(np.flatnonzero(np.concatenate([report.masked for report in reports[mine]])))
+            batches.append(Batch(films, texts, masked, hidden, self._targets(reports[mine]), group, totals))
+        return batches
+
+    def for_validation(self, samples: Sequence[Sample]) -> tuple[Loaded, Targets]:
+        """Plain films, and reports as they were written."""
+        reports = [self._prepare(sample.text, None) for sample in samples]
+        return self.films.load([sample[:2] for sample in samples], None), self._targets(reports)
+
+    def _prepare(self, text: str, random: np.random.Generator | None) -> _Report:
+        sentences = split_sentences(text)
+        key = stable_hash(*sorted(sentence.lower() for sentence in sentences))
+        if random and self.shuffle_sentences:
+            text = " ".join(sentences[index] for index in random.permutation(len(sentences)))
+        pieces = self.tokenizer.encode(text, self.max_tokens)
+        masked = pieces.within(self.masker.draw(text, random) if self.masker and random else [])
+        is_change = pieces.within(term.span() for term in CHANGE_TERM.finditer(text))
+        weights = np.where(is_change, self.objectives.change_word_weight, 1)
+        return _Report(
+            ids=np.concatenate([[self.tokenizer.summary], pieces.ids, [self.tokenizer.end]]),
+            masked=np.pad(masked, 1),
+            # A report that was cut short must not teach the decoder to stop there.
+            targets=np.append(pieces.ids, self.tokenizer.end)[: self.max_tokens],
+            weights=np.append(weights, 1)[: self.max_tokens].astype(np.float32),
+            key=key,
+        )
+
+    def _targets(self, reports: Sequence[_Report]) -> Targets:
+        return Targets(
+            Texts.of([np.append(self.tokenizer.start, report.targets[:-1]) for report in reports]),
+            torch.from_numpy(np.concatenate([report.targets for report in reports])),
+            torch.from_numpy(np.concatenate([report.weights for report in reports])),
+        )
+
+    def _hide_patches(self, randoms: Sequence[np.random.Generator]) -> Tensor:
+        count = max(round(self.objectives.image_mask_ratio * self.patches), 1)
+        drawn = [random.permutation(self.patches)[:count] for random in randoms]
+        return torch.from_numpy(np.array(drawn, dtype=np.int64).reshape(-1, count))
+
+
+def _group(reports: Sequence[_Report], first: int, seed: int) -> Group:
+    keys = [report.key for report in reports]
+    noise = random_for(seed, "negatives").gumbel(size=(2, len(keys), len(keys))).astype(np.float32)
+    texts = Texts.of([report.ids for report in reports])
+    return Group(texts, torch.tensor(keys), torch.from_numpy(noise), first, len(set(keys)) > 1)

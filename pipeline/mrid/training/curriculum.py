@@ -1,0 +1,94 @@
+"""One stage of the curriculum: a weighted sum of objectives (equation 18)."""
+
+from collections.abc import Sequence
+
+import torch
+
+from mrid.model.bundle import Bundle
+from mrid.model.devices import to_device
+from mrid.model.world import World
+from mrid.params.training import ObjectiveParams, StageParams, TrainParams
+from mrid.text.masking import WordMasker
+from mrid.training.batches import Batch, BatchMaker
+from mrid.training.films import FilmSource
+from mrid.training.forward import Forward, Values
+from mrid.training.momentum import MomentumEncoders, Queue
+from mrid.training.objectives.irc import irc
+from mrid.training.objectives.irm import irm
+from mrid.training.objectives.midm import midm
+from mrid.training.objectives.mrm import mrm
+from mrid.training.objectives.rg import rg, token_losses
+from mrid.training.samples import Sample
+from mrid.training.task import Task
+
+OBJECTIVES = {"mrm": mrm, "midm": midm, "irc": irc, "irm": irm, "rg": rg}
+
+
+class CurriculumStage(Task):
+    def __init__(
+        self,
+        bundle: Bundle,
+        films: FilmSource,
+        masker: WordMasker,
+        training: Sequence[Sample],
+        validation: Sequence[Sample],
+        stage: StageParams,
+        train: TrainParams,
+        objectives: ObjectiveParams,
+        world: World,
+    ) -> None:
+        super().__init__()
+        self.network, self.samples = bundle.network, len(training)
+        self._training, self._train, self._world = training, train, world
+        self._validation = validation if stage.rg or stage.keep_best else []
+        self.weights = stage.weights
+        if all(sample.prior_image_id is None for sample in training):
+            self.weights.pop("midm", None)
+
+        config = self.network.config
+        self.maker = BatchMaker(
+            films=films,
+            tokenizer=bundle.tokenizer,
+            masker=masker if stage.mrm else None,
+            objectives=objectives,
+            max_tokens=config.max_tokens,
+            patches=config.image_grid**2,
+            shuffle_sentences=stage.shuffle_sentences,
+        )
+        self.momentum = MomentumEncoders(self.network, objectives.momentum) if stage.irc else None
+        self.queue = Queue(min(objectives.queue_size, len(training)), config.projection_width) if stage.irc else None
+
+    def batches(self, rows: list[int], seed: int) -> list[Batch]:
+        return self.maker.for_step([self._training[row] for row in rows], self._train.accumulation, self._world, seed)
+
+    def begin(self, batch: Batch) -> Forward:
+        films, tokenizer, params = self.maker.films, self.maker.tokenizer, self.maker.objectives
+        return Forward(batch, self.network, films, tokenizer, params, self._world, self.momentum, self.queue)
+
+    def forward(self, batch: Batch) -> Values:
+        forward = self.begin(batch)
+        # Starting from a weight keeps a backward pass possible when MIDM alone is on and the batch has no prior.
+        values = {"loss": self.network.masked_patch.sum() * 0}
+        for name, weight in self.weights.items():
+            computed = OBJECTIVES[name](forward)
+            values["loss"] = values["loss"] + weight * computed[name]
+            values |= {key: value.detach() for key, value in computed.items()}
+        return values
+
+    def after_step(self) -> None:
+        if self.momentum is not None:
+            self.momentum.follow(self.network)
+
+    def validate(self) -> float | None:
+        """The plain mean over tokens, whatever weights training gives them."""
+        if not self._validation:
+            return None
+        world, size = self._world, self._train.batch_size // self._train.accumulation
+        summed, tokens = torch.zeros(2, dtype=torch.float64, device=world.device)
+        for start in range(world.rank * size, len(self._validation), world.size * size):
+            loaded, targets = self.maker.for_validation(self._validation[start : start + size])
+            visual = self.network.see(self.maker.films.encode(to_device(loaded, world.device)))
+            stack = self.network.text
+            losses = token_losses(stack, to_device(targets, world.device), stack.remember(visual.tokens))
+            summed, tokens = summed + losses.sum(), tokens + len(losses)
+        return float(world.sum(summed) / world.sum(tokens))

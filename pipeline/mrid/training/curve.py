@@ -1,0 +1,46 @@
+"""Logged values. They stay on the device between rows, so that a step never waits for it."""
+
+import time
+
+import torch
+
+from mrid.errors import MridError
+from mrid.model.world import World
+from mrid.training.forward import Values
+
+Row = dict[str, float]
+# Made from the objectives' losses, so they are blamed only if none of those is at fault.
+DERIVED = ("loss", "gradient_norm")
+
+
+class Window:
+    """The steps since the curve's last row."""
+
+    def __init__(self, world: World, batch_size: int) -> None:
+        self._world, self._batch_size = world, batch_size
+        self._steps: list[Values] = []
+        self._waited = 0.0
+        self._opened = time.perf_counter()
+
+    def add(self, values: Values, waited: float) -> None:
+        self._steps.append(values)
+        self._waited += waited
+
+    def close(self, last_step: int, name: str) -> Row:
+        """The mean of each value, once it is sure that all were finite."""
+        names = list(self._steps[0])
+        local = torch.stack([value.float() for values in self._steps for value in values.values()])
+        table = self._world.sum(local).view(len(self._steps), len(names)).cpu()
+        for step, finite in enumerate(table.isfinite().tolist(), start=last_step - len(table) + 1):
+            if faulty := [key for key, is_finite in zip(names, finite, strict=True) if not is_finite]:
+                raise MridError(
+                    f"{name}: {min(faulty, key=DERIVED.__contains__)} is not finite at step {step}. The last good "
+                    "checkpoint is kept. Lower the learning rate, or set train.precision to fp32."
+                )
+        seconds = time.perf_counter() - self._opened
+        return {
+            "step": last_step,
+            **dict(zip(names, table.mean(dim=0).tolist(), strict=True)),
+            "samples_per_second": len(table) * self._batch_size / seconds,
+            "waiting_share": self._waited / seconds,
+        }

@@ -1,0 +1,79 @@
+"""Where a step gets its image features: from the frozen encoder, or from the cache.
+
+`load` runs on the host ahead of the step, and `encode` on the device within it.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mrid.images.store import ImageStore
+from mrid.images.transforms import apply_views, plain_view, random_view
+from mrid.model.feature_cache import FeatureCache
+from mrid.model.image_encoder import ImageEncoder
+from mrid.model.network import Films
+from mrid.params.data import ImageParams
+
+Pair = tuple[str, str | None]
+Randoms = Sequence[np.random.Generator] | None
+
+
+class Loaded(NamedTuple):
+    values: Tensor  # pixels or features: the B current films, then the P priors
+    views: Tensor  # for each of those
+    paired: Tensor  # [P] the current film that each prior belongs to
+
+    def as_films(self, features: Tensor) -> Films:
+        current, prior = features.split([len(features) - len(self.paired), len(self.paired)])
+        return Films(current, prior, self.paired)
+
+
+class LiveFilms:
+    def __init__(self, store: ImageStore, encoder: ImageEncoder, images: ImageParams) -> None:
+        self._store, self._encoder, self._images = store, encoder, images
+
+    def load(self, pairs: Sequence[Pair], randoms: Randoms) -> Loaded:
+        """A pair's films share one view, drawn from its generator; with no generators, the plain one."""
+        image_ids, owners = _arrange(pairs)
+        plain = [plain_view(self._images)] * len(pairs)
+        views = np.stack([random_view(self._images, random) for random in randoms] if randoms else plain)[owners]
+        pixels = self._store.read(image_ids)
+        return Loaded(torch.from_numpy(pixels), torch.from_numpy(views), torch.from_numpy(owners[len(pairs) :]))
+
+    def encode(self, loaded: Loaded) -> Films:
+        return loaded.as_films(self._encoder(apply_views(loaded.values, loaded.views, self._images.crop)))
+
+    def encode_masked(self, loaded: Loaded, hidden_patches: Tensor) -> Tensor:
+        """The features of the current films that have a prior, with some patches painted out."""
+        crops = apply_views(loaded.values[loaded.paired], loaded.views[loaded.paired], self._images.crop)
+        return self._encoder(crops, hidden_patches)
+
+
+class CachedFilms:
+    def __init__(self, cache: FeatureCache) -> None:
+        self._cache = cache
+
+    def load(self, pairs: Sequence[Pair], randoms: Randoms) -> Loaded:
+        image_ids, owners = _arrange(pairs)
+        drawn = [random.integers(self._cache.views) for random in randoms] if randoms else [0] * len(pairs)
+        views = np.array(drawn)[owners]
+        features = self._cache.read(image_ids, views.tolist())
+        return Loaded(features, torch.from_numpy(views), torch.from_numpy(owners[len(pairs) :]))
+
+    def encode(self, loaded: Loaded) -> Films:
+        return loaded.as_films(loaded.values)
+
+    def encode_masked(self, loaded: Loaded, hidden_patches: Tensor) -> Tensor:
+        raise ValueError("Cached features cannot be masked before the encoder.")
+
+
+FilmSource = LiveFilms | CachedFilms
+
+
+def _arrange(pairs: Sequence[Pair]) -> tuple[list[str], np.ndarray]:
+    """The current films and then the priors, and the pair that each belongs to."""
+    priors = {row: prior for row, (_, prior) in enumerate(pairs) if prior is not None}
+    return [*(current for current, _ in pairs), *priors.values()], np.array([*range(len(pairs)), *priors])

@@ -1,0 +1,63 @@
+"""Few-shot and supervised progression classification (section 6.4).
+
+Shapes: B pairs, F findings, C directions.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from mrid.model.bundle import Bundle
+from mrid.model.progression import ProgressionPrompts
+from mrid.model.world import World
+from mrid.seeds import random_for, stable_hash
+from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
+from mrid.training.films import FilmSource, Loaded
+from mrid.training.forward import Values
+from mrid.training.task import Task
+
+
+class LabelledBatch(NamedTuple):
+    films: Loaded
+    labels: Tensor  # [B, F, C] one-hot, and all zero for a finding with no label
+    total_labels: int  # in the whole step
+
+
+def share_of_patients(labels: pd.DataFrame, share: float, seed: int) -> pd.DataFrame:
+    patients = sorted(set(labels["patient_id"]), key=lambda patient: stable_hash(seed, "few shot", patient))
+    return labels[labels["patient_id"].isin(patients[: math.ceil(share * len(patients))])]
+
+
+class ProgressionTask(Task):
+    """Cross-entropy on the same three probabilities that zero-shot classification reads."""
+
+    def __init__(
+        self, bundle: Bundle, films: FilmSource, labels: pd.DataFrame, accumulation: int, world: World
+    ) -> None:
+        super().__init__()
+        self.network, self.prompts = bundle.network, ProgressionPrompts(bundle.tokenizer)
+        self._films, self._accumulation, self._world = films, accumulation, world
+        rows, pairs = pd.MultiIndex.from_frame(labels[["image_id", "prior_image_id"]]).factorize()
+        self._pairs, self.samples = list(pairs), len(pairs)
+        self._labels = np.zeros((len(pairs), len(PROGRESSION_FINDINGS), len(DIRECTIONS)), dtype=np.float32)
+        findings, directions = labels["finding"].map(PROGRESSION_FINDINGS.index), labels["direction"]
+        self._labels[rows, findings.to_numpy(int), directions.map(DIRECTIONS.index).to_numpy(int)] = 1
+
+    def batches(self, rows: list[int], seed: int) -> list[LabelledBatch]:
+        total = int(self._labels[rows].sum())
+        shares = np.arange(len(rows)).reshape(self._accumulation, self._world.size, -1)[:, self._world.rank]
+        batches = []
+        for places in shares.tolist():
+            mine = [rows[place] for place in places]
+            films = self._films.load([self._pairs[row] for row in mine], [random_for(seed, place) for place in places])
+            batches.append(LabelledBatch(films, torch.from_numpy(self._labels[mine]), total))
+        return batches
+
+    def forward(self, batch: LabelledBatch) -> Values:
+        visual = self.network.see(self._films.encode(batch.films))
+        log_probabilities = self.prompts(self.network.text, visual.tokens)
+        return {"loss": -(log_probabilities * batch.labels).sum() / batch.total_labels}

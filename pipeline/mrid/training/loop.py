@@ -1,0 +1,138 @@
+"""The training loop. All its randomness is a function of the seed and the step, so a resume changes nothing."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.utils import clip_grad_norm_
+
+from mrid.console import say
+from mrid.model.devices import choose_dtype, to_device
+from mrid.model.world import World
+from mrid.params.training import TrainParams
+from mrid.seeds import stable_hash
+from mrid.training.checkpoint import Checkpoint
+from mrid.training.curve import Row, Window
+from mrid.training.forward import Values
+from mrid.training.optimiser import learning_rate, make_optimiser
+from mrid.training.samples import rows_of_step
+from mrid.training.task import Task
+
+STEPS_LOADED_AHEAD = 4
+ROWS_IN_A_SHORT_CURVE = 40
+MOST_STEPS_IN_A_ROW = 100
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    curve: list[Row] = field(default_factory=list)
+    best_loss: float = math.inf
+    best_weights: dict[str, Tensor] | None = None
+
+
+class Trainer:
+    def __init__(self, name: str, task: Task, train: TrainParams, world: World, seed: int) -> None:
+        self.name, self.task, self.train, self.world = name, task.to(world.device).train(), train, world
+        self.optimiser = make_optimiser(task.network, train)
+        self._seed = stable_hash(seed, name)
+        self._averaged = world.average_gradients_of(task)
+        self._half = choose_dtype(train.precision, world.device) == torch.bfloat16
+
+    def load(self, step: int) -> list[Any]:
+        rows = rows_of_step(step, self.train.batch_size, self.task.samples, self._seed)
+        return self.task.batches(rows, stable_hash(self._seed, step))
+
+    def backward(self, batches: list[Any]) -> Values:
+        """Leave the gradient of the whole step's loss on every process."""
+        self.optimiser.zero_grad()
+        summed: Values = {}
+        for batch in batches:
+            with nullcontext() if batch is batches[-1] else self.world.accumulating(self._averaged):
+                with self._autocast():
+                    values = self._averaged(to_device(batch, self.world.device))
+                # The processes' losses add up to the step's, but their gradients are averaged.
+                (values["loss"] * self.world.size).backward()
+            summed = {name: summed.get(name, 0) + value.detach() for name, value in values.items()}
+        return summed
+
+    def step(self, batches: list[Any], rate: float) -> Values:
+        values = self.backward(batches)
+        norm = clip_grad_norm_(self.task.network.parameters(), self.train.max_gradient_norm)
+        for group in self.optimiser.param_groups:
+            group["lr"] = rate
+        self.optimiser.step()
+        self.task.after_step()
+        return values | {"gradient_norm": norm / self.world.size}
+
+    def fit(self, steps: int, checkpoint: Checkpoint, keep_best: bool = False) -> list[Row]:
+        """Train the task's network in place, and return the curve. Validation follows each epoch and the last step."""
+        progress = self._resume(checkpoint)
+        steps_in_row = min(math.ceil(steps / ROWS_IN_A_SHORT_CURVE), MOST_STEPS_IN_A_ROW)
+        steps_in_epoch = math.ceil(self.task.samples / self.train.batch_size)
+        remaining = range(progress.step, steps)
+        window = Window(self.world, self.train.batch_size)
+        loader = _load_ahead(self.load, remaining)
+        for step in self.world.track(remaining, self.name, done=progress.step):
+            batches, waited = next(loader)
+            torch.manual_seed(stable_hash(self._seed, step, self.world.rank))
+            window.add(self.step(batches, learning_rate(step, steps, self.train)), waited)
+            progress.step = step + 1
+            ends_epoch = progress.step % steps_in_epoch == 0 or progress.step == steps
+            if ends_epoch or progress.step % steps_in_row == 0:
+                progress.curve.append(window.close(progress.step, self.name))
+                if ends_epoch:
+                    self._validate(progress, keep_best)
+                if self.world.is_first and (checkpoint.is_due or progress.step == steps):
+                    checkpoint.save(self._state(progress))
+                window = Window(self.world, self.train.batch_size)
+        if progress.best_weights:
+            self.task.network.load_state_dict(progress.best_weights)
+        return progress.curve
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast("cuda" if self.world.device.type == "cuda" else "cpu", torch.bfloat16, self._half)
+
+    def _validate(self, progress: Progress, keep_best: bool) -> None:
+        self.task.eval()
+        with torch.no_grad(), self._autocast():
+            loss = self.task.validate()
+        self.task.train()
+        if loss is None:
+            return
+        progress.curve[-1]["val_rg"] = loss
+        if keep_best and loss < progress.best_loss:
+            weights = self.task.network.state_dict()
+            progress.best_loss = loss
+            progress.best_weights = {name: value.to("cpu", copy=True) for name, value in weights.items()}
+
+    def _state(self, progress: Progress) -> dict[str, Any]:
+        return {"task": self.task.state_dict(), "optimiser": self.optimiser.state_dict(), "progress": vars(progress)}
+
+    def _resume(self, checkpoint: Checkpoint) -> Progress:
+        if (state := checkpoint.load()) is None:
+            return Progress()
+        self.task.load_state_dict(state["task"])
+        self.optimiser.load_state_dict(state["optimiser"])
+        if self.world.is_first:
+            say(f"{self.name}: continuing from step {state['progress']['step']:,}.")
+        return Progress(**state["progress"])
+
+
+def _load_ahead(load: Callable[[int], list[Any]], steps: range) -> Iterator[tuple[list[Any], float]]:
+    """Each step's batches, and how many seconds were spent waiting for them."""
+    with ThreadPoolExecutor(max_workers=1) as loader:
+        pending: deque[Future[list[Any]]] = deque(loader.submit(load, step) for step in steps[:STEPS_LOADED_AHEAD])
+        for step in steps:
+            asked = time.perf_counter()
+            batches = pending.popleft().result()
+            if step + STEPS_LOADED_AHEAD in steps:
+                pending.append(loader.submit(load, step + STEPS_LOADED_AHEAD))
+            yield batches, time.perf_counter() - asked

@@ -1,0 +1,1 @@
+"""The five objectives of section 4, one to a file."""

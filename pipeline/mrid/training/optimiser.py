@@ -1,0 +1,31 @@
+"""Section 6.1's optimiser: AdamW, with a linear warm-up and then cosine decay."""
+
+import math
+
+from torch import nn
+from torch.optim import AdamW
+
+from mrid.params.training import Duration, TrainParams
+
+
+def make_optimiser(network: nn.Module, train: TrainParams) -> AdamW:
+    """Biases, norms and the temperature do not decay."""
+    weights = list(network.parameters())
+    groups = [
+        {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": train.weight_decay},
+        {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
+    ]
+    return AdamW(groups, lr=train.learning_rate, fused=True)
+
+
+def count_steps(duration: Duration, samples: int, batch_size: int) -> int:
+    steps = math.ceil(duration.epochs * samples / batch_size)
+    return steps if duration.max_steps is None else min(steps, duration.max_steps)
+
+
+def learning_rate(step: int, steps: int, train: TrainParams) -> float:
+    """A function of the step, counted from 0, so a resume has no schedule to restore."""
+    warm_steps = math.ceil(train.warmup * steps)
+    if step < warm_steps:
+        return train.learning_rate * (step + 1) / warm_steps
+    return train.learning_rate * (1 + math.cos(math.pi * (step - warm_steps) / (steps - warm_steps))) / 2

@@ -1,0 +1,52 @@
+"""Which studies a stage trains on, and in what order."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mrid.errors import MridError
+from mrid.seeds import random_for
+
+
+class Sample(NamedTuple):
+    image_id: str
+    prior_image_id: str | None
+    text: str
+
+
+def split_texts(pairs: pd.DataFrame, reports: pd.DataFrame, split: str) -> pd.DataFrame:
+    """A split's rows of `pairs`, each with its `text`. Text reaches training through here alone."""
+    return pairs[pairs["split"] == split].merge(reports[["study_id", "text"]], on="study_id")
+
+
+def forward_samples(pairs: pd.DataFrame, reports: pd.DataFrame, split: str, single_studies: bool) -> list[Sample]:
+    rows = split_texts(pairs, reports, split)
+    if not single_studies:
+        rows = rows.dropna(subset="prior_image_id")
+    if rows.empty:
+        raise MridError(
+            f"No study of the {split} split has a prior. Set train.single_studies to true to train without priors."
+        )
+    return [
+        Sample(image_id, None if pd.isna(prior) else prior, text)
+        for image_id, prior, text in zip(rows["image_id"], rows["prior_image_id"], rows["text"], strict=True)
+    ]
+
+
+def reversed_samples(pairs: pd.DataFrame, reversed_reports: pd.DataFrame) -> list[Sample]:
+    """Each accepted reversed report, with its pair's films swapped."""
+    rows = split_texts(pairs, reversed_reports[reversed_reports["accepted"].astype(bool)], "train")
+    return list(map(Sample, rows["prior_image_id"], rows["image_id"], rows["text"]))
+
+
+def rows_of_step(step: int, batch_size: int, count: int, seed: int) -> list[int]:
+    """Epochs follow each other with no gap, so every batch is full and no sample is dropped."""
+    places = (divmod(place, count) for place in range(step * batch_size, (step + 1) * batch_size))
+    return [int(_epoch_order(seed, epoch, count)[index]) for epoch, index in places]
+
+
+@lru_cache(maxsize=4)
+def _epoch_order(seed: int, epoch: int, count: int) -> np.ndarray:
+    return random_for(seed, "order", epoch).permutation(count)

@@ -1,0 +1,32 @@
+"""Runs one stage: `python -m stages NAME`. Each machine of a multi-node run is also given the rendezvous address."""
+
+import os
+import sys
+from importlib import import_module
+
+from mrid.errors import exit_on_error
+from mrid.params.loading import load_params
+from mrid.project import launch, paths
+from mrid.project.resume import forget_finished
+
+# These run on every `dvc repro`, before it is known whether DVC recorded the last stage that finished.
+ALWAYS_RUN = ("code", "source")
+
+
+def run(name: str, rendezvous: str | None = None) -> None:
+    params = load_params(paths.PARAMS)
+    if launch.is_worker():
+        launch.exit_with_parent()
+    elif name in launch.DISTRIBUTED_STAGES and params.runtime.processes * params.runtime.machines > 1:
+        launch.launch(name, params.runtime, rendezvous)
+        return
+    import_module(f"stages.{name}").main(params)
+    if name not in ALWAYS_RUN:
+        forget_finished(except_stage=name)
+
+
+if __name__ == "__main__":
+    # The loader's thread is the only parallelism that tokenising needs, and worker processes are forked later.
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    with exit_on_error():
+        run(*sys.argv[1:])

@@ -1,0 +1,75 @@
+"""What the stages that train have in common."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from mrid.console import say
+from mrid.images.store import ImageStore
+from mrid.model.bundle import Bundle
+from mrid.model.devices import choose_dtype
+from mrid.model.feature_cache import FeatureCache
+from mrid.model.world import World, join_world
+from mrid.params.schema import Params
+from mrid.params.training import StageParams
+from mrid.project import paths
+from mrid.project.resume import resume_folder
+from mrid.text.masking import WordMasker
+from mrid.training.checkpoint import Checkpoint
+from mrid.training.curriculum import CurriculumStage
+from mrid.training.curve import Row
+from mrid.training.films import CachedFilms, FilmSource, LiveFilms
+from mrid.training.loop import Trainer
+from mrid.training.optimiser import count_steps
+from mrid.training.samples import forward_samples, reversed_samples
+
+
+def open_model(folder: Path, params: Params, world: World) -> tuple[Bundle, FilmSource]:
+    bundle = Bundle.load(folder)
+    bundle.network.recompute_activations(params.runtime.activation_checkpointing)
+    if params.features.cache:
+        return bundle, CachedFilms(FeatureCache(paths.FEATURES))
+    encoder = bundle.load_image_encoder().cast(world.device, choose_dtype(params.train.precision, world.device))
+    return bundle, LiveFilms(ImageStore(paths.IMAGES), encoder, bundle.images)
+
+
+def train_stage(name: str, start: Path, params: Params) -> None:
+    """Run one stage of the curriculum on the weights in `start`."""
+    stage: StageParams = getattr(params, name)
+    world = join_world(params.runtime.device)
+    pairs, reports = pd.read_parquet(paths.PAIRS), pd.read_parquet(paths.REPORTS, columns=["study_id", "text"])
+    training, validation = (
+        forward_samples(pairs, reports, split, params.train.single_studies) for split in ("train", "val")
+    )
+    if stage.reversed:
+        training += reversed_samples(pairs, pd.read_parquet(paths.REVERSED))
+    steps = count_steps(stage, len(training), params.train.batch_size)
+
+    bundle, films = open_model(start, params, world)
+    masker = WordMasker(pd.read_parquet(paths.MASKING))
+    task = CurriculumStage(bundle, films, masker, training, validation, stage, params.train, params.objectives, world)
+    if world.is_first:
+        say(f"{name}: {steps:,} steps on {len(training):,} samples, on {world.size} x {world.device.type}.")
+        if stage.midm and "midm" not in task.weights:
+            say("MIDM is left out: no training study has a prior.")
+    with resume_folder(name, params, world) as folder:
+        checkpoint = Checkpoint(folder / "checkpoint.pt", params.runtime.checkpoint_seconds)
+        curve = Trainer(name, task, params.train, world, params.seed).fit(steps, checkpoint, stage.keep_best)
+        if world.is_first:
+            summary = {"steps": steps, "samples": len(training)} | _kept_loss(curve, stage.keep_best)
+            used = params.model_dump(include={name, "features", "train", "objectives"})
+            bundle.record = bundle.record.extended(used, {name: summary})
+            bundle.save(paths.MODELS / name)
+            _write_curve(curve, paths.CURVES / f"{name}.csv")
+            say(f"{name}: " + ", ".join(f"{key} {value:.4g}" for key, value in (curve or [{"step": 0}])[-1].items()))
+
+
+def _kept_loss(curve: list[Row], keep_best: bool) -> dict[str, float]:
+    losses = [row["val_rg"] for row in curve if "val_rg" in row]
+    return {"val_rg": min(losses) if keep_best else losses[-1]} if losses else {}
+
+
+def _write_curve(curve: list[Row], path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    table = pd.DataFrame(curve) if curve else pd.DataFrame(columns=["step", "loss"])
+    table.to_csv(path, index=False, float_format="%.5g")

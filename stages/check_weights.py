@@ -1,0 +1,14 @@
+"""Open every pretrained model now, so that a wrong name cannot stop the run after days of training."""
+
+from mrid.errors import MridError
+from mrid.params.schema import Params
+from mrid.project import paths
+from mrid.project.checks import Checks, run_checks
+
+
+def main(params: Params) -> None:
+    outcomes = run_checks(Checks(params, paths.project_root()).models())
+    if problems := [outcome.message for outcome in outcomes if not outcome.ok]:
+        raise MridError("\n".join(problems))
+    # Always the same, so that depending on it orders the stages and reruns none.
+    paths.CHECKED.write_text("The pretrained weights load.\n")

@@ -1,0 +1,32 @@
+"""Write a report for every study of the evaluated split, with its prior and without, and for the controls."""
+
+import pandas as pd
+
+from mrid.console import say
+from mrid.images.store import ImageStore
+from mrid.inference.pair_runner import PairRunner
+from mrid.inference.predictor import Predictor
+from mrid.inference.tables import as_pairs, generate_reports
+from mrid.model.bundle import Bundle
+from mrid.model.world import join_world
+from mrid.params.schema import Params
+from mrid.project import paths
+from mrid.sources.snapshot import write_table
+from mrid.training.samples import split_texts
+
+
+def main(params: Params) -> None:
+    world = join_world(params.runtime.device)
+    predictor = Predictor(Bundle.load(paths.TRAINED_MODEL), world.device, params.generate)
+    studies = split_texts(pd.read_parquet(paths.PAIRS), pd.read_parquet(paths.REPORTS), params.evaluate.split)
+    predictions, controls = generate_reports(PairRunner(predictor, ImageStore(paths.IMAGES).read, world), studies)
+
+    published, written = pd.read_parquet(paths.PUBLISHED / "cohorts.parquet"), []
+    if len(published):
+        runner = PairRunner(predictor, ImageStore(paths.PUBLISHED / "images").read, world)
+        written = runner.write_reports(as_pairs(published["image_id"], published["prior_image_id"]))
+    if world.is_first:
+        write_table(paths.PREDICTIONS, predictions)
+        write_table(paths.CONTROLS, controls)
+        write_table(paths.PUBLISHED_PREDICTIONS, published.assign(prediction=written).astype({"prediction": "str"}))
+        say(f"Wrote {len(predictions) + len(written):,} reports, and {len(controls):,} for the controls.")

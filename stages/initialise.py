@@ -1,0 +1,38 @@
+"""Build the tokenizer and the untrained network."""
+
+import pandas as pd
+import torch
+from safetensors.torch import load_file
+
+from mrid.console import say
+from mrid.files import read_json
+from mrid.model.building import build_network
+from mrid.model.bundle import Bundle
+from mrid.model.card import Record
+from mrid.model.difference_start import FeatureStatistics
+from mrid.params.schema import Params
+from mrid.project import paths
+from mrid.seeds import stable_hash
+from mrid.training.samples import split_texts
+
+
+def main(params: Params) -> None:
+    torch.manual_seed(stable_hash(params.seed, "initialise"))
+    training = split_texts(pd.read_parquet(paths.PAIRS), pd.read_parquet(paths.REPORTS), "train")
+    text_encoder = paths.locate_weights(params.model.text_encoder, paths.project_root())
+    network, tokenizer = build_network(
+        params.model.model_copy(update={"text_encoder": text_encoder}),
+        FeatureStatistics(**load_file(paths.FEATURE_STATISTICS)),
+        training["text"],
+    )
+    cut = sum(len(tokenizer.encode(text).ids) >= params.model.max_tokens for text in training["text"])
+    record = Record(
+        source=read_json(paths.SOURCE / "studies/source.json")["kind"],
+        studies=len(training),
+        pairs=int(training["prior_image_id"].count()),
+        parameters=params.model_dump(include={"seed", "images", "model"}),
+        metrics={"training_reports_cut_short": cut},
+    )
+    Bundle(network, tokenizer, params.images, paths.IMAGE_ENCODER, record).save(paths.INITIAL_MODEL)
+    say(f"{sum(weight.numel() for weight in network.parameters()):,} trainable weights.")
+    say(f"{cut:,} of {len(training):,} training reports exceed model.max_tokens and are cut short for training.")
