@@ -14,7 +14,7 @@ from mrid.project import paths
 
 
 def main(params: Params) -> None:
-    with open_scorer(params.evaluate, params.runtime.device) as scorer:
+    with open_scorer(params.evaluate, params.runtime.device, paths.project_root()) as scorer:
         tables = RunTables(
             pairs=pd.read_parquet(paths.PAIRS),
             reports=pd.read_parquet(paths.REPORTS, columns=["study_id", "text"]),

@@ -280,7 +280,8 @@ def test_a_lost_or_repeated_prediction_stops_the_stage(damage):
         evaluate.main(PARAMS)
 
 
-def test_another_process_writes_the_same_files_without_importing_torch(perfect, request):
+@pytest.mark.slow
+def test_the_stages_import_without_torch_and_another_process_writes_the_same_files(perfect, request):
     outputs = [paths.EVALUATION, paths.SCORES / "statistics.parquet", paths.PRIVATE_REPORT / "index.html"]
     before = [path.read_bytes() for path in outputs]
     script = f"""

@@ -144,7 +144,12 @@ class RunEvaluation:
     ) -> dict[str, Any]:
         rows = self._cohorts[name]
         ids, patient_ids = rows["id"].tolist(), rows["patient_id"].tolist()
-        truths = [digest([reference]) for reference in rows["reference"]]
+        # With the changes in the hash, runs from before and after an edit to the rules are not compared.
+        references = rows["reference"].tolist()
+        truths = [
+            digest([reference, *map(" ".join, changes)])
+            for reference, changes in zip(references, self._scorer.changes(references), strict=True)
+        ]
         self._groups[name] = Scored(ids, patient_ids, truths, statistics[MODEL])
         draws = self._groups[name].draws(self._bootstrap)
         metrics = estimates(draws)

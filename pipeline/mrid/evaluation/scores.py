@@ -100,4 +100,7 @@ def _require_same_cohort(name: str, first: Scored, second: Scored) -> None:
             f"{len(shared)} in both. {fix}"
         )
     if changed := sum(a != b for a, b in zip(first.truths, second.truths, strict=True)):
-        raise MridError(f"The runs' {name} cohorts have the same ids, but {changed} different references. {fix}")
+        raise MridError(
+            f"The runs' {name} cohorts have the same ids, but {changed} references differ or were labelled "
+            f"differently. {fix}"
+        )

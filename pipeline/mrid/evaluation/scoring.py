@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -101,21 +102,25 @@ class Scorer:
 
 
 @contextmanager
-def open_scorer(params: EvaluateParams, device: str = "auto") -> Iterator[Scorer]:
+def open_scorer(params: EvaluateParams, device: str = "auto", root: Path = Path()) -> Iterator[Scorer]:
     """A scorer whose JVM, if there is one, loads while the labelers do, and ends with the block."""
     problem = java_problem() if params.meteor else "METEOR is turned off"
     with ExitStack() as stack:
         meteor = None if problem else stack.enter_context(Meteor())
-        yield Scorer(load_chexbert(params, device), meteor, problem)
+        yield Scorer(load_chexbert(params, device, root), meteor, problem)
 
 
-def load_chexbert(params: EvaluateParams, device: str = "auto") -> "CheXbert | None":
-    """The configured CheXbert, or None if there is none. One that does not load raises `MridError`."""
+def load_chexbert(params: EvaluateParams, device: str = "auto", root: Path = Path()) -> "CheXbert | None":
+    """The configured CheXbert, or None. One that does not load raises `MridError`. Relative paths start at `root`."""
     if params.chexbert is None:
         return None
     from mrid.evaluation.chexbert import CheXbert
 
-    return CheXbert(params.chexbert, params.chexbert_base, device)
+    def located(path_or_hub_id: str) -> str:
+        path = root / Path(path_or_hub_id).expanduser()
+        return str(path) if path.exists() else path_or_hub_id
+
+    return CheXbert(located(params.chexbert), located(params.chexbert_base), device)
 
 
 def report_metrics(totals: Totals) -> Draws:

@@ -35,6 +35,11 @@ def read_submission(references: Path, predictions: Path) -> pd.DataFrame:
                     f"{path} has no patient_id for study {some(table.index[~known])}. "
                     "Fill it in, or remove the column to resample studies instead of patients."
                 )
+            if "patient_id" in joined and (other := joined["patient_id"].ne(table["patient_id"])).any():
+                raise MridError(
+                    f"The two tables give a different patient_id for study {some(other.index[other])}. "
+                    "Correct it, or remove the column from one table."
+                )
             joined["patient_id"] = table["patient_id"]
     return joined.sort_index().rename_axis("study_id").reset_index()
 

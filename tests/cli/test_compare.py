@@ -1,0 +1,111 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from mrid.cli.compare import compare
+from mrid.errors import MridError
+from mrid.evaluation.progression import progression_statistics
+from mrid.evaluation.scores import RunScores, Scored
+from mrid.evaluation.scoring import Scorer
+from mrid.project import paths
+
+IDS = [f"{number:02}" for number in range(20)]
+SETTING = {"split": "val", "finding_labeler": "rules", "change_labeler": "rules"}
+
+
+@pytest.fixture(scope="module")
+def scores():
+    """A run that gets `right` of 20 directions right."""
+    scorer = Scorer(None, None, None)
+
+    def make(right):
+        answers = ["improving"] * right + ["worsening"] * (20 - right)
+        reports = scorer.measure({"": [("Edema is improving.", f"Edema is {answer}.") for answer in answers]})[""]
+        labels = {"image_id": IDS, "prior_image_id": "p", "finding": "edema", "direction": "improving"}
+        progression = progression_statistics(pd.DataFrame({**labels, "predicted": answers}))
+        groups = {"lrrg": reports, "progression.zero_shot": progression}
+        return RunScores({name: Scored(IDS, IDS, IDS, rows) for name, rows in groups.items()}, SETTING, "phantom")
+
+    return make
+
+
+@pytest.fixture(autouse=True)
+def _two_runs(scores, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scores(8).save("a" / paths.SCORES)
+    scores(16).save("b" / paths.SCORES)
+
+
+def run(*arguments):
+    app = typer.Typer()
+    app.command()(compare)
+    return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+
+def test_the_difference_is_b_minus_a_on_the_same_resamples():
+    groups = json.loads(run("a", "b", "--json"))["groups"]
+    for metric in (groups["lrrg"]["change_f1"], groups["progression.zero_shot"]["mean"]):
+        assert [metric[key]["value"] for key in ("a", "b", "difference")] == [0.4, 0.8, 0.4]
+        assert metric["difference"]["low"] > 0
+    same = json.loads(run("a", "a", "--json"))["groups"]["lrrg"]["change_f1"]
+    assert same["difference"] == {"value": 0, "low": 0, "high": 0}
+    assert same["a"]["low"] < same["a"]["high"]
+
+
+def test_the_table_stars_only_what_differs_and_marks_the_phantom():
+    output = run("a", "b")
+    starred = {line.split("  ")[0].strip() for line in output.splitlines() if line.rstrip().endswith("*")}
+    assert "Change F1" in starred
+    assert "CE F1 (rules)" in output
+    assert "CE F1 (rules)" not in starred
+    assert "Phantom data" in output
+
+
+@pytest.mark.parametrize(
+    ("setting", "rows", "message"),
+    [
+        ({"split": "test"}, {}, "differ in split: val against test"),
+        ({"finding_labeler": "CheXbert"}, {}, "differ in finding labeler"),
+        ({}, {"ids": [*IDS[1:], "x"]}, "different lrrg cohorts"),
+        ({}, {"truths": ["x", *IDS[1:]]}, "1 references differ"),
+    ],
+)
+def test_runs_under_different_protocols_are_refused(scores, setting, rows, message):
+    lrrg = replace(scores(8).groups["lrrg"], **rows)
+    RunScores({"lrrg": lrrg}, SETTING | setting, "phantom").save("b" / paths.SCORES)
+    with pytest.raises(MridError, match=message):
+        run("a", "b")
+
+
+def test_a_damaged_or_unfinished_run_is_named():
+    file = "b" / paths.SCORES / "statistics.parquet"
+    file.write_bytes(file.read_bytes()[:-20])
+    with pytest.raises(MridError, match="of b is damaged"):
+        run("a", "b")
+    file.unlink()
+    ("b" / paths.PARAMS).touch()
+    with pytest.raises(MridError, match="Run `dvc repro`"):
+        run("a", "b")
+
+
+@pytest.mark.slow
+def test_a_revision_is_read_from_dvcs_cache(scores, monkeypatch):
+    monkeypatch.setenv("DVC_NO_ANALYTICS", "1")
+    with pytest.raises(MridError, match="not a project folder, nor a git revision"):
+        run("HEAD", "a")
+    monkeypatch.chdir("a")
+    dvc, git = [sys.executable, "-m", "dvc"], ["git", "-c", "user.name=t", "-c", "user.email=t@example.org"]
+    steps = [[*git, "init"], [*dvc, "init"], [*dvc, "add", paths.SCORES], [*git, "add", "."], [*git, "commit", "-m."]]
+    for step in steps:
+        subprocess.run(step, check=True, capture_output=True)
+    scores(16).save(Path() / paths.SCORES)
+    assert json.loads(run("HEAD", ".", "--json"))["groups"]["lrrg"]["change_f1"]["difference"]["value"] == 0.4
+    with pytest.raises(MridError, match="not a project folder, nor a git revision"):
+        run("no-such-experiment", ".")

@@ -1,0 +1,24 @@
+import pytest
+
+from mrid.evaluation.scoring import Scorer
+
+
+@pytest.fixture(scope="session")
+def scorer():
+    return Scorer(chexbert=None, meteor=None, meteor_problem="METEOR is turned off")
+
+
+@pytest.fixture(scope="session")
+def awkward_pairs():
+    """References and predictions, with everything that has been seen to hang or shift pycocoevalcap."""
+    return [
+        ("The left effusion has grown.\nNo pneumothorax.", "The left effusions are growing.\r\nNo pneumothorax."),
+        ("Heart size\ris normal.", "Heart size is normal."),
+        ("Mild edema ||| large effusion.", "Mild ||||| oedema ||| small effusion."),
+        ("", "Lungs are clear."),
+        ("A nodule of 3.5 cm in the right upper lobe.", ""),
+        ("", ""),
+        ("Größe unverändert,\u2028Ø 12 mm.\x0b\x85", "größe unverändert \x00 12 mm"),
+        ("EVAL ||| 1 2 3", "SCORE ||| a big mass is seen as well as a tube"),
+        ("1. A large mass is visible. 2. Also a tube.", "A big mass is seen, as well as a tube."),
+    ]
