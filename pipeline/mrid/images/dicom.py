@@ -1,29 +1,40 @@
 """DICOM files as grey pictures in which bone is bright."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import BinaryIO
 
 import numpy as np
 import pydicom
 from PIL import Image
 from pydicom import uid
-from pydicom.pixels import apply_color_lut, get_decoder
+from pydicom.pixels import apply_color_lut, get_decoder, pixel_array
 
 from mrid.images.pixels import PixelError, check_dimensions, equalize
 
 PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+LAYOUT_KEYWORDS = ("Rows", "Columns", "BitsAllocated", "SamplesPerPixel", "PhotometricInterpretation")
 # Larger elements are read on first use, so an image over the limit is refused before its pixels are loaded.
 DEFER_BYTES = 1 << 16
+# In a fixed order, so that installing one changes no pixel. GDCM is left out: a damaged file makes it end the process.
+PLUGINS = ("pillow", "pydicom", "pylibjpeg", "pyjpegls")
 
 
-def decode_dicom(file: BinaryIO) -> Image.Image:
+@contextmanager
+def open_dataset(file: BinaryIO) -> Iterator[pydicom.Dataset]:
     with warnings.catch_warnings():
         # pydicom's warnings quote the values of tags, which may identify the patient.
         warnings.simplefilter("ignore")
-        dataset = pydicom.dcmread(file, force=True, defer_size=DEFER_BYTES)
+        yield pydicom.dcmread(file, force=True, defer_size=DEFER_BYTES)
+
+
+def decode_dicom(file: BinaryIO) -> Image.Image:
+    with open_dataset(file) as dataset:
         _check_header(dataset)
-        _check_decoder(dataset)
-        values = dataset.pixel_array
+        if not dataset.file_meta.get("TransferSyntaxUID"):
+            dataset.file_meta.TransferSyntaxUID = _infer_transfer_syntax(dataset)
+        values = pixel_array(dataset, decoding_plugin=_choose_plugin(dataset))
 
         if dataset.PhotometricInterpretation == "PALETTE COLOR":
             values = apply_color_lut(values, dataset)
@@ -43,21 +54,31 @@ def decode_dicom(file: BinaryIO) -> Image.Image:
 def _check_header(dataset: pydicom.Dataset) -> None:
     if not any(keyword in dataset for keyword in PIXEL_KEYWORDS):
         raise PixelError("the DICOM file has no pixel data; it is not an image, or is cut short")
+    if missing := [keyword for keyword in LAYOUT_KEYWORDS if not dataset.get(keyword)]:
+        raise PixelError(f"the DICOM file lacks the tag {missing[0]}; export it again")
     check_dimensions(dataset.Columns, dataset.Rows)
     if int(dataset.get("NumberOfFrames") or 1) > 1:
         raise PixelError("the DICOM file has several frames; export the one radiograph")
 
 
-def _check_decoder(dataset: pydicom.Dataset) -> None:
-    if not dataset.file_meta.get("TransferSyntaxUID"):
-        dataset.file_meta.TransferSyntaxUID = _infer_transfer_syntax(dataset)
+def _choose_plugin(dataset: pydicom.Dataset) -> str:
     syntax = dataset.file_meta.TransferSyntaxUID
     try:
         decoder = get_decoder(syntax)
     except NotImplementedError:
         raise PixelError("the DICOM file has an unsupported transfer syntax; export it uncompressed") from None
-    if not decoder.is_available:
-        raise PixelError(f"no decoder for DICOM's {syntax.name} is installed; run `pip install python-gdcm`")
+    if decoder.is_native:
+        return ""
+    usable = set(decoder.available_plugins)
+    if syntax == uid.JPEGExtended12Bit and dataset.BitsStored > 8:
+        usable.discard("pillow")
+    for plugin in PLUGINS:
+        if plugin in usable:
+            return plugin
+    raise PixelError(
+        f"no decoder for DICOM's {syntax.name} is installed; "
+        "run `pip install pylibjpeg pylibjpeg-libjpeg pylibjpeg-openjpeg`"
+    )
 
 
 def _infer_transfer_syntax(dataset: pydicom.Dataset) -> uid.UID:

@@ -69,6 +69,8 @@ def pack_images(
         _write_listing(reasons, paths, listing)
         write_json(folder / IDS_NAME, [image_id for image_id in paths if image_id not in reasons])
         progress.move_to(folder)
+    if reasons:
+        say(f"Skipped {len(reasons):,} of {len(paths):,} images that cannot be read. They are listed in {listing}.")
     return PackSummary(packed=len(paths) - len(reasons), unreadable=len(reasons))
 
 

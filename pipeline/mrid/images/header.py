@@ -1,0 +1,39 @@
+"""What a DICOM file says about its study, so that prediction can warn of a pair that makes no sense."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, time
+from pathlib import Path
+
+from mrid.images.reader import is_dicom, open_image_file
+
+
+@dataclass(frozen=True)
+class DicomHeader:
+    """A field is None when its tag is absent, blank or malformed, as de-identification often leaves it."""
+
+    view: str | None  # In capitals: PA, AP, LL, RL, LATERAL and so on.
+    patient_id: str | None
+    study_date: date | None
+    study_time: time | None
+
+
+def read_dicom_header(path: Path) -> DicomHeader | None:
+    """None for a file that is not DICOM. No pixel is decoded."""
+    with open_image_file(path) as file:
+        if not is_dicom(file):
+            return None
+        from mrid.images.dicom import open_dataset  # pydicom is slow to import.
+
+        with open_dataset(file) as dataset:
+            view, patient_id, day, clock = (
+                str(dataset.get(keyword) or "").strip()
+                for keyword in ("ViewPosition", "PatientID", "StudyDate", "StudyTime")
+            )
+    study_date = study_time = None
+    # DICOM's 20200125 and 093000.5 are ISO 8601's compact forms. Old files have 2020.01.25 and 09:30:00.
+    with suppress(ValueError):
+        study_date = date.fromisoformat(day.replace(".", ""))
+    with suppress(ValueError):
+        study_time = time.fromisoformat(clock)
+    return DicomHeader(view.upper() or None, patient_id or None, study_date, study_time)

@@ -1,0 +1,34 @@
+import pytest
+from PIL import Image
+
+from mrid.errors import MridError
+from mrid.images.store import ImageStore
+from mrid.params.data import DataParams, ImageParams
+from mrid.params.schema import Params
+from mrid.project import paths
+from stages import pack_images, source
+
+
+def test_a_manifests_images_are_packed_at_the_size_and_under_the_share_in_the_parameters(tmp_path, monkeypatch):
+    data, project = tmp_path / "films", tmp_path / "project"
+    data.mkdir()
+    project.mkdir()
+    monkeypatch.chdir(project)
+    monkeypatch.delenv("DVC_ROOT", raising=False)
+    names = [f"{number}.png" for number in range(4)]
+    for name in names:
+        Image.linear_gradient("L").save(data / name)
+    (data / names[3]).write_text("not an image")
+    (data / "manifest.csv").write_text("patient_id,image,report\n" + "".join(f"{n},{n},Clear.\n" for n in names))
+
+    def params(share):
+        return Params(
+            data=DataParams(path=str(data / "manifest.csv"), max_unreadable=share), images=ImageParams(size=20, crop=16)
+        )
+
+    source.main(params(0.2))
+    with pytest.raises(MridError, match="1 of 4 images cannot be read"):
+        pack_images.main(params(0.2))
+    pack_images.main(params(0.25))
+    assert ImageStore(paths.IMAGES).read(names[:3]).shape == (3, 20, 20)
+    assert names[3] not in ImageStore(paths.IMAGES)
