@@ -20,17 +20,18 @@ from mrid.tables.clock import SECONDS_PER_DAY, Clock, add_colons, take_clock
 DateOrder = Literal["day_first", "month_first"]
 
 ORDERS: tuple[DateOrder, ...] = ("day_first", "month_first")
+UNDATED: dict[str, float] = dict.fromkeys(ORDERS, math.nan)
 EPOCH = date(1970, 1, 1).toordinal()
 SPREADSHEET_EPOCH = date(1899, 12, 30).toordinal()
 YEARS = range(1900, 2400)  # MIMIC shifts its dates to 2100 and later.
 FIRST_SHORT_YEAR = 1969
+SUSPICIOUS_DATES = 3  # Fewer fall on the 12th or earlier by chance too often.
 UNKNOWN = {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "unknown", "0000-00-00"}
 MONTHS = "january february march april may june july august september october november december"
 WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
 MONTH_NUMBERS = {name[:end]: number for number, name in enumerate(MONTHS.split(), 1) for end in (3, 4, None)}
-FILLERS = {name[:end] for name in WEEKDAYS.split() for end in (3, 4, 5, None)} | {
-    *"t at of st nd rd th 年 月 日".split()
-}
+WEEKDAY_NAMES = {name[:end] for name in WEEKDAYS.split() for end in (3, 4, 5, None)}
+FILLERS = WEEKDAY_NAMES | {"t", "at", "of", "st", "nd", "rd", "th", "年", "月", "日"}
 COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)(?:\.0|[t _]?(\d\d)(\d\d)(\d\d(?:\.\d+)?)?(z|[+-]\d{4})?)?")
 SERIAL = re.compile(r"[1-9]\d{4}(\.\d+)?")
 
@@ -80,7 +81,7 @@ def _parse_cell(text: str, row: Hashable) -> _Cell:
         text = f"{year}-{month}-{day_digits} " + (f"{hours}:{minutes}:{second_digits or '00'}{zone}" if hours else "")
     with suppress(ValueError):
         rest, clock = take_clock(text)
-        days = _readings(rest) if text else dict.fromkeys(ORDERS, math.nan)
+        days = _readings(rest) if text else UNDATED
         if any(order in days for order in ORDERS):
             return _Cell(days, clock)
     raise MridError(f"Row {row}: the date is not a real one, or its spelling is unknown. Write it like 2020-01-25.")
@@ -100,7 +101,8 @@ def _readings(text: str) -> dict[str, float]:
         return {}
 
     if shape in ("Y", "MY", "YM", "Mn", "nM") or (shape in ("Yn", "nY") and min(numbers) <= 12):
-        return dict.fromkeys(ORDERS, math.nan)
+        return UNDATED
+    layouts: dict[str, str]
     if shape in ("Ynn", "YMn"):
         layouts = dict.fromkeys(ORDERS, "ymd")
     elif shape in ("nMY", "nMn"):
@@ -111,8 +113,10 @@ def _readings(text: str) -> dict[str, float]:
         layouts = {"day_first": "dmy", "month_first": "mdy"}
     else:
         return {}
+    if shape == "nnn":
+        layouts["year_first"] = "ymd"
     days = {}
-    for reading, layout in {**layouts, **({"year_first": "ymd"} if shape == "nnn" else {})}.items():
+    for reading, layout in layouts.items():
         year, month, day = (numbers[layout.index(part)] for part in "ymd")
         if year < 100:
             year = FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100
@@ -145,6 +149,7 @@ def _choose_order(cells: Mapping[Hashable, _Cell], stated: DateOrder | None) -> 
                 "time. Set `data.date_order` to day_first or month_first."
             )
     _check_year_is_last(cells, fitting[0])
+    _check_not_half_converted(cells, fitting[0])
     return fitting[0]
 
 
@@ -160,6 +165,23 @@ def _check_year_is_last(cells: Mapping[Hashable, _Cell], order: DateOrder) -> No
         raise MridError(
             f"The dates have two-digit years, which could stand first or last (row {next(iter(doubtful))}, for one). "
             f"Write the years in full or, if they stand last, set `data.date_order` to {order}."
+        )
+
+
+def _check_not_half_converted(cells: Mapping[Hashable, _Cell], order: DateOrder) -> None:
+    """A spreadsheet that expects the other order swaps day and month where it can, and leaves the rest as text."""
+    dated = {row: cell.days for row, cell in cells.items() if not math.isnan(cell.days[order])}
+    fixed = {row: days[order] for row, days in dated.items() if all(days.get(other) == days[order] for other in ORDERS)}
+    as_text = [days for row, days in dated.items() if row not in fixed]
+    if not as_text or any(all(other in days for other in ORDERS) for days in as_text):
+        return
+    converted = {date.fromordinal(EPOCH + int(day)): row for row, day in fixed.items()}
+    swappable = [row for day, row in converted.items() if day.day != day.month]
+    if len(swappable) >= SUSPICIOUS_DATES and all(day.day <= 12 for day in converted):
+        raise MridError(
+            "The dates up to the 12th of a month are spelled one way and the later ones another, so a spreadsheet "
+            f"may have swapped day and month (row {swappable[0]}, for one). Export them again like 2020-01-25 or, "
+            f"if they are right, set `data.date_order` to {order}."
         )
 
 

@@ -16,7 +16,7 @@ from mrid.tables.writer import unprotect
 GZIP_SIGNATURE = b"\x1f\x8b"
 XLSX_SIGNATURE = b"PK\x03\x04"
 OLD_EXCEL_SIGNATURE = b"\xd0\xcf\x11\xe0"
-ROUNDED_NUMBER = re.compile(r"\d[.,]\d+E\+\d+")
+ROUNDED_NUMBER = re.compile(r"\d(?:[.,]\d+)?E\+\d+")
 
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
@@ -73,7 +73,8 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _cell(row: Row, place: int) -> str:
-    return unprotect(row[place].strip()) if place < len(row) else ""
+    # Text pasted from a web page or a word processor has no-break spaces, which look like any other.
+    return unprotect(row[place].replace("\xa0", " ").strip()) if place < len(row) else ""
 
 
 def _check_ids(path: Path, table: pd.DataFrame, names: Sequence[str]) -> None:
