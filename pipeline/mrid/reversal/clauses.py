@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import Enum
 
-from mrid.reversal.cues import COMPARISON, NEGATION, SEEN, SPATIAL, STABLE, Cue, find_cues, words
+from mrid.reversal.cues import ADVERB, COMPARISON, NEGATION, SEEN, SPATIAL, STABLE, Cue, find_cues, has_cue_word, words
 
 
 class Kind(Enum):
@@ -36,12 +36,13 @@ _WHEN = (
 )
 _EARLIER = (
     rf"(?:(?:that|those) (?:of|on) )?(?:the |a |his |her )?(?:patient's )?(?:(?:(?:most recent|recent|prior|previous"
-    rf"|preceding|earlier|last|comparison|yesterday's|{_WHEN}) )+{_STUDY}|{_STUDY}(?= (?:of|from|dated|performed|obtained"
-    rf"|{_WHEN}))|{_WHEN}|priors?|previous(?:ly)?|before)"
-    rf"(?:,? (?:(?:of|from|dated|on|at|in|and|through|performed|obtained|done|taken) )*{_WHEN})*"
+    rf"|preceding|earlier|last|comparison|yesterday's|{_WHEN}) )+{_STUDY}|{_STUDY}(?= (?:of|from|dated|performed"
+    rf"|obtained|{_WHEN}))|{_WHEN}|priors?|previous(?:ly)?|before)"
+    rf"(?:(?:,(?! x{{3,}} \w))? (?:(?:of|from|dated|on|at|in|and|through|performed|obtained|done|taken) )*{_WHEN})*"
 )
 _TIME_PHRASE = re.compile(
-    rf",? ?\b(?:(?:(?:as|when|x{{3,}}) )?compared (?:to|with)|(?:in|by|on) comparison (?:to|with)|relative to|since|from|versus"
+    r",? ?\b(?:(?:(?:as|when|x{3,}) )?compared (?:to|with)|(?:in|by|on) comparison (?:to|with)|relative to|since|from"
+    r"|versus|(?:(?:that|which) (?:was|were) )?(?:seen|noted|described|present) (?:on|in)"
     rf"|than(?: (?:it was|they were))?(?: (?:on|in|at))?) {_EARLIER}(?![\w'])"
     r"|,? ?\b(?:(?:in|over|during) the (?:interval|interim)|on (?:the current|the present|today's|this) "
     rf"{_STUDY}|over the (?:past|last) (?:\w+ )?(?:hours|days?|weeks?)|today|as (?:described|detailed) above)\b",
@@ -51,20 +52,31 @@ _ASIDE = re.compile(
     rf"(?:, (?:and )?| \(| and )(?:{SPATIAL.pattern})(?:\)|,(?= (?:is|are|has|have)\b))?", re.IGNORECASE
 )
 
+_FILM_SHOWS = re.compile(
+    r"^(?:[\w-]+ ){0,5}?(?:x-?rays?|radiograph[sy]?|films?|CXR|study|views?|images?)\b[^;]{0,70}? "
+    r"(?:show(?:s|ed|ing)?|demonstrat(?:es?|ed|ing)|reveal(?:s|ed|ing)?) (?:that )?",
+    re.IGNORECASE,
+)
+_FIGURE = re.compile(r" ?\((?:fig|panel|(?:\w+ )?arrow)[^()]*\)", re.IGNORECASE)
 _CAUSE = re.compile(r"^(?:following|after|status post) [\w -]+, ", re.IGNORECASE)
 _FRONTED_PLACE = re.compile(r"^((?:in|on|at|within) the (?:right|left)[\w -]*), ([^,;]+)$", re.IGNORECASE)
+_PLACE_WITH = re.compile(
+    r"^((?:right|left)(?: (?:upper|mid|middle|lower|lung|lobe|base))+) with ([^,;]+)", re.IGNORECASE
+)
 _STILL_THERE = re.compile(r",? but (?:persistent|still present),?(?= \w)", re.IGNORECASE)
 
 INTERPRETATION = (
-    r"(?:(?:most |more )?(?:likely|probably|possibly|presumably|x{3,}|(?:may|might|could) be|is|are) )?(?:(?:most )?(?:consistent|compatible|in keeping) with"
+    r"(?:(?:most |more )?(?:likely|probably|possibly|presumably|x{3,}|(?:may|might|could) be|is|are) )?"
+    r"(?:(?:most )?(?:consistent|compatible|in keeping) with|representative of"
     r"|(?:concerning|worrisome|suspicious) for|(?:most )?(?:suggestive|indicative) of|suggest(?:ing|s)?|indicating"
     r"|(?:(?:may|might|could) )?(?:represent|reflect)(?:ing|s)?|due to|secondary to|related to)"
     r"|(?:most )?(?:likely|probably|possibly|presumably)(?= (?!\w+ed\b|new\b|\w+er\b|worse\b|slightly\b))"
 )
 _FIRM_JOINT = re.compile(
-    r"(\s*;\s*(?:however,? )?|,? (?:(?:and|but|which|that) (?:is |are )?)?"
+    r"(\s*;\s*(?:however,? )?|(?<!signs)(?<!^findings)(?<!^findings are),? (?:(?:and|but|which|that) (?:is |are )?)?"
     rf"(?:{INTERPRETATION}) "
-    r"|,? (?:and )?(?:but|however,?|while|whereas|although|though|which|(?:associated |along |now )?with(?! respect| air bronchogram)"
+    r"|,? (?:and )?(?:but|however,?|while|whereas|although|though|which"
+    r"|(?:associated |along |now )?(?<!consistent )(?<!compatible )(?<!keeping )with(?! respect| air bronchogram)"
     r"|after|following|status post|causing|resulting in|despite|given|showing|otherwise,?|except(?: for)?) "
     r"|,? (?:and )?(?=without |(?:now |currently )?measur(?:ing|es?) )|(?:,| and|, and) (?=(?:is |are )?now ))",
     re.IGNORECASE,
@@ -87,7 +99,7 @@ _PREDICATE_BEFORE = re.compile(
     r"(?<!there )\b(?:is|are|has|have|appears?)\b(?: (?:\w+ly|been|also|now|since|much|somewhat|further))* $",
     re.IGNORECASE,
 )
-_PREDICATE_AFTER = re.compile(r"(?: \w+ly| in (?:size|extent|severity))*$", re.IGNORECASE)
+_PREDICATE_AFTER = re.compile(rf"(?: {ADVERB}| in (?:size|extent|severity))*$", re.IGNORECASE)
 _SEEN_AT_END = re.compile(rf"\b(?:is|are) (?:also )?(?:{SEEN})\b", re.IGNORECASE)
 _OPENS_WITH_MODIFIER = re.compile(r"(?:number|size|extent|density|conspicuity|severity)\b", re.IGNORECASE)
 _ITEM = re.compile(rf"(?:the|an?|{SIZE})\b", re.IGNORECASE)
@@ -96,13 +108,16 @@ _PLACES = re.compile(
     re.IGNORECASE,
 )
 _ENDS_WITH_PLACE = re.compile(r"\b(?:right|left|upper|mid|middle)$", re.IGNORECASE)
+_ENDS_WITH_NOUN = re.compile(r"(?:ion|ity|[^u]s|ema|orax|ease|aly|lobe|base|lung|zone|size|ing)$", re.IGNORECASE)
 ADVICE = words(
     r"recommend\w*|suggested|advised?|consider|should|would|if|warranted|correlat\w+"
-    r"|to (?:ensure|document|confirm|assess|evaluate|exclude|show|allow|verify|demonstrate)|(?:to|until) (?:\w+ )?resolution"
+    r"|to (?:ensure|document|confirm|assess|evaluate|exclude|show|allow|verify|demonstrate)"
+    r"|(?:to|until) (?:\w+ )?resolution"
 )
 ONE_WAY = words(
     r"now|interval(?! changes?)|interim(?! changes?)|no longer|remov\w+|(?:ex|in)tubat\w+|withdrawn|advanced|retracted"
-    r"|repositioned|pulled|replaced|(?:been|was|were) (?:placed|inserted)|placement of|insertion of|bec[ao]me|recurren\w+"
+    r"|repositioned|pulled|replaced|(?:been|was|were) (?:placed|inserted)|placement of|insertion of|bec[ao]me"
+    r"|recurren\w+"
 )
 
 
@@ -110,11 +125,13 @@ def read_clauses(sentence: str) -> tuple[list[Clause], bool]:
     """The clauses of `sentence` without its dates and asides, and whether it refers to an earlier study."""
     compared = COMPARISON.search(sentence) is not None
     text = _HEADING.sub("", LIST_NUMBER.sub("", sentence)).rstrip(" .!")
-    text = _ASIDE.sub("", text)
+    text = _ASIDE.sub("", _FIGURE.sub("", text))
+    text = _FILM_SHOWS.sub(lambda lead: lead[0] if has_cue_word(lead[0]) or NEGATION.search(lead[0]) else "", text)
     # "Enlarged" is a cue only beside the time phrase that is about to go.
     text = re.sub(r"\benlarged(?= since| compared| from| in the interval)", "larger", text)
     text = _CAUSE.sub("", _TIME_PHRASE.sub("", _STILL_THERE.sub("", text)).strip(" ,"))
     text = _FRONTED_PLACE.sub(lambda match: f"{match[2]} {match[1][0].lower()}{match[1][1:]}", text)
+    text = _PLACE_WITH.sub(lambda match: f"{match[2]} in the {match[1].lower()}", text)
     pieces = ["", *_FIRM_JOINT.split(text)]
     clauses = []
     for joint, piece in zip(pieces[::2], pieces[1::2], strict=True):
@@ -126,12 +143,20 @@ def _split_lists(joint: str, text: str, compared: bool) -> list[tuple[str, str]]
     """Split at commas and "and", except where they join the items of one list."""
     first, *rest = _LOOSE_JOINT.split(text)
     parts = [(joint, first)]
-    for loose, piece in zip(rest[::2], rest[1::2], strict=True):
-        if _starts_clause(parts[-1][1], loose, piece, compared):
+    for index, (loose, piece) in enumerate(zip(rest[::2], rest[1::2], strict=True)):
+        # A list has an "and" at its end. With none to come, "improved volumes, basilar opacities" is two statements.
+        unlisted = not any(later != ", " for later in rest[2 * index :: 2]) and _ends_with_change(
+            parts[-1][1], compared
+        )
+        if unlisted or _starts_clause(parts[-1][1], loose, piece, compared):
             parts.append((loose, piece))
         else:
             parts[-1] = (parts[-1][0], parts[-1][1] + loose + piece)
     return parts
+
+
+def _ends_with_change(text: str, compared: bool) -> bool:
+    return bool(find_cues(text, compared) and _ENDS_WITH_NOUN.search(text) and not NEGATION.search(text))
 
 
 def _starts_clause(left: str, joint: str, right: str, compared: bool) -> bool:
@@ -170,7 +195,7 @@ def _clause(joint: str, text: str, compared: bool) -> Clause:
     cues = tuple(find_cues(text, compared))
     stable = STABLE.search(text)
     denial = NEGATION.search(STABLE.sub("", text))
-    if cues and stable and stable.start() < cues[0].start and not re.search(r"\b(?:or|to)\b", text[: cues[0].start]):
+    if cues and stable and not re.search(r"\b(?:or|to)\b", text[: max(cues[0].start, stable.start())]):
         kind = Kind.ONE_WAY if denial or cues[0].words != "increased" else Kind.STABLE  # "stable increased density"
     elif cues and (denial or ADVICE.search(text) or (stable and NEGATION.match(stable[0]))):
         kind = Kind.ONE_WAY

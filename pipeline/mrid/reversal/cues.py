@@ -30,6 +30,7 @@ def words(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{pattern})\b", re.IGNORECASE)
 
 
+ADVERB = r"\w+(?<!mega)ly"  # "Cardiomegaly" is not one.
 SEEN = (
     "seen|visuali[sz]ed|visible|identified|noted|present|evident|apparent|appreciated|appreciable|demonstrated"
     "|detected|detectable|observed|described|discernible|perceptible"
@@ -38,7 +39,10 @@ _QUALITY = (
     "pronounced|prominent|conspicuous|apparent|evident|extensive|severe|dense|confluent|marked|distended|engorged"
     "|widespread|obvious|perceptible|visible|congested|opacified|consolidated|numerous|enlarged|elevated|dilated"
 )
-_STUFF = r"(?:(?:pulmonary|pleural|vascular|interstitial|right|left|basilar|bibasilar) )*(?:edema|fluid|effusion|atelectasis|congestion|consolidation|opacification)"
+_STUFF = (
+    r"(?:(?:pulmonary|pleural|vascular|interstitial|right|left|basilar|bibasilar) )*"
+    r"(?:edema|fluid|effusion|atelectasis|congestion|consolidation|opacification)"
+)
 _COMPARISON = (
     r"interval|interim|since|compar(?:ed|ison)|prior|previous(?:ly)?|earlier|yesterday|now|further"
     r"|(?:from|than|relative to) (?:before|the (?:last|most recent|study|exam\w*)|_+|x{3,}|\d\S*)"
@@ -51,6 +55,11 @@ STABLE = words(
 )
 NEGATION = words(r"no(?! longer)|not|without|nor|neither|never|cannot|\w+n't|absence of|lack of|negative for|free of")
 AIR = words(r"aerat\w+|volumes?|inflat\w+|(?:re-?)?expan\w+|inspirat\w+|ventilation|(?:trans)?lucency|transparency")
+
+
+def _of_volumes(word: str) -> str:
+    return rf"(?:(?<=volumes are )|(?<=volumes are slightly )){word}|{word}(?= lung volumes)"
+
 
 _ENDING = "(?:e|es|ed|ing)"
 _PATTERNS = {
@@ -67,14 +76,16 @@ _PATTERNS = {
         r"|reced(?:ed|ing)|subsid(?:ed|ing)"
     ),
     (Scale.STATE, True): (
-        rf"worse|worsen(?:s|ed|ing)?|progress(?:ed|ing|ion|ive)|deteriorat(?:{_ENDING}|ion)|developing|less well(?= aerated| expanded| inflated)"
+        rf"worse|worsen(?:s|ed|ing)?|progress(?:ed|ing|ion|ive)|deteriorat(?:{_ENDING}|ion)|developing"
+        r"|less well(?= aerated| expanded| inflated)"
     ),
     (Scale.AMOUNT, False): (
         rf"decreas{_ENDING}|smaller|reduc(?:ed|ing|tion)|diminish(?:ed|ing)|diminution|lessened|shrunk|shrinking"
-        rf"|less (?:{_QUALITY})|less(?= {_STUFF})"
+        rf"|less (?:{_QUALITY})|less(?= {_STUFF})|{_of_volumes('lower')}"
     ),
     (Scale.AMOUNT, True): (
-        rf"increas{_ENDING}|larger|bigger|greater|enlarging|growing|grown|growth|(?:re)?accumulat(?:ed|ing|ion)"
+        rf"increas{_ENDING}|larger|bigger|greater|enlarging|growing|grown|growth|re-?accumulat(?:ed|ing|ion)"
+        rf"|{_of_volumes('higher')}|(?:(?<=has )|(?<=interval )|(?<=further ))accumulat(?:ed|ion)"
         rf"|more (?:{_QUALITY})|more(?= {_STUFF})|(?:(?<=has )|(?<=have )|(?<=further ))(?:enlarged|extended)"
         r"|(?<=has slightly )enlarged|enlarged(?= since| compared| from| in the interval)"
         r"|(?:(?<=interval )|(?<=further ))(?:enlargement|extension)"
@@ -88,7 +99,7 @@ _DEGREE = r"(?:(?:\w+ly|much|somewhat) )?"
 _SIDE = r"(?:right|left)(?:[- ]sided?)?"
 # One place against another on the same film.
 SPATIAL = words(
-    rf"(?:the )?{_SIDE} (?:is |being )?{_DEGREE}{_COMPARATIVE} than (?:on )?(?:the )?{_SIDE}"
+    rf"(?:the )?{_SIDE} (?:is |being )?{_DEGREE}{_COMPARATIVE} (?:than (?:on )?(?:the )?)?{_SIDE}"
     rf"|{_DEGREE}{_COMPARATIVE} (?:on|in|at) (?:the )?[\w -]{{3,25}}? (?:than|compared (?:to|with)) (?:on |in |at )?"
     rf"(?:the )?{_SIDE}"
     rf"|{_DEGREE}{_COMPARATIVE} than (?:that |those )?(?:on |in )?(?:the )?{_SIDE}"
@@ -105,12 +116,14 @@ _NEVER_TEMPORAL = words(
 )
 # Without a word of comparison, these say "more than normal" and not "more than before".
 _ABOVE_NORMAL = words(
-    r"increased (?:\w+ ){0,3}(?:markings|lucency|vascularity)|(?:vascula\w+|markings) (?:is|are) (?:\w+ly )?increased"
-    r"|(?:decreased|reduced|diminished|increased) (?:lung )?volumes?"
+    r"increased (?:\w+ ){0,3}(?:markings|lucency|vascularity|interstitial|kyphotic)|diffuse(?:ly)? increased"
+    r"|(?:vascula\w+|markings) (?:is|are) (?:\w+ly )?increased"
+    r"|(?:decreased|reduced|diminished|increased) (?:lung )?volumes?|heart size is (?:\w+ly )?increased"
     r"|volumes (?:are|appear) (?:\w+ly )?(?:decreased|reduced|diminished|increased)"
     r"|(?:vague|subtle|faint|focal|patchy|streaky|hazy|defined|possible|questionable|(?:areas?|focus|regions?) of)"
     r"(?: \w+ly)? increased|increased (?:density|attenuation)"
-    rf"|(?:an?|with|and|several|multiple|other) (?:\w+ly )?(?:(?:more|less) (?:{_QUALITY})|smaller|larger)(?= \w)"
+    rf"|(?:an?|with|and|several|multiple|other) (?:\w+ly )?"
+    rf"(?:(?:more|less) (?:{_QUALITY})|smaller|larger|greater)(?= \w)"
     rf"|(?:are|appear|^is|bilateral(?: \w+){{1,3}} is) {_DEGREE}{_COMPARATIVE} (?:on|in|at) the {_SIDE}"
     rf"|(?:more|less) (?:{_QUALITY})(?= \w+ly\b| on\b| in\b| at\b)"
 )
@@ -124,7 +137,7 @@ def find_cues(text: str, compared: bool) -> list[Cue]:
     idioms = (SPATIAL, _NEVER_TEMPORAL) if compared else (SPATIAL, _NEVER_TEMPORAL, _ABOVE_NORMAL)
     static = [match.span() for idiom in idioms for match in idiom.finditer(text)]
     return [
-        Cue(match.start(), match.end(), match[0].lower(), *_MEANINGS[(match.lastindex or 0) - 1])
+        Cue(match.start(), match.end(), match[0].lower().replace("re-", "re"), *_MEANINGS[(match.lastindex or 0) - 1])
         for match in matches
         if not any(start <= match.start() < end for start, end in static)
     ]

@@ -17,6 +17,8 @@ _HISTORY = words(
 _CLINICAL = words(
     r"dyspn\w+|fevers?|cough|pain|symptom\w*|hypox\w+|oxygen|respiratory (?:failure|status)|breath\w*|lethargy|clinical"
     r"|air entry|lymphocyt\w+|protein|saturations?|fatigue|sputum|mental|condition|malaise|myalgia|weight"
+    r"|temperature|confusion|CRP|prothrombin|dimer|(?:leu[ck]ocyt|neutrophil|platelet)\w*|levels of|counts?"
+    r"|(?:patient|he|she) (?:\w+ly |continued to )?(?:deteriorat|improv|worsen)\w+"
 )
 _GUESS = re.compile(INTERPRETATION, re.IGNORECASE)
 _SUPPOSED = words(r"(?:may|might|could|can) (?:also )?be (?!(?:\w+ly )?\w+(?:ed|er)\b)\w+|question\w*|exclu\w+|versus")

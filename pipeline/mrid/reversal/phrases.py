@@ -3,7 +3,7 @@
 import re
 
 from mrid.reversal.clauses import SIZE, VERB
-from mrid.reversal.cues import NEGATION, SEEN, STABLE, words
+from mrid.reversal.cues import ADVERB, NEGATION, SEEN, STABLE, words
 
 
 class Unsure(Exception):
@@ -34,7 +34,8 @@ _GRADE_NOUN = (
     r"increas|decreas|improvement|worsening\b(?: of| in|$)|progression|regression|reduction|deterioration|clearing"
 )
 _SIZE = re.compile(
-    rf"\b(?:from {_SIZES} )?to {_SIZES}$|\b{_SIZES},? (?!(?:(?:interval|overall|further|radiological) )*(?:(?:{_GRADE_NOUN})"
+    rf"\b(?:from {_SIZES} )?to {_SIZES}$|(?<!more )(?<!less )\b{_SIZES},? "
+    rf"(?!(?:(?:interval|overall|further|radiological) )*(?:(?:{_GRADE_NOUN})"
     r"(?!ed|ing(?! of))|(?<=interval )enlargement)|bowel|airways?)",
     re.IGNORECASE,
 )
@@ -51,13 +52,9 @@ _UNSAFE = words(
     r"|months?|years?|he|she|patient|it|this|these|they|those|that|who|where|having|being|because|as|more|less|most|only"
     r"|normal|clear|low|lower(?! (?:lob|lung|zone|and|left|right|chest|hemi|half))|complete(?:ly)?|entire(?:ly)?|total"
     r"|remov\w+|placement|insertion|bec[ao]me|continu\w+|remain\w*|persist\w*|recurr\w+|was|were|had|current|recent"
-    r"|admission|discharge|treatment|therapy|rest|other|above|below|tip|versus|similar(?! to \w+ly| or)|CT|follow-?up|repeat"
+    r"|admission|discharge|treatment|therapy|rest|other|above|below|tip|versus|CT|follow-?up|repeat"
+    r"|similar(?! to \w+ly| or)|(?<!appears )(?<!appear )(?<!seems )to (?:have|be)"
 )
-_SHOWS = (
-    r"(?:(?:the |a )?(?:(?:follow-?up|repeat|frontal|portable|chest|AP|current) )*(?:x-?ray|radiograph|film|CXR|study"
-    r"|view|image)(?: of the chest)? (?:now )?(?:shows|showed|showing|demonstrates|demonstrated|reveals|revealed) )"
-)
-SHOWS = re.compile(rf"^{_SHOWS}", re.IGNORECASE)
 _THERE_IS = re.compile(
     r"^(?:there(?:'s| is| are| has| have| appears to be)(?: been)?(?: evidence of)? |note is made of |evidence of )",
     re.IGNORECASE,
@@ -67,7 +64,7 @@ _IS_SEEN = re.compile(
 )
 _PREPOSITION = re.compile(
     r" (?:of|in|at|on|within|along|over|overlying|projecting|involving|throughout|near|adjacent|around|under|beneath"
-    r"|behind|across|bilaterally|\w+ly$)\b"
+    rf"|behind|across|with|for|bilaterally|{ADVERB}$)\b"
     rf"| to (?!(?:{SIZE})\b)",
     re.IGNORECASE,
 )
@@ -94,7 +91,7 @@ def without_sizes(text: str) -> str:
 
 def noun_phrase(text: str) -> str:
     """What `text` says is there: "There is a nodule seen in the apex" gives "nodule in the apex"."""
-    text = _THERE_IS.sub("", SHOWS.sub("", without_one_sided_words(text)))
+    text = _THERE_IS.sub("", without_one_sided_words(text))
     text = _ARTICLE.sub("", _IS_SEEN.sub("", text)).strip(" ,")
     if VERB.search(text) or not SUBJECT.search(text) or _PREPOSITION.match(f" {text}"):
         raise Unsure

@@ -29,6 +29,7 @@ _PAIRS = {
     "improves": "worsens",
     "improve": "worsen",
     "better": "worse",
+    "higher": "lower",
 }
 _OPPOSITE = {
     **_PAIRS,
@@ -43,7 +44,7 @@ _OPPOSITE = {
     **dict.fromkeys(("extended", "greater", "accumulated", "reaccumulated"), "decreased"),
     **dict.fromkeys(("accumulation", "reaccumulation", "extension"), "decrease"),
     **dict.fromkeys(("enlarged", "grown"), "decreased in size"),
-    **dict.fromkeys(("enlarging", "growing", "accumulating", "reaccumulating"), "decreasing"),
+    **dict.fromkeys(("enlarging", "growing", "reaccumulating"), "decreasing"),
     **dict.fromkeys(("enlargement", "growth"), "decrease in size"),
     **dict.fromkeys(("progressed", "deteriorated"), "improved"),
     **dict.fromkeys(("progressing", "progressive", "deteriorating"), "improving"),
@@ -58,6 +59,7 @@ _NOUN_BEFORE = re.compile(
     r"|overall) $",
     re.IGNORECASE,
 )
+_AFTER_COPULA = re.compile(r"(?<!there )\b(?:is|are|appears?) (?:\w+ly )?$", re.IGNORECASE)
 _PROGRESSIVE_CHANGE = re.compile(r"\bprogressive(?:ly)? (?=increas|decreas|improv|worse|deteriorat|clearing)", re.I)
 _CONTINUES = re.compile(r"\bcontinue(s?) to (increas|decreas|improv|worsen|progress)e?\b", re.IGNORECASE)
 _ADVERBS = r"(?:(?:complete(?:ly)?|entirely|fully|essentially|virtually|total(?:ly)?|interval|full) )*"
@@ -83,6 +85,8 @@ def flip_grade(clause: str, compared: bool) -> str:
         opposite, after = _opposite(text, cue), text[cue.end :]
         if (cue.words, opposite) == ("improvement", "worsening") and re.match(r" in (?!the (?:right|left)\b)", after):
             after = f" of{after[3:]}"
+        elif opposite == "improvement" and after.startswith(" of "):
+            after = f" in{after[3:]}"
         text = text[: cue.start] + opposite + after
     rest = STABLE.sub("", without_sizes(without_one_sided_words(rest)))
     if not is_plain(rest) or not SUBJECT.search(rest.strip()) or re.search(r"\b(?:by|at|of) [\d.]+ ?[cm]m", text):
@@ -95,17 +99,15 @@ def flip_grade(clause: str, compared: bool) -> str:
 
 def _opposite(text: str, cue: Cue) -> str:
     before, after = text[: cue.start], text[cue.end :]
+    if before.endswith(("-", "/")) or after.startswith(("-", "/")):
+        raise Unsure
     if cue.words.startswith("improv") and re.search(r"\bvolumes\b", text) and not ABNORMALITY.search(text):
         return {"improved": "decreased", "improvement": "decrease"}.get(cue.words, "decreasing")
-    if (
-        cue.words == "improved"
-        and re.search(r"\b(?:is|are|appears?) (?:\w+ly )?$", before)
-        and not AIR.match(after[1:])
-    ):
+    if cue.words == "improved" and _AFTER_COPULA.search(before) and not AIR.match(after[1:]):
         return "worse"
     if cue.words.startswith(("more ", "less ")) and cue.words != "less well":
         return ("less" if cue.rising else "more") + cue.words[4:]
-    if cue.words == "worsening" and is_noun(text, cue):
+    if cue.words == "worsening" and _is_noun(text, cue):
         return "improvement"
     if cue.words == "better" and AIR.match(after.lstrip()) and after.split()[0].endswith("ed"):
         return "less well"
@@ -114,7 +116,7 @@ def _opposite(text: str, cue: Cue) -> str:
     return _OPPOSITE[cue.words]
 
 
-def is_noun(text: str, cue: Cue) -> bool:
+def _is_noun(text: str, cue: Cue) -> bool:
     """Whether an -ing cue is a noun ("worsening of the edema") and not a verb ("edema is worsening in the base")."""
     before, after = text[: cue.start], text[cue.end :]
     opens = not before or _NOUN_BEFORE.search(before) or re.search(r"\b(?:there is|shows?|showed|an?) $", before, re.I)

@@ -1,11 +1,11 @@
 """The deterministic check of an inversion, whoever wrote it. It reads both sentences and never rewrites either."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from mrid.reversal.clauses import INTERPRETATION, SIZE, Clause, Kind
-from mrid.reversal.cues import AIR, COMPARISON, NEGATION, STABLE, Cue, Scale, words
+from mrid.reversal.clauses import SIZE, Clause, Kind
+from mrid.reversal.cues import AIR, COMPARISON, NEGATION, SPATIAL, STABLE, Cue, Scale, find_cues, words
 from mrid.reversal.decompose import temporal_clauses
 from mrid.reversal.inversion import Inversion
 from mrid.reversal.phrases import ABNORMALITY, DEVICE
@@ -22,12 +22,17 @@ _PARTLY = re.compile(
 )
 _OTHER_FILM = words(r"now|currently|measur\w+|after|following|status post|residual|persist\w+")
 _SIZED = words(
-    rf"(?:{SIZE})(?! (?:interval |overall |radiological )*(?:increas|decreas|improvement|worsening|\w+ion of|\w+ion in|\w+gression))"
+    rf"(?<!more )(?<!less )(?:{SIZE})(?! (?:interval |overall |radiological )*"
+    r"(?:increas|decreas|improvement|worsening|\w+ion of|\w+ion in|\w+gression))"
 )
+_DOUBT = words(r"possibl[ey]|probabl[ey]|questionabl[ey]|perhaps|may|might|could|likely|suspected|equivocal")
+_SYMBOL = re.compile(r"[^\w\s,.-]")
+_SIDE_OR_FINDING = re.compile(f"{_SIDE.pattern}|{ABNORMALITY.pattern}", re.IGNORECASE)
+_NAMES = ((_SIDE, "side"), (_ZONE, "side"), (ABNORMALITY, "finding"), (DEVICE, "finding"), (_ORGAN, "finding"))
 # Words that an inversion may bring in, beside its cues.
-_GRAMMAR = frozenset(
-    "a an the there is are has have been of in on at to and but with while interval size since compared comparison prior"
-    " previous previously study seen noted present appears appear slightly findings suggest less well".split()
+_GRAMMAR = (
+    "a an the there is are has have been of in on at to and but with while interval size since compared comparison "
+    "prior previous previously study seen noted present appears slightly findings suggestive less well"
 )
 
 
@@ -64,29 +69,25 @@ def check(sentence: str, inversion: str) -> str | None:
     for original, inverted in zip(before, after, strict=True):
         if {(not worse, whole) for worse, whole in _changes(original)} != _changes(inverted):
             return "direction"
-    for pattern, failure in (
-        (_SIDE, "side"),
-        (_ZONE, "side"),
-        (ABNORMALITY, "finding"),
-        (DEVICE, "finding"),
-        (_ORGAN, "finding"),
-    ):
-        for original, inverted in zip(before, after, strict=True):
-            named = _about(forward, original, pattern)
-            if named != _about(backward, inverted, pattern):
-                return failure
-    if _OTHER_FILM.search(inversion) or any(_describes_other_film(clause) for clause in backward):
+        if failure := _renamed(_topic(forward, original), _topic(backward, inverted)):
+            return failure
+        if _DOUBT.search(original.text) and not _DOUBT.search(inverted.text):
+            return "doubt"
+    if _OTHER_FILM.search(inversion) or SPATIAL.search(inversion) or any(map(_describes_other_film, backward)):
         return "other_film"
-    if not _stable_subjects(backward) <= _stable_subjects(forward):
+    unchanged = [clause.text for clause in forward if clause.kind is Kind.STABLE]
+    if any(all(_renamed(one, clause.text) for one in unchanged) for clause in backward if clause.kind is Kind.STABLE):
         return "direction"
-    if not _vocabulary(backward) <= _stems(sentence) | _stems(" ".join(_GRAMMAR)):
+    # The whole text is read here, since clauses lose their headings, dates and asides.
+    said = _without(gone, find_cues(gone, compared=True))
+    if not set(_stems(said)) <= set(_stems(f"{sentence} {_GRAMMAR}")) or set(_SYMBOL.findall(said)) - set(sentence):
         return "added_words"
     return None
 
 
 def _clauses(sentences: Iterable[str], compared: bool = False) -> list[Clause]:
     suffix = " since the prior study" * compared
-    return [clause for sentence in sentences for clause in temporal_clauses(sentence.rstrip(".") + suffix)[0]]
+    return [clause for sentence in sentences for clause in temporal_clauses(sentence.rstrip(". ") + suffix)[0]]
 
 
 def _changes(clause: Clause) -> set[tuple[bool, bool]]:
@@ -104,40 +105,44 @@ def _is_whole(clause: Clause, cue: Cue) -> bool:
     return cue.scale is Scale.PRESENCE and not _PARTLY.search(clause.text[: cue.start])
 
 
-def _about(clauses: list[Clause], clause: Clause, pattern: re.Pattern[str]) -> set[str]:
-    """The words of `pattern` in what the clause speaks of, which for "which is larger" lies in the clause before."""
-    text = _without_cues(clause)
+def _topic(clauses: list[Clause], clause: Clause) -> str:
+    """What the clause speaks of, which for "which is larger" lies in the clause before."""
+    text = _without(clause.text, clause.cues)
     if device := DEVICE.search(text):
-        text = text[: device.end()]  # Where its tip lies is no part of its name.
+        return text[: device.end()]  # Where its tip lies is no part of its name.
     index = clauses.index(clause)
-    if index and not any(subject.search(text) for subject in (ABNORMALITY, DEVICE, _ORGAN, _LUNG)):
-        text = f"{_without_cues(clauses[index - 1])} {text}"
+    if index and not any(subject.search(text) for subject in (ABNORMALITY, _ORGAN, _LUNG)):
+        return f"{_without(clauses[index - 1].text, clauses[index - 1].cues)} {text}"
+    return text
+
+
+def _renamed(original: str, inverted: str) -> str | None:
+    """Whether a "side" or a "finding" differs between the two texts."""
+    for pattern, failure in _NAMES:
+        if _named(pattern, original) != _named(pattern, inverted):
+            return failure
+    # With two findings, only the order of the words says which has which side.
+    several = len(_named(ABNORMALITY, original)) > 1
+    return "side" if several and _named(_SIDE_OR_FINDING, original) != _named(_SIDE_OR_FINDING, inverted) else None
+
+
+def _named(pattern: re.Pattern[str], text: str) -> list[str]:
     return _stems(" ".join(pattern.findall(text)))
 
 
-def _without_cues(clause: Clause) -> str:
-    text = clause.text
-    for cue in reversed(clause.cues):
+def _without(text: str, cues: Sequence[Cue]) -> str:
+    for cue in reversed(cues):
         text = text[: cue.start] + text[cue.end :]
     return text
 
 
 def _describes_other_film(clause: Clause) -> bool:
     """A plain statement of what is there, or the size of a thing that has two sizes."""
-    if clause.kind is Kind.STATIC:
-        return not re.search(INTERPRETATION, clause.joint, re.IGNORECASE)
     if clause.kind is not Kind.DIRECTIONAL or all(_is_whole(clause, cue) for cue in clause.cues):
-        return False
+        return clause.kind is Kind.STATIC
     return bool(_SIZED.search(clause.text) or re.search(r"\d ?[cm]m\b", clause.text))
 
 
-def _stable_subjects(clauses: list[Clause]) -> set[str]:
-    return _stems(" ".join(word for c in clauses if c.kind is Kind.STABLE for word in ABNORMALITY.findall(c.text)))
-
-
-def _vocabulary(clauses: list[Clause]) -> set[str]:
-    return _stems(" ".join(clause.joint + _without_cues(clause) for clause in clauses))
-
-
-def _stems(text: str) -> set[str]:
-    return {word.removesuffix("s")[:7] for word in re.findall(r"\w+", text.lower())}
+def _stems(text: str) -> list[str]:
+    """The words of `text` without their number, so that "opacities" is "opacity" and "bilaterally" is "bilateral"."""
+    return [re.sub(r"(?:ies|ly|y|ces|x|s)$", "", word) for word in re.findall(r"\w+", text.lower())]

@@ -1,0 +1,126 @@
+"""Having the model invert every sentence and then check its own work: a pilot first, then the rest."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, suppress
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+from random import Random
+
+from mrid.console import duration, say, track
+from mrid.errors import MridError
+from mrid.params.reversal import ReversalParams
+from mrid.reversal.inversion import Inversion
+from mrid.reversal.llm.cache import TOKEN_BUDGET, Answer, AnswerCache
+from mrid.reversal.llm.questions import Question, Unreadable, inversion_of, verdict_on
+from mrid.reversal.llm.server import CutOff, Server
+from mrid.reversal.verify import judge
+
+PILOT_SENTENCES = 200
+TRIES = 3
+EMPTY_ANSWER = "empty_answer"
+# Past both of these, the fault lies with the set-up and not with a few hard sentences.
+MAX_UNANSWERED_SHARE, MAX_UNANSWERED_COUNT = 0.25, 10
+
+Ask = Callable[[Question], Answer]
+
+
+def check_endpoint(params: ReversalParams) -> None:
+    """Raise MridError unless the server may be used and answers an invented sentence. Rules need no server."""
+    if params.backend == "rules":
+        return
+    with closing(Server(params.model_copy(update={"retries": 1}), quote_errors=True)) as server:
+        failure = _ask(server, inversion_of("The right pleural effusion has increased.")).failure
+    if failure in (TOKEN_BUDGET, EMPTY_ANSWER):
+        raise MridError(f"{params.model} did not answer a test sentence. {_remedy(failure)}")
+
+
+def invert_all(sentences: Sequence[str], params: ReversalParams, cache_folder: Path) -> dict[str, Inversion]:
+    """Each sentence's inversion with the model's verdict on it, or MridError: there is no partial result."""
+    with closing(Server(params)) as server, closing(AnswerCache(cache_folder, params)) as cache:
+
+        def ask(question: Question) -> Answer:
+            with suppress(KeyError):
+                return cache.recall(question)
+            answer = _ask(server, question)
+            if answer.failure != EMPTY_ANSWER:  # That is the server's fault, and a restart may mend it.
+                cache.keep(question, answer)
+            return answer
+
+        inversions, waiting = {}, []
+        for sentence in dict.fromkeys(sentences):
+            try:
+                inversions[sentence] = _invert(sentence, cache.recall)
+            except KeyError:
+                waiting.append(sentence)
+        say(f"{len(inversions):,} sentences are answered in the cache, and {len(waiting):,} go to {params.model}.")
+        Random(0).shuffle(waiting)
+        first, rest = waiting[:PILOT_SENTENCES], waiting[PILOT_SENTENCES:]
+        if first:
+            started = time.monotonic()
+            pilot = _invert_concurrently(first, ask, params.concurrency, "Pilot")
+            _report_pilot(pilot, len(rest), time.monotonic() - started)
+            inversions |= pilot
+        if rest:
+            _require_answers(inversions)
+            inversions |= _invert_concurrently(rest, ask, params.concurrency, "Inverting sentences")
+    _require_answers(inversions)
+    return inversions
+
+
+def _invert(sentence: str, ask: Ask) -> Inversion:
+    text, failure = ask(inversion_of(sentence))
+    if not isinstance(text, str):
+        return Inversion(None, failure=failure or "llm_declined")
+    verdict, failure = ask(verdict_on(sentence, text))
+    if not isinstance(verdict, bool):
+        return Inversion(text, failure=failure)
+    return Inversion(text, verdict, None if verdict else "llm_rejected")
+
+
+def _ask(server: Server, question: Question) -> Answer:
+    for seed in range(TRIES):
+        try:
+            if answer := server.ask(question, seed):
+                return Answer(question.read(answer))
+            failure = EMPTY_ANSWER
+        except CutOff:
+            failure = TOKEN_BUDGET
+        except Unreadable:
+            failure = "unreadable_answer"
+    return Answer(failure=failure)
+
+
+def _invert_concurrently(sentences: Sequence[str], ask: Ask, threads: int, description: str) -> dict[str, Inversion]:
+    # Unlike an executor, this pool does not wait for requests in flight after an error or Ctrl-C.
+    with ThreadPool(min(threads, len(sentences))) as pool:
+        done = pool.imap_unordered(lambda sentence: (sentence, _invert(sentence, ask)), sentences)
+        try:
+            return dict(track(done, description, len(sentences)))
+        except MridError as error:
+            raise MridError(f"{error} The answers so far are kept, and a rerun continues from them.") from None
+
+
+def _report_pilot(pilot: Mapping[str, Inversion], remaining: int, seconds: float) -> None:
+    reasons = Counter(judge(*entry).reason or "accepted" for entry in pilot.items())
+    accepted = reasons.pop("accepted", 0)
+    rejected = ", ".join(f"{reason} {count}" for reason, count in reasons.most_common()) or "none"
+    say(f"Pilot: {accepted} of {len(pilot)} inversions accepted ({accepted / len(pilot):.0%}). Rejected: {rejected}.")
+    if remaining:
+        say(f"The other {remaining:,} sentences will take about {duration(seconds / len(pilot) * remaining)}.")
+
+
+def _require_answers(inversions: Mapping[str, Inversion]) -> None:
+    failures = Counter(one.failure for one in inversions.values() if one.failure in (TOKEN_BUDGET, EMPTY_ANSWER))
+    if failures.total() > max(MAX_UNANSWERED_COUNT, MAX_UNANSWERED_SHARE * len(inversions)):
+        raise MridError(
+            f"The model gave no answer for {failures.total():,} of {len(inversions):,} sentences, "
+            f"which would thin the reversed set. {_remedy(failures.most_common(1)[0][0])}"
+        )
+
+
+def _remedy(failure: str | None) -> str:
+    if failure == TOKEN_BUDGET:
+        return "It ran out of tokens: raise reversal.max_tokens, or set reversal.thinking to false."
+    return "Its replies were empty: check the server's reasoning parser, or change reversal.thinking."

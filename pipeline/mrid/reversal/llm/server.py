@@ -1,0 +1,98 @@
+"""One question to the endpoint. A call that still fails after its retries is an error, and never an answer."""
+
+import os
+
+import openai
+
+from mrid.errors import MridError
+from mrid.params.reversal import ReversalParams
+from mrid.reversal.llm.address import is_loopback, permitted_host
+from mrid.reversal.llm.questions import Question, without_thoughts
+
+KEY_VARIABLE = "OPENAI_API_KEY"
+CONNECT_SECONDS = 5
+QUOTED_CHARACTERS = 300
+
+
+class CutOff(Exception):
+    """The token budget ran out before the answer was complete."""
+
+
+class Server:
+    """`quote_errors` repeats what the server says of a refusal. That may echo the request, so send no report then."""
+
+    def __init__(self, params: ReversalParams, quote_errors: bool = False) -> None:
+        remote = not is_loopback(permitted_host(params))
+        self._params, self._quote_errors = params, quote_errors
+        self._key = os.environ.get(KEY_VARIABLE, "").strip() or "no-key"  # The client insists on one.
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise MridError(f"{KEY_VARIABLE} holds characters that cannot be sent. Set it to the server's key alone.")
+        self._client = openai.OpenAI(
+            base_url=params.base_url,
+            api_key=self._key,
+            max_retries=params.retries,
+            timeout=openai.Timeout(params.timeout_seconds, connect=CONNECT_SECONDS),
+            # A proxy variable or a redirect would take reports to a host that the user did not name.
+            http_client=openai.DefaultHttpxClient(trust_env=remote, follow_redirects=False),
+        )
+
+    def close(self) -> None:
+        self._client.close()
+
+    def ask(self, question: Question, seed: int) -> str:
+        """The model's answer, without its thoughts. It may be empty."""
+        params = self._params
+        # Baichuan-M2's chat template reads the first key, and vLLM's reasoning parser the second.
+        thinking = {"thinking_mode": "on" if params.thinking else "off", "enable_thinking": params.thinking}
+        try:
+            reply = self._client.chat.completions.with_raw_response.create(
+                model=params.model,
+                messages=[
+                    {"role": "system", "content": question.instructions},
+                    {"role": "user", "content": question.data},
+                ],
+                response_format={
+                    "type": "json_schema",
+                    "json_schema": {"name": question.field, "schema": question.schema},
+                },
+                temperature=params.temperature,
+                max_tokens=params.max_tokens,
+                seed=seed,
+                extra_body={"chat_template_kwargs": thinking},
+            )
+        except openai.APIError as error:
+            raise self._failure(self._explain(error)) from None
+        try:
+            choice = reply.http_response.json()["choices"][0]
+            ending, answer = choice.get("finish_reason"), without_thoughts(choice["message"].get("content") or "")
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise self._failure("sent no chat completion. Check reversal.base_url, which usually ends in /v1") from None
+        if ending == "length":
+            raise CutOff
+        if ending in ("abort", "error"):
+            raise self._failure("gave up in the middle of an answer. See its log, and restart it")
+        return answer
+
+    def _failure(self, problem: str) -> MridError:
+        return MridError(f"The LLM server at {self._params.base_url} {problem}.")
+
+    def _explain(self, error: openai.APIError) -> str:
+        if isinstance(error, openai.APITimeoutError):
+            return "did not answer in time. Raise reversal.timeout_seconds, or lower reversal.concurrency"
+        if not isinstance(error, openai.APIStatusError):
+            return "cannot be reached. Start it, correct reversal.base_url, or set reversal.backend to rules"
+        status = error.status_code
+        if status < 400:
+            return f"redirects (HTTP {status}), and reports do not follow. Set reversal.base_url to the final address"
+        if status in (401, 403):
+            return f"refused access (HTTP {status}). Put its key in the environment variable {KEY_VARIABLE}"
+        if status == 429:
+            return "is overloaded (HTTP 429). Lower reversal.concurrency, or raise reversal.retries"
+        if status >= 500:
+            return f"failed (HTTP {status}). See its log, and restart it"
+        said = " ".join(error.response.text.replace(self._key, "***").split())[:QUOTED_CHARACTERS]
+        return (
+            f"refused the request (HTTP {status}; {said if self._quote_errors else '`mrid check` shows why'}). "
+            f"Check that it serves reversal.model ({self._params.model}), that reversal.base_url ends in /v1, "
+            "and that reversal.max_tokens fits its context"
+        )

@@ -1,0 +1,79 @@
+import json
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from mrid.params.reversal import ReversalParams
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        data = json.loads(body["messages"][-1]["content"])
+        self.server.bodies.append(body)
+        self.server.asked.append(data)
+        self.server.authorization = self.headers["Authorization"]
+        status, headers, content = self.server.behave(data)
+        with suppress(ConnectionError):
+            self.send_response(status)
+            for name, value in {"Content-Type": "application/json", **headers}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(content.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+class Fake(ThreadingHTTPServer):
+    """An OpenAI-compatible server on a free loopback port. Replace `behave` to make it misbehave."""
+
+    request_queue_size = 64
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.asked, self.bodies, self.behave = [], [], self.answer
+        self.closing = threading.Event()
+
+    def params(self, **changes):
+        return ReversalParams(**{"backend": "llm", "base_url": f"{self.url}/v1", "retries": 0, **changes})
+
+    def right_answer(self, data):
+        if "inversion" in data:
+            return json.dumps({"consistent": True})
+        return json.dumps({"inversion": data["sentence"].replace("increased", "decreased")})
+
+    def answer(self, data):
+        return self.says(self.right_answer(data))
+
+    def says(self, content, ending="stop", **fields):
+        message = {"role": "assistant", "content": content, **fields}
+        return 200, {}, json.dumps({"choices": [{"index": 0, "message": message, "finish_reason": ending}]})
+
+    def fails(self, status, text=""):
+        return status, {"Retry-After-Ms": "1"}, json.dumps({"error": {"message": text}})
+
+
+@pytest.fixture
+def start_fake(monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    started = []
+
+    def start():
+        started.append(Fake())
+        threading.Thread(target=started[-1].serve_forever, args=(0.01,), daemon=True).start()
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.closing.set()
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.fixture
+def fake(start_fake):
+    return start_fake()

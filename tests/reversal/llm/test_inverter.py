@@ -1,0 +1,263 @@
+import sqlite3
+import threading
+from contextlib import closing
+
+import pandas as pd
+import pytest
+
+from mrid.errors import MridError
+from mrid.files import read_json
+from mrid.params.reversal import ReversalParams
+from mrid.params.schema import Params
+from mrid.project import paths
+from mrid.reversal.inversion import Inversion
+from mrid.reversal.llm import check_endpoint, invert_all, inverter, questions
+from stages import reverse
+
+LEFT, RIGHT = "The left effusion has increased.", "The right effusion has increased."
+APPROVED = Inversion("The left effusion has decreased.", True)
+
+
+def many(count):
+    return [f"Nodule {number} has increased." for number in range(count)]
+
+
+@pytest.fixture
+def run(fake, tmp_path):
+    return lambda sentences=(LEFT,), **changes: invert_all(sentences, fake.params(**changes), tmp_path / "llm")
+
+
+@pytest.fixture
+def run_stage(fake, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("DVC_ROOT", raising=False)
+    paths.PAIRS.parent.mkdir()
+    pairs = {"study_id": ["1", "2", "3"], "prior_study_id": "0", "split": ["train", "train", "test"]}
+    texts = ["The bones are intact.", f"{LEFT} {RIGHT}", LEFT, "The edema has increased."]
+    pd.DataFrame(pairs).to_parquet(paths.PAIRS)
+    pd.DataFrame({"study_id": ["0", "1", "2", "3"], "text": texts}).to_parquet(paths.REPORTS)
+    return lambda: reverse.main(Params(reversal=fake.params()))
+
+
+def test_a_model_that_approves_everything_gets_no_wrong_side_through(fake, run_stage):
+    fake.behave = lambda data: fake.answer({**data, "sentence": LEFT})
+    run_stage()
+    audit = pd.read_parquet(paths.REVERSAL_AUDIT).fillna({"reason": ""})
+    assert audit.to_numpy().tolist() == [
+        [LEFT, APPROVED.text, True, True, ""],
+        [RIGHT, APPROVED.text, True, False, "check_side"],
+    ]
+    assert pd.read_parquet(paths.REVERSED)["accepted"].tolist() == [False, True]
+    assert {data["sentence"] for data in fake.asked} == {LEFT, RIGHT}
+
+
+def test_a_sentence_that_always_runs_out_of_tokens_is_rejected_and_counted(fake, run_stage):
+    fake.behave = lambda data: fake.says(None, "length") if data["sentence"] == RIGHT else fake.answer(data)
+    run_stage()
+    summary = read_json(paths.REVERSAL_SUMMARY)
+    assert (summary["accepted"], summary["sentences"]["rejected"]) == (1, {"token_budget": 1})
+    assert [body["seed"] for body in fake.bodies if RIGHT in body["messages"][1]["content"]] == [0, 1, 2]
+
+
+def test_an_outage_writes_no_output(fake, run_stage):
+    fake.behave = lambda data: fake.fails(503) if data["sentence"] == RIGHT else fake.answer(data)
+    with pytest.raises(MridError, match="HTTP 503"):
+        run_stage()
+    assert not paths.REVERSED.exists() and not paths.REVERSAL_SUMMARY.exists()
+
+
+def test_the_models_own_verdict_counts(fake, run):
+    fake.behave = lambda data: fake.says('{"consistent": false}') if "inversion" in data else fake.answer(data)
+    assert run() == {LEFT: Inversion(APPROVED.text, False, "llm_rejected")}
+
+
+@pytest.mark.parametrize(
+    ("before", "field"),
+    [("", "reasoning"), ("", "reasoning_content"), ("<think>{}</think>\n\n", None), ("{}\n</think>", None)],
+)
+def test_thoughts_are_never_taken_for_the_answer(fake, run, before, field):
+    thought = 'Perhaps {"inversion": "More edema.", "consistent": false}?'
+    fields = {field: thought} if field else {}
+    fake.behave = lambda data: fake.says(before.format(thought) + fake.right_answer(data), **fields)
+    assert run() == {LEFT: APPROVED}
+
+
+@pytest.mark.parametrize(
+    ("content", "ending", "failure"),
+    [
+        (None, "length", "token_budget"),
+        ('I lean to {"consistent": true} but', "length", "token_budget"),
+        ('<think>I lean to {"consistent": true}', "stop", "empty_answer"),
+        ("Hard to say.", "stop", "unreadable_answer"),
+    ],
+)
+def test_an_unfinished_verdict_is_no_verdict(fake, run, content, ending, failure):
+    fake.behave = lambda data: fake.says(content, ending) if "inversion" in data else fake.answer(data)
+    assert run() == {LEFT: Inversion(APPROVED.text, None, failure)}
+
+
+def test_thinking_is_turned_off_under_both_names(fake, run):
+    run(thinking=False)
+    assert fake.bodies[0]["chat_template_kwargs"] == {"thinking_mode": "off", "enable_thinking": False}
+
+
+@pytest.mark.parametrize("trouble", [429, 500, "slow", "cut_off"])
+def test_passing_trouble_is_retried(fake, run, trouble):
+    def behave(data):
+        if len(fake.asked) > 1:
+            return fake.answer(data)
+        if trouble == "slow":
+            fake.closing.wait()
+        return fake.fails(trouble) if isinstance(trouble, int) else fake.says(None, "length")
+
+    fake.behave = behave
+    assert run(retries=2, timeout_seconds=2 if trouble == "slow" else 60) == {LEFT: APPROVED}
+
+
+@pytest.mark.parametrize(
+    ("status", "fix"), [(429, "concurrency"), (500, "restart"), (401, "OPENAI_API_KEY"), (404, "reversal.model")]
+)
+def test_lasting_trouble_stops_the_run_without_quoting_a_report(fake, run, status, fix):
+    fake.behave = lambda data: fake.fails(status, data["sentence"])
+    with pytest.raises(MridError, match=fix) as error:
+        run(retries=1)
+    assert "effusion" not in str(error.value)
+
+
+def test_a_silent_server_stops_the_run(fake, run):
+    fake.behave = lambda data: fake.closing.wait() and fake.answer(data)
+    with pytest.raises(MridError, match="timeout_seconds"):
+        run(timeout_seconds=0.05)
+
+
+@pytest.mark.parametrize(
+    "body", ["<html>", "{}", '{"choices": []}', '{"choices": [{"message": {}, "finish_reason": "abort"}]}']
+)
+def test_a_reply_that_is_no_completion_stops_the_run(fake, run, body):
+    fake.behave = lambda _: (200, {}, body)
+    with pytest.raises(MridError, match="The LLM server"):
+        run()
+
+
+@pytest.mark.parametrize(("ending", "fix"), [("length", "max_tokens"), ("stop", "reasoning parser")])
+def test_a_pilot_without_answers_stops_the_run(fake, run, monkeypatch, ending, fix):
+    monkeypatch.setattr(inverter, "PILOT_SENTENCES", 12)
+    fake.behave = lambda _: fake.says(None, ending)
+    with pytest.raises(MridError, match=fix):
+        run(many(30))
+    assert len({data["sentence"] for data in fake.asked}) == 12
+
+
+def test_the_pilot_tells_the_yield_and_the_time_left(fake, run, capsys):
+    assert len(run(many(205) * 2)) == 205
+    assert len(fake.asked) == 2 * 205
+    said = capsys.readouterr().err
+    assert "Pilot: 200 of 200 inversions accepted" in said and "The other 5 sentences will take about" in said
+    assert "Nodule" not in said
+
+
+def test_requests_are_concurrent(fake, run):
+    together = threading.Barrier(4, timeout=30)
+    fake.behave = lambda data: (together.wait(), fake.answer(data))[1]
+    assert all(one.llm_verdict for one in run(many(4), concurrency=4).values())
+
+
+def test_a_rerun_asks_only_what_is_missing(fake, run):
+    fake.behave = lambda data: fake.answer(data) if len(fake.asked) <= 5 else fake.fails(500)
+    with pytest.raises(MridError, match="a rerun continues"):
+        run(many(3), concurrency=1)
+    fake.behave, fake.asked = fake.answer, []
+    finished = run(many(3))
+    assert len(fake.asked) == 1
+    assert run(many(3), concurrency=2, max_tokens=9000) == finished
+    assert len(fake.asked) == 1
+
+
+def test_another_model_sampling_or_prompt_is_asked_afresh(fake, run, monkeypatch):
+    for change in ({}, {"model": "other"}, {"temperature": 0}, {"thinking": False}):
+        run(**change)
+    assert len(fake.asked) == 8
+    monkeypatch.setattr(questions, "_VERIFY", "Is it right?")
+    run()
+    assert len(fake.asked) == 9
+
+
+def test_an_exhausted_sentence_is_asked_again_only_with_a_larger_budget(fake, run):
+    fake.behave = lambda _: fake.says(None, "length")
+    exhausted = run(max_tokens=50)
+    fake.behave = fake.answer
+    assert run(max_tokens=50) == exhausted == {LEFT: Inversion(None, failure="token_budget")}
+    assert run(max_tokens=51) == {LEFT: APPROVED}
+
+
+def test_a_newer_or_damaged_cache_is_refused(run, tmp_path):
+    run()
+    file = tmp_path / "llm/answers.sqlite"
+    with closing(sqlite3.connect(file)) as database:
+        database.execute("PRAGMA user_version = 99")
+    with pytest.raises(MridError, match="format 99"):
+        run()
+    file.write_text("not a database" * 100)
+    with pytest.raises(MridError, match="damaged"):
+        run()
+
+
+@pytest.mark.parametrize("allow_remote", [False, True])
+def test_no_variable_sends_reports_elsewhere(run, start_fake, monkeypatch, allow_remote):
+    other = start_fake()
+    for name in ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY", "OPENAI_BASE_URL"):
+        monkeypatch.setenv(name, other.url)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    assert run(allow_remote=allow_remote) == {LEFT: APPROVED}
+    assert other.asked == []
+
+
+def test_reports_follow_no_redirect(fake, run, start_fake):
+    other = start_fake()
+    fake.behave = lambda _: (307, {"Location": f"{other.url}/v1/chat/completions"}, "")
+    with pytest.raises(MridError, match="redirects"):
+        run(allow_remote=True)
+    assert other.asked == []
+
+
+def test_a_remote_address_is_refused_before_a_client_exists(tmp_path, monkeypatch):
+    monkeypatch.setattr("openai.OpenAI", None)
+    params = ReversalParams(backend="llm", base_url="http://gpu.invalid/v1")
+    with pytest.raises(MridError, match="allow_remote"):
+        invert_all([LEFT], params, tmp_path)
+    with pytest.raises(MridError, match="allow_remote"):
+        check_endpoint(params)
+
+
+def test_the_key_is_sent_and_never_written(fake, run_stage, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up-key")
+    run_stage()
+    assert fake.authorization == "Bearer made-up-key"
+    assert not any(b"made-up-key" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+    assert "made-up-key" not in capsys.readouterr().err
+
+
+def test_the_check_asks_once_and_not_at_all_for_rules(fake):
+    check_endpoint(fake.params(backend="rules"))
+    check_endpoint(fake.params())
+    assert len(fake.asked) == 1
+
+
+def test_the_check_quotes_the_server_without_the_key(fake, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up-key")
+    fake.behave = lambda _: fake.fails(404, "no such model for made-up-key")
+    with pytest.raises(MridError, match=r"no such model for \*\*\*"):
+        check_endpoint(fake.params())
+
+
+def test_the_check_finds_a_budget_that_is_too_small(fake):
+    fake.behave = lambda _: fake.says(None, "length")
+    with pytest.raises(MridError, match="max_tokens"):
+        check_endpoint(fake.params())
+
+
+def test_the_check_finds_a_server_that_hangs_up(fake, monkeypatch):
+    monkeypatch.setattr(fake, "verify_request", lambda *_: False)
+    with pytest.raises(MridError, match="cannot be reached"):
+        check_endpoint(fake.params())

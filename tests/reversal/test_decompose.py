@@ -1,0 +1,45 @@
+import pytest
+
+from mrid.reversal.clauses import Kind
+from mrid.reversal.decompose import classify, describes_one_film
+
+
+@pytest.mark.parametrize(
+    ("sentence", "kind"),
+    [
+        ("The pneumonia has progressed.", Kind.DIRECTIONAL),
+        ("The heart has enlarged.", Kind.DIRECTIONAL),
+        ("Increased markings since the prior study.", Kind.DIRECTIONAL),
+        ("No pneumothorax, and the effusion is smaller.", Kind.DIRECTIONAL),
+        ("Cardiomegaly is unchanged.", Kind.STABLE),
+        ("No change in the effusion.", Kind.STABLE),
+        ("The increased opacity at the apex is unchanged.", Kind.STABLE),
+        ("No new consolidation.", Kind.ONE_WAY),
+        ("The effusion has not increased.", Kind.ONE_WAY),
+        ("Recommend another film to confirm resolution.", Kind.ONE_WAY),
+        ("She reports worsening cough.", Kind.ONE_WAY),
+        ("An opacity, which may represent developing pneumonia.", Kind.ONE_WAY),
+        ("The heart is enlarged.", Kind.STATIC),
+        ("Right larger than left.", Kind.STATIC),
+        ("Diffusely increased interstitial markings.", Kind.STATIC),
+        ("The nodule is better seen on CT.", Kind.STATIC),
+    ],
+)
+def test_cues_are_read_in_context(sentence, kind):
+    assert classify(sentence) is kind
+
+
+@pytest.mark.parametrize(
+    ("sentence", "kept"),
+    [
+        ("Small left effusion.", True),
+        ("Wires from a prior sternotomy.", True),
+        ("A nodule is again seen.", False),
+        ("Persistent left effusion.", False),
+        ("Interval removal of the chest tube.", False),
+        ("Stable cardiomegaly.", False),
+        ("The edema has improved.", False),
+    ],
+)
+def test_a_prior_sentence_must_not_look_further_back(sentence, kept):
+    assert describes_one_film(sentence) is kept

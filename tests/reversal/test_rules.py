@@ -1,0 +1,66 @@
+import pytest
+
+from mrid.reversal.rules import invert
+from mrid.reversal.verify import check
+
+
+@pytest.mark.parametrize(
+    ("sentence", "expected"),
+    [
+        ("The left effusion has increased.", "The left effusion has decreased."),
+        ("New right pneumothorax.", "The right pneumothorax has resolved."),
+        ("The edema has resolved.", "New edema."),
+        ("Edema has improved, but the effusion is larger.", "Edema has worsened, but the effusion is smaller."),
+        ("The effusion has increased and is now large.", "The effusion has decreased."),
+        # Sizes, dates, asides and explanations belong to one film.
+        ("Moderate to severe edema is worse since ___.", "The edema is better."),
+        ("The pneumothorax has increased from 1 cm to 2.5 cm.", "The pneumothorax has decreased."),
+        ("Both effusions, right greater than left, have increased.", "Both effusions have decreased."),
+        ("Worsening left opacity may reflect aspiration.", "Improving left opacity."),
+        ("The left effusion has decreased following thoracentesis.", "The left effusion has increased."),
+        ("X-ray on day 9 showed worsening right infiltrates (arrows).", "Improving right infiltrates."),
+        # Coming and going.
+        ("New small to moderate left effusion.", "The small to moderate left effusion has resolved."),
+        ("Small bilateral effusions are new.", "The small bilateral effusions have resolved."),
+        ("New cardiomegaly.", "The cardiomegaly has resolved."),
+        ("Interval resolution of the right effusion.", "Interval development of a right effusion."),
+        ("The left opacity has nearly resolved.", "The left opacity has worsened."),
+        ("A new right PICC ends in the SVC.", "The right PICC has been removed."),
+        ("The left rib fracture is new.", "The left rib fracture is no longer seen."),
+        # Grammar.
+        ("Consolidation is worsening in the left base.", "Consolidation is improving in the left base."),
+        ("Consolidation is improving in the left base.", "Consolidation is worsening in the left base."),
+        ("Interval worsening of the edema.", "Interval improvement in the edema."),
+        ("Interval improvement in the edema.", "Interval worsening of the edema."),
+        ("There is re-accumulation of the effusion.", "There is decrease of the effusion."),
+        ("Small left effusion, decreased from prior.", "The left effusion has increased."),
+        ("There are basilar opacities, which are worse.", "The basilar opacities are better."),
+        ("Left upper lobe with increased opacities.", "Decreased opacities in the left upper lobe."),
+        ("The opacities are less severe than before.", "The opacities are more severe."),
+        ("Stable cardiomegaly with new edema.", "Stable cardiomegaly. The edema has resolved."),
+        # More air is better, and "decreased lung volumes" alone would not speak of time.
+        ("Lung volumes have improved.", "Lung volumes have decreased."),
+        ("Lung volumes are lower.", "Lung volumes are higher."),
+        ("Improving lung volumes.", "Decreasing lung volumes."),
+    ],
+)
+def test_the_inversion_is_exact_and_passes_the_check(sentence, expected):
+    assert invert(sentence).text == expected
+    assert check(sentence, expected) is None
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "It has decreased a great deal.",
+        "Possible new left effusion.",
+        "New or worsening left opacity.",
+        "The lungs have cleared.",
+        "Effusion and atelectasis, which has increased.",
+        "The nodule has increased by 3 mm.",
+        "Interval improvement/resolution of the opacity.",
+    ],
+)
+def test_when_unsure_it_refuses(sentence):
+    inversion = invert(sentence)
+    assert (inversion.text, inversion.failure) == (None, "no_rule")
