@@ -1,4 +1,4 @@
-"""A seeded sample of studies for the private report, with each stated change marked right or wrong."""
+"""A seeded sample of studies for the private report, with each stated change marked correct or wrong."""
 
 from typing import Any
 
@@ -11,8 +11,8 @@ from mrid.text.vocabulary import OPPOSITE
 
 CASES_FILE = "cases.json"
 CASES_SHOWN = 16
-# A sentence takes the worst verdict among its changes.
-VERDICTS = ("reversed", "wrong", "missed", "right")
+# A sentence takes the worst verdict among its changes. "Right" would read as a side.
+VERDICTS = ("reversed", "wrong", "missed", "correct")
 
 
 def choose_cases(studies: pd.DataFrame, scorer: Scorer, seed: int) -> list[dict[str, Any]]:
@@ -21,7 +21,7 @@ def choose_cases(studies: pd.DataFrame, scorer: Scorer, seed: int) -> list[dict[
     for study in studies.sample(min(CASES_SHOWN, len(studies)), random_state=seed).to_dict("records"):
         true, predicted = scorer.changes([study["reference"], study["prediction"]])
         has_prior = pd.notna(study["prior_image_id"])
-        reference_verdicts = {change: "right" if change in predicted else "missed" for change in true}
+        reference_verdicts = {change: "correct" if change in predicted else "missed" for change in true}
         prediction_verdicts = {change: _verdict(change, true, predicted) for change in predicted}
         cases.append(
             {
@@ -38,7 +38,7 @@ def choose_cases(studies: pd.DataFrame, scorer: Scorer, seed: int) -> list[dict[
 
 def _verdict(change: tuple[str, str], true: Stated, predicted: Stated) -> str:
     if change in true:
-        return "right"
+        return "correct"
     finding, direction = change
     return "reversed" if (finding, OPPOSITE[direction]) in true - predicted else "wrong"
 

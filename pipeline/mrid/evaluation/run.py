@@ -98,12 +98,7 @@ class RunEvaluation:
         return {name: cohorts[name].sort_values("id") for name in COHORTS if len(cohorts.get(name, ()))}
 
     def _score_reports(self) -> dict[str, Any]:
-        pairs = self._tables.pairs
-        training = self._texts.loc[pairs.loc[pairs["split"] == "train", "study_id"]].sort_index().tolist()
-        constants = constant_reports(training, self._scorer, self._bootstrap.seed)
-        if not constants:
-            self.left_out["constant"] = "there is no training report to choose it from"
-        systems = {name: self._systems(name, rows, constants) for name, rows in self._cohorts.items()}
+        systems = {name: self._systems(name, rows) for name, rows in self._cohorts.items()}
         statistics = self._scorer.measure(
             {
                 f"{name}/{system}": list(zip(rows["reference"], predictions, strict=True))
@@ -118,12 +113,11 @@ class RunEvaluation:
             for name, written in systems.items()
         }
 
-    def _systems(self, name: str, rows: pd.DataFrame, constants: dict[str, str]) -> dict[str, list[str]]:
+    def _systems(self, name: str, rows: pd.DataFrame) -> dict[str, list[str]]:
         """The model's reports for a cohort, then each control's."""
         systems = {MODEL: rows["prediction"].tolist()}
         if name in NO_STUDIES:
-            kinds = [kind for kind in constants if name == "lrrg" or kind != "constant_change"]
-            systems |= {kind: [constants[kind]] * len(rows) for kind in kinds}
+            systems |= {kind: [report] * len(rows) for kind, report in self._constants(name).items()}
         if name == "rrg" and len(rows) > 1:
             systems["shuffled"] = shuffled(systems[MODEL], self._bootstrap.seed)
         if name == "lrrg":
@@ -131,6 +125,17 @@ class RunEvaluation:
             if wrong_prior := self._control("wrong_prior", NO_OTHER_PATIENT):
                 systems["wrong_prior"] = wrong_prior
         return systems
+
+    def _constants(self, task: str) -> dict[str, str]:
+        """Chosen among training studies like the task's own, which makes them harder to beat."""
+        training = self._tables.pairs[self._tables.pairs["split"] == "train"]
+        if task == "lrrg":
+            training = training.dropna(subset="prior_image_id")
+        if training.empty:
+            self.left_out[f"{task}.constant"] = "there is no training report to choose it from"
+        reports = self._texts.loc[training["study_id"]].sort_index().tolist()
+        constants = constant_reports(reports, self._scorer, self._bootstrap.seed)
+        return {kind: report for kind, report in constants.items() if task == "lrrg" or kind != "constant_change"}
 
     def _control(self, control: str, reason_if_absent: str = "no reports were generated for it") -> list[str]:
         rows = self._tables.controls[self._tables.controls["control"] == control]

@@ -45,7 +45,7 @@ def curves_svg(curves: Mapping[str, pd.DataFrame]) -> str:
                 axes.set_axis_off()
                 axes.text(0.5, 0.5, "no steps", ha="center")
                 continue
-            for name in curve.columns.intersection(COLOURS):
+            for name in (name for name in COLOURS if name in curve):
                 points = curve[["step", name]].dropna()
                 if len(points):
                     means = points.groupby(np.arange(len(points)) * POINTS_PER_CURVE // len(points)).mean()

@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any
 
 from mrid.evaluation.bootstrap import Estimate
-from mrid.evaluation.naming import ABSENT, PHANTOM_NOTICE, name_of
+from mrid.evaluation.naming import ABSENT, name_of
 
 THIS_RUN = "This run"
 PAPER_COHORTS = {"rrg": ("r2gen", "MIMIC-CXR"), "lrrg": ("longitudinal_mimic", "Longitudinal-MIMIC")}
@@ -144,7 +144,11 @@ def _with_size(description: str, evaluation: Mapping[str, Any], scored: Mapping[
 
 
 def _notice(evaluation: Mapping[str, Any]) -> str:
-    return f" This run: {PHANTOM_NOTICE}" if evaluation["source"] == "phantom" else ""
+    return (
+        " This run is on the phantom, whose drawn films say nothing about patients."
+        if evaluation["source"] == "phantom"
+        else ""
+    )
 
 
 def _latex_row(*cells: str) -> str:
