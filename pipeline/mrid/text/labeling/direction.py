@@ -7,7 +7,6 @@ from mrid.text.labeling.phrases import (
     AT,
     CHANGE_KINDS,
     PLACE,
-    PLAIN,
     PRONOUN,
     QUALITY,
     THAN,
@@ -17,7 +16,7 @@ from mrid.text.labeling.phrases import (
     side_of,
 )
 from mrid.text.labeling.scope import Reach, reach
-from mrid.text.labeling.terms import THING_KINDS, UNKNOWN, Term
+from mrid.text.labeling.terms import PLAIN, THING_KINDS, UNKNOWN, Term
 from mrid.text.labels import BILATERAL, POSITIVE
 from mrid.text.vocabulary import OPPOSITE
 
@@ -106,7 +105,7 @@ def _is_spatial(phrase: Phrase, at: int, found: Reach) -> bool:
     """Whether "larger" compares two things on one film."""
     after = phrase.terms[at + 1 :]
     is_adverb = phrase.terms[at].value in ("more", "less")
-    if is_adverb and after[:1] == [UNKNOWN]:  # "more rounded"
+    if is_adverb and after[:1] in ([UNKNOWN], [PLAIN], [PLACE]):  # "more rounded", "more anteriorly"
         return True
     if THAN in after:
         return not _is_earlier_study(after[after.index(THAN) + 1 :])

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from mrid.text.labeling.terms import OTHER, THING_KINDS, UNKNOWN, Term
+from mrid.text.labeling.terms import PLAIN, THING_KINDS, UNKNOWN, Term
 from mrid.text.labels import BILATERAL
 
 PRONOUN, ARTICLE, BESIDE, THAN, OF, AT = (
     Term("word", key) for key in ("pronoun", "article", "beside", "than", "of", "at")
 )
-DEGREE, QUALITY, PLACE, PLAIN = (Term("word", key) for key in ("degree", "quality", "place", "plain"))
+DEGREE, QUALITY, PLACE = (Term("word", key) for key in ("degree", "quality", "place"))
 SEEN = Term("verb", "seen")
 CHANGE_KINDS = ("change", "comparative", "amount", "level")
 LIST_LINKS = ("comma", "and", "or", "slash")
@@ -159,7 +159,7 @@ def _awaits_noun(joined: list[Phrase], phrase: Phrase) -> bool:
         )
     # After a thing, it may be a comment on that thing: "cardiomegaly, unchanged, and a small effusion".
     comments = last.has(*CHANGE_KINDS, "size") and (
-        last.link not in ("and", "with", "meaning") or joined[-2].has("verb")
+        last.link not in ("and", "with", "meaning") or any(before.has("verb") for before in joined[-2:-1])
     )
     return not comments or last.link == "meaning"
 
@@ -215,5 +215,5 @@ def _is_setting(phrase: Phrase) -> bool:
 
 
 def _share_side(source: Mention, target: Mention) -> None:
-    if target.side is None and target.term.value not in _DIFFUSE and source.term.value != OTHER:
+    if target.side is None and target.term.value not in _DIFFUSE and source.term.kind not in ("neutral", "hardware"):
         target.side = source.side

@@ -9,14 +9,13 @@ from mrid.text.labeling.phrases import (
     DEGREE,
     LIST_LINKS,
     OF,
-    PLAIN,
     SEEN,
     Cue,
     Mention,
     Phrase,
 )
 from mrid.text.labeling.scope import closing_link, reach
-from mrid.text.labeling.terms import Term
+from mrid.text.labeling.terms import PLAIN, Term
 from mrid.text.labels import NEGATIVE, POSITIVE
 
 _NOT = Term("negation", "before")

@@ -11,13 +11,12 @@ from mrid.text.labeling.phrases import (
     LIST_LINKS,
     OF,
     PLACE,
-    PLAIN,
     QUALITY,
     THAN,
     Mention,
     Phrase,
 )
-from mrid.text.labeling.terms import UNKNOWN, Term
+from mrid.text.labeling.terms import PLAIN, UNKNOWN, Term
 
 _NOT_SEEN = Term("negation", "after")
 _WEAK = (Term("change", "persisting"), Term("change", "none"))
@@ -59,7 +58,7 @@ def reach(phrases: list[Phrase], index: int, at: int) -> Reach:
     if index == 0 and rivals == CHANGE_KINDS and len(phrases) > 1:  # "interval worsening, with bilateral opacities"
         detail = phrases[1]
         if detail.link == "with" and not detail.has(*rivals):
-            return Reach("before", detail.mentions[:1], list(_listed_after(phrases, 1, rivals)))
+            return Reach("apart", [], [*detail.mentions[:1], *_listed_after(phrases, 1, rivals)])
     return Reach("apart", [], [])
 
 

@@ -21,6 +21,7 @@ OTHER_KINDS = ("abnormal", "hardware", "neutral")
 THING_KINDS = frozenset(FINDING_KINDS + OTHER_KINDS)
 
 _CHOICES = re.compile(r"\(([^()]*\|[^()]*)\)")
+_ADVERB = re.compile(r"[^a]ly$")
 _NUMBER = re.compile(r"\d+(?: ?\. ?\d+)?")
 _PIECE = re.compile(r"[^\W_]+|'s\b|[,;/()?&>#]|_(?!_)")
 
@@ -32,7 +33,7 @@ class Term(NamedTuple):
     value: str
 
 
-UNKNOWN = Term("word", "unknown")
+UNKNOWN, PLAIN = Term("word", "unknown"), Term("word", "plain")
 
 
 class Lexicon:
@@ -57,14 +58,16 @@ class Lexicon:
             self._terms[vocabulary.strings[phrase]] = in_order
 
     def terms(self, sentence: str) -> tuple[Term, ...]:
-        """Read from the left, taking the longest phrase each time. A word outside the lexicon is UNKNOWN."""
-        tokens = self._doc(_words(spell_out_measures(sentence.lower())))
-        longest = {start: (end, key) for key, start, end in sorted(self._matcher(tokens), key=lambda match: match[2])}
+        """Read from the left, taking the longest phrase each time. An unlisted word, adverbs aside, is UNKNOWN."""
+        words = _words(spell_out_measures(sentence.lower()))
+        matches = sorted(self._matcher(self._doc(words)), key=lambda match: match[2])
+        longest = {start: (end, key) for key, start, end in matches}
         terms: list[Term] = []
         position = 0
-        while position < len(tokens):
+        while position < len(words):
+            unlisted = PLAIN if _ADVERB.search(words[position]) else UNKNOWN
             position, key = longest.get(position, (position + 1, 0))
-            terms += self._terms.get(key, (UNKNOWN,))
+            terms += self._terms.get(key, (unlisted,))
         return tuple(terms)
 
 
