@@ -86,9 +86,11 @@ class Download:
         self.folder = folder
         self.inside = Survey(folder)
         # data.path may be the images' own folder, with the tables one level up.
-        is_image_folder = any(tree.root == folder for tree in self.inside.image_trees)
+        is_image_folder = any(tree.root == folder for tree in self.inside.image_trees) and not self.inside.find(
+            METADATA
+        )
         self._above = _entries(folder.parent) if is_image_folder else []
-        project = folder.parent if is_image_folder and folder.name == "files" else folder
+        project = folder.parent if is_image_folder else folder
         levels = [project.parent, project.parent.parent] if VERSION.fullmatch(project.name) else [project.parent]
         near = [*self._above, *(entry for level in levels for entry in _entries(level))]
         self.beside = Survey(*(entry for entry in near if NEIGHBOUR.fullmatch(entry.name) and entry != project))

@@ -37,7 +37,7 @@ def read_openi(folder: Path, reports_location: Path, params: DataParams) -> Sour
     }
     reports, listed = [], []
     for study_id, findings, impression, image_ids in _read_reports(reports_location):
-        reports.append((study_id, f"FINDINGS: {findings}\nIMPRESSION: {impression}"))
+        reports.append((study_id, findings, impression))
         listed += [(study_id, image_id, files.get(_image_key(image_id) or "")) for image_id in image_ids]
     images = pd.DataFrame(listed, columns=["study_id", "image_id", "path"]).dropna().drop_duplicates("image_id")
     if images.empty:
@@ -64,7 +64,7 @@ def read_openi(folder: Path, reports_location: Path, params: DataParams) -> Sour
     studies = images["study_id"]
     splits = hashed_splits(studies, studies[images["view"].isin(FRONTAL_VIEWS)], params)
     images = images.assign(patient_id=studies, time=float("nan"), split=studies.map(splits))
-    table = pd.DataFrame(sorted(dict(reports).items()), columns=["study_id", "report"])
+    table = pd.DataFrame(sorted(reports), columns=["study_id", "findings", "impression"]).drop_duplicates("study_id")
     return Source("openi", name, images[IMAGE_COLUMNS], folder, Reports(table), notes=notes)
 
 

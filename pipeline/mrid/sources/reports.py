@@ -5,16 +5,18 @@ import pandas as pd
 from mrid.console import track
 from mrid.sources.mimic_reports import read_reports
 from mrid.sources.tables import Reports
-from mrid.text.sections import free_sections, mimic_sections
+from mrid.text.sections import free_sections, given_sections, mimic_sections
 
 
 def parse_reports(reports: Reports) -> pd.DataFrame:
     """`study_id`, `findings`, `impression` and `text` for every report; null where it has none."""
     table = reports.table
-    if reports.location is None:
+    if reports.location is not None:
+        parsed = map(mimic_sections, read_reports(reports.location, table["path"].tolist()))
+    elif "report" in table:
         parsed = map(free_sections, table["report"])
     else:
-        parsed = map(mimic_sections, read_reports(reports.location, table["path"].tolist()))
+        parsed = map(given_sections, table["findings"], table["impression"])
     rows = [(one.findings, one.impression, one.text) for one in track(parsed, "Parsing reports", len(table))]
     sections = pd.DataFrame(rows, columns=["findings", "impression", "text"], dtype="str")
     sections.insert(0, "study_id", table["study_id"].array)

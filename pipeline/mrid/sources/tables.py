@@ -39,7 +39,11 @@ PLACEHOLDERS = ("na", "n/a", "#n/a", "nan", "null", "<na>")
 def user_columns(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     """Just these columns of a user's table, with "" for one that it lacks and for a cell such as NA."""
     table = table.reindex(columns=columns, fill_value="").astype("str")
-    return table.apply(lambda cells: cells.mask(cells.str.lower().isin(PLACEHOLDERS), ""))
+    for name, cells in table.items():
+        # An é stored in two ways must not make two patients. A file's name has to stay as it is on the disk.
+        composed = cells if name == "image" else cells.str.normalize("NFC")
+        table[name] = composed.mask(cells.str.lower().isin(PLACEHOLDERS), "")
+    return table
 
 
 def among(ids: pd.Series, others: Collection[str]) -> pd.Series:
@@ -55,8 +59,9 @@ def empty_table(columns: list[str]) -> pd.DataFrame:
 class Reports:
     """One row per study that has a report.
 
-    With no `location`, the table holds `study_id` and `report`. MIMIC's reports stay in their zip or folder,
-    and the table holds `study_id`, `path` within it, `bytes` and `stamp`.
+    With no `location`, the table holds `study_id` and either `report` or, where the dataset has them apart,
+    `findings` and `impression`. MIMIC's reports stay in their zip or folder, and the table holds `study_id`,
+    `path` within it, `bytes` and `stamp`.
     """
 
     table: pd.DataFrame

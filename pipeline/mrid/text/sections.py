@@ -103,6 +103,11 @@ def free_sections(report: str) -> Sections:
     return Sections(_join(bodies.get("findings", [])), _join(bodies.get("impression", [])))
 
 
+def given_sections(findings: str, impression: str) -> Sections:
+    """Sections that a dataset keeps apart. Nothing in them is taken for a header."""
+    return Sections(_join([findings]), _join([impression]))
+
+
 def _prepare(report: str) -> str:
     if len(report) > MAX_REPORT_CHARACTERS:
         raise MridError(

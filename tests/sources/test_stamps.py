@@ -1,0 +1,27 @@
+import os
+
+import pytest
+
+from mrid.sources import stamps
+from mrid.sources.stamps import MISSING, stamp_files
+
+
+@pytest.mark.parametrize(("limit", "by_content"), [(1, True), (0, False)])
+def test_few_files_are_stamped_by_content_and_many_by_time(tmp_path, monkeypatch, limit, by_content):
+    monkeypatch.setattr(stamps, "MAX_FILES_READ", limit)
+
+    def stamp(content, modified):
+        (tmp_path / "film").write_bytes(content)
+        os.utime(tmp_path / "film", (modified, modified))
+        return stamp_files(tmp_path, ["film"])["stamp"].item()
+
+    assert (stamp(b"one", 1) != stamp(b"two", 1)) == by_content
+    assert (stamp(b"one", 1) == stamp(b"one", 2)) == by_content
+
+
+def test_a_slow_disk_is_read_by_threads_in_the_same_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(stamps, "BATCH", 2)
+    monkeypatch.setattr(stamps, "SLOW_BATCH_SECONDS", 0)
+    for size in range(5):
+        (tmp_path / str(size)).write_bytes(b"x" * size)
+    assert stamp_files(tmp_path, [*"43", "absent", ".", *"210"])["bytes"].tolist() == [4, 3, MISSING, MISSING, 2, 1, 0]
