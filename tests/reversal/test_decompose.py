@@ -22,6 +22,8 @@ from mrid.reversal.decompose import classify, describes_one_film
         ("The heart is enlarged.", Kind.STATIC),
         ("Right larger than left.", Kind.STATIC),
         ("Diffusely increased interstitial markings.", Kind.STATIC),
+        ("Emphysema with decreased vascular markings.", Kind.STATIC),
+        ("Opacities with more confluent consolidation at the base.", Kind.STATIC),
         ("The nodule is better seen on CT.", Kind.STATIC),
     ],
 )

@@ -49,7 +49,9 @@ _TIME_PHRASE = re.compile(
     re.IGNORECASE,
 )
 _ASIDE = re.compile(
-    rf"(?:, (?:and )?| \(| and )(?:{SPATIAL.pattern})(?:\)|,(?= (?:is|are|has|have)\b))?", re.IGNORECASE
+    rf"(?:, (?:and )?| \(| and )(?:{SPATIAL.pattern})"
+    r"(?:\)|,(?= (?:is|are|has|have)\b)|(?=[,;]|$| (?:is|are|has|have|with)\b))",
+    re.IGNORECASE,
 )
 
 _FILM_SHOWS = re.compile(
@@ -81,7 +83,7 @@ _FIRM_JOINT = re.compile(
     r"|,? (?:and )?(?=without |(?:now |currently )?measur(?:ing|es?) )|(?:,| and|, and) (?=(?:is |are )?now ))",
     re.IGNORECASE,
 )
-_LOOSE_JOINT = re.compile(r"(,? (?:and|as well as) |, )", re.IGNORECASE)
+_LOOSE_JOINT = re.compile(r"(,? and, \w+ly, |,? (?:and|as well as) |, )", re.IGNORECASE)
 VERB = words(
     r"is|are|was|were|has|have|had|appears?|seems?|remains?|persists?|shows?|demonstrates?|reveals?|continues?|may|might"
     r"|could|can|should|would|will|does|do|ends?|terminates?|projects?|lies?|measures?|extends?"
@@ -91,7 +93,7 @@ SIZE = (
     r"|minor|modest"
 )
 _OWN_STATEMENT = re.compile(
-    r"(?:most|greatest|particularly|especially|predominantly|mainly)\b|"
+    r"(?:most|more|less|x{3,}|greatest|particularly|especially|predominantly|mainly)\b|"
     rf"(?:no|there|the|an?|persist\w+|residual|continued|similar|probable|possible|low|normal|{SIZE})\b",
     re.IGNORECASE,
 )
@@ -126,10 +128,10 @@ def read_clauses(sentence: str) -> tuple[list[Clause], bool]:
     compared = COMPARISON.search(sentence) is not None
     text = _HEADING.sub("", LIST_NUMBER.sub("", sentence)).rstrip(" .!")
     text = _ASIDE.sub("", _FIGURE.sub("", text))
-    text = _FILM_SHOWS.sub(lambda lead: lead[0] if has_cue_word(lead[0]) or NEGATION.search(lead[0]) else "", text)
     # "Enlarged" is a cue only beside the time phrase that is about to go.
     text = re.sub(r"\benlarged(?= since| compared| from| in the interval)", "larger", text)
     text = _CAUSE.sub("", _TIME_PHRASE.sub("", _STILL_THERE.sub("", text)).strip(" ,"))
+    text = _FILM_SHOWS.sub(lambda lead: lead[0] if has_cue_word(lead[0]) or NEGATION.search(lead[0]) else "", text)
     text = _FRONTED_PLACE.sub(lambda match: f"{match[2]} {match[1][0].lower()}{match[1][1:]}", text)
     text = _PLACE_WITH.sub(lambda match: f"{match[2]} in the {match[1].lower()}", text)
     pieces = ["", *_FIRM_JOINT.split(text)]

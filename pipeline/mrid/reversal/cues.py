@@ -112,15 +112,18 @@ _NEVER_TEMPORAL = words(
     r"|greater (?:tuberosity|tubercle|curvature|trochanter)|(?:greater|larger|smaller) than (?:expected|normal|\d+)"
     r"|(?:high|low|contrast|spatial)[- ]resolution|the (?:larger|smaller)|chronic(?:ally)? increased"
     r"|(?:increased|decreased) (?:retrosternal|AP|anteroposterior|anterior[- ]posterior|(?:thoracic )?kyphosis|bone)"
+    r"|(?:vague|subtle|faint) increased|(?:of|in) the (?:\w+ly )?increased"
     r"|bone (?:density|mineralization) is \w+"
 )
 # Without a word of comparison, these say "more than normal" and not "more than before".
 _ABOVE_NORMAL = words(
-    r"increased (?:\w+ ){0,3}(?:markings|lucency|vascularity|interstitial|kyphotic)|diffuse(?:ly)? increased"
+    r"(?:in|de)creased (?:\w+ ){0,3}(?:markings|lucenc\w+|vascularity|cuffing|tortuosity|kyphotic)"
+    rf"|increased (?:\w+ ){{0,3}}interstitial(?! (?:pulmonary )?edema)|diffuse(?:ly)? increased"
+    rf"|^(?:more|less) (?:{_QUALITY})(?= (?!than)\w)"
     r"|(?:vascula\w+|markings) (?:is|are) (?:\w+ly )?increased"
     r"|(?:decreased|reduced|diminished|increased) (?:lung )?volumes?|heart size is (?:\w+ly )?increased"
     r"|volumes (?:are|appear) (?:\w+ly )?(?:decreased|reduced|diminished|increased)"
-    r"|(?:vague|subtle|faint|focal|patchy|streaky|hazy|defined|possible|questionable|(?:areas?|focus|regions?) of)"
+    r"|(?:focal|patchy|streaky|hazy|defined|possible|questionable|(?:areas?|focus|regions?) of)"
     r"(?: \w+ly)? increased|increased (?:density|attenuation)"
     rf"|(?:an?|with|and|several|multiple|other) (?:\w+ly )?"
     rf"(?:(?:more|less) (?:{_QUALITY})|smaller|larger|greater)(?= \w)"

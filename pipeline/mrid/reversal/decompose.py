@@ -15,9 +15,10 @@ _HISTORY = words(
     r"(?:prior|previous) (?!stud|exam|radiograph|film|chest|CT|imag|x-?ray|x{3})(?=[a-z])(?<!to prior )\w+"
 )
 _CLINICAL = words(
-    r"dyspn\w+|fevers?|cough|pain|symptom\w*|hypox\w+|oxygen|respiratory (?:failure|status)|breath\w*|lethargy|clinical"
+    r"dyspn\w+|fevers?|cough|pain|symptom\w*|hypox\w+|oxygen"
+    r"|respiratory (?:failure|status|distress(?! syndrome))|breath\w*|lethargy|clinical"
     r"|air entry|lymphocyt\w+|protein|saturations?|fatigue|sputum|mental|condition|malaise|myalgia|weight"
-    r"|temperature|confusion|CRP|prothrombin|dimer|(?:leu[ck]ocyt|neutrophil|platelet)\w*|levels of|counts?"
+    r"|temperature|confusion|CRP|prothrombin|dimer|(?:leu[ck]ocyt|neutrophil|platelet)\w*|levels of|counts?|filtration"
     r"|(?:patient|he|she) (?:\w+ly |continued to )?(?:deteriorat|improv|worsen)\w+"
 )
 _GUESS = re.compile(INTERPRETATION, re.IGNORECASE)

@@ -17,6 +17,7 @@ _ABNORMALITY = (
     r"|\w*adenopathy|infection|aspiration|failure|overload|CHF|fibrosis|scarring|hernia|shift|process|abnormalit\w+"
     r"|hemorrhage|hematoma|hemothorax|distention|distension|dilat\w+|deformit\w+|loss|markings|lucenc\w+|foc(?:us|i)"
     r"|metasta\w+|tortuosity|cuffing|reticulation|attenuation|involvement|changes|ARDS|abscess|empyema|contusions?"
+    r"|\w*scoliosis|calcifications?"
 )
 DEVICE = words(r"tubes?|lines?|catheters?|PICC|pacemaker|pacer|drains?|stents?|devices?|port|ICD|AICD|leads?|wires?")
 ABNORMALITY = words(_ABNORMALITY)
@@ -53,14 +54,15 @@ _UNSAFE = words(
     r"|normal|clear|low|lower(?! (?:lob|lung|zone|and|left|right|chest|hemi|half))|complete(?:ly)?|entire(?:ly)?|total"
     r"|remov\w+|placement|insertion|bec[ao]me|continu\w+|remain\w*|persist\w*|recurr\w+|was|were|had|current|recent"
     r"|admission|discharge|treatment|therapy|rest|other|above|below|tip|versus|CT|follow-?up|repeat"
-    r"|similar(?! to \w+ly| or)|(?<!appears )(?<!appear )(?<!seems )to (?:have|be)"
+    r"|into|similar(?! to \w+ly| or)|(?<!appears )(?<!appear )(?<!seems )to (?:have|be)"
 )
 _THERE_IS = re.compile(
     r"^(?:there(?:'s| is| are| has| have| appears to be)(?: been)?(?: evidence of)? |note is made of |evidence of )",
     re.IGNORECASE,
 )
 _IS_SEEN = re.compile(
-    rf" (?:(?:is|are) (?:{SEEN})|(?:remains? )?(?:noted|seen|present|identified)|persists?|remains?$)\b", re.IGNORECASE
+    rf" (?:(?:is|are) (?:{SEEN})|(?:remains? )?(?:noted|seen|present|identified|demonstrated)|persists?|remains?$)\b",
+    re.IGNORECASE,
 )
 _PREPOSITION = re.compile(
     r" (?:of|in|at|on|within|along|over|overlying|projecting|involving|throughout|near|adjacent|around|under|beneath"
@@ -68,6 +70,7 @@ _PREPOSITION = re.compile(
     rf"| to (?!(?:{SIZE})\b)",
     re.IGNORECASE,
 )
+_DANGLING = re.compile(r"^(?:with|and|or|but|to|of)\b|\b(?:with|and|or|but|to|of|in|the|an?)(?:,|$)", re.IGNORECASE)
 _ARTICLE = re.compile(r"^(?:the|an?|some) ", re.IGNORECASE)
 _SINGULAR_IN_S = re.compile(r"(?:is|us|ss|gas|ARDS)$", re.IGNORECASE)
 _PLURAL = re.compile(r"(?:s|foci|bullae|hila)$", re.IGNORECASE)
@@ -119,7 +122,7 @@ def finish(text: str) -> str:
     """Make `text` a sentence, with "a" and "an" suited to the words that now follow them."""
     text = re.sub(r"\b([Aa])n? (?=([a-z]{3}))", _article, " ".join(text.split()))
     text = re.sub(r"^(?:adjacent|associated|accompanying) ", "", text)
-    if VERB.match(text) or re.match(r"(?:with|and|or|but|to|of)\b", text, re.IGNORECASE):
+    if VERB.match(text) or _DANGLING.search(text):
         raise Unsure
     return f"{text[0].upper()}{text[1:]}."
 

@@ -60,6 +60,8 @@ _NOUN_BEFORE = re.compile(
     re.IGNORECASE,
 )
 _AFTER_COPULA = re.compile(r"(?<!there )\b(?:is|are|appears?) (?:\w+ly )?$", re.IGNORECASE)
+_DEMONSTRATIVE = re.compile(rf"^(?:this|these) (?={ABNORMALITY.pattern})", re.IGNORECASE)
+_SAID_TWICE = re.compile(r"(?<=decrease)/improvement|(?<=improvement)/decrease|(?<=increase)/worsening", re.IGNORECASE)
 _PROGRESSIVE_CHANGE = re.compile(r"\bprogressive(?:ly)? (?=increas|decreas|improv|worse|deteriorat|clearing)", re.I)
 _CONTINUES = re.compile(r"\bcontinue(s?) to (increas|decreas|improv|worsen|progress)e?\b", re.IGNORECASE)
 _ADVERBS = r"(?:(?:complete(?:ly)?|entirely|fully|essentially|virtually|total(?:ly)?|interval|full) )*"
@@ -73,6 +75,7 @@ def flip_grade(clause: str, compared: bool) -> str:
     """Swap each cue for its opposite: "the large effusion has increased" gives "the effusion has decreased"."""
     text = _PROGRESSIVE_CHANGE.sub("", clause)
     text = _CONTINUES.sub(lambda match: f"{'is' if match[1] else 'are'} {match[2]}ing", text)
+    text = _DEMONSTRATIVE.sub("the ", _SAID_TWICE.sub("", text))
     cues = find_cues(text, compared)
     # In "worsening of the increased markings" only the first word is about time.
     if not cues or any(
@@ -93,14 +96,20 @@ def flip_grade(clause: str, compared: bool) -> str:
         raise Unsure
     text = without_one_sided_words(text)
     plain = without_sizes(text).replace("in size in size", "in size")
-    lost_first_word = plain.split()[0] != text.split()[0]
-    return f"the {plain}" if lost_first_word and re.search(r"(?<!there) (?:is|are|has|have) ", plain) else plain
+    # What was there before is "the effusion", not "an effusion".
+    bare = re.sub(r"^an? ", "", plain, flags=re.IGNORECASE)
+    lost_first_word = bare.split()[0] != text.split()[0]
+    return f"the {bare}" if lost_first_word and re.search(r"(?<!there) (?:is|are|has|have) ", bare) else plain
 
 
 def _opposite(text: str, cue: Cue) -> str:
     before, after = text[: cue.start], text[cue.end :]
     if before.endswith(("-", "/")) or after.startswith(("-", "/")):
         raise Unsure
+    if cue.words in ("increase", "decrease") and not re.match(r"$|,| (?:in|of|and|or|on|at)\b", after):
+        raise Unsure  # "Decrease left opacity" is a slip of dictation.
+    if cue.words in ("increasing", "decreasing") and after.startswith(" of "):
+        return "decrease" if cue.rising else "increase"
     if cue.words.startswith("improv") and re.search(r"\bvolumes\b", text) and not ABNORMALITY.search(text):
         return {"improved": "decreased", "improvement": "decrease"}.get(cue.words, "decreasing")
     if cue.words == "improved" and _AFTER_COPULA.search(before) and not AIR.match(after[1:]):

@@ -32,6 +32,12 @@ _PARTIAL = re.compile(
     re.IGNORECASE,
 )
 
+_PARTLY_BETTER = re.compile(
+    r"\b(?:partial(?:ly)?|subtotal|incomplete(?:ly)?|(?:near(?:ly)?|almost)[- ]complete(?:ly)?) "
+    r"(?=(?:interval )?(?:regress|improv|clearing|decreas))",
+    re.IGNORECASE,
+)
+
 
 def invert(sentence: str) -> Inversion:
     """`sentence` as it would read with the two films swapped."""
@@ -48,7 +54,7 @@ def _partial_as_graded(sentence: str) -> str:
             "interval " * bool(match["interval"])
             + ("improvement" if match["cue"].lower() == "resolution" else "improved")
         ),
-        sentence,
+        _PARTLY_BETTER.sub("", sentence),
     )
 
 
@@ -58,7 +64,7 @@ def _invert(sentence: str) -> str:
     joinable = False  # The last clause was kept in its own shape, so the joint after it still fits.
     for index, clause in enumerate(clauses):
         follows = joinable and _COORDINATES.fullmatch(clause.joint) is not None
-        explains = joinable and _INTERPRETS.fullmatch(clause.joint) is not None and "XXX" not in clause.joint
+        explains = joinable and re.fullmatch(r",? (?:consistent|compatible) with ", clause.joint) is not None
         if clause.kind is Kind.DIRECTIONAL and follows and _OTHER_PLACE.fullmatch(clause.text):
             inverse, attached = flip_grade(f"lung {clause.text}", compared).removeprefix("lung "), True
         elif clause.kind is Kind.DIRECTIONAL:
