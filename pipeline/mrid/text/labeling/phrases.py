@@ -95,7 +95,7 @@ def _cut(terms: Iterable[Term]) -> list[Phrase]:
 
 def _drop_asides(phrases: list[Phrase]) -> list[Phrase]:
     """Remove advice, history and caveats: "follow up to resolution" reports no change."""
-    kept = []
+    kept: list[Phrase] = []
     advising = False
     for phrase in phrases:
         if advising and phrase.link not in ("comma", "but", "stop"):

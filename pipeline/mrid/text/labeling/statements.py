@@ -1,6 +1,6 @@
 """What one sentence states."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from mrid.text.labeling.direction import directions, mark_changes
@@ -68,7 +68,7 @@ def _statements(mention: Mention) -> list[Statement]:
     if mention.term == PRONOUN:
         finding = EARLIER
     status = _status(mention)
-    changes = directions(mention) if _can_change(mention) else []
+    changes: Sequence[tuple[str | None, str | None]] = directions(mention) if _can_change(mention) else []
     gone = {cue.side for cue in mention.cues if cue.value in ("gone", "removed")}
     if gone and all(way == "improving" for _, way in changes) and gone & {None, mention.side}:
         status = NEGATIVE

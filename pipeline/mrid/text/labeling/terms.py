@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from importlib.resources import files
 from itertools import product
@@ -103,7 +103,7 @@ def _read_phrases(folder: Path | None) -> dict[str, list[Term]]:
     return paper | phrases
 
 
-def _entries(folder: Path | None, name: str, keys: dict[str, tuple[str, ...]]) -> Iterator[tuple[str, str, str]]:
+def _entries(folder: Path | None, name: str, keys: Mapping[str, tuple[str, ...]]) -> Iterator[tuple[str, str, str]]:
     path = folder / name if folder and (folder / name).is_file() else _packaged(name)
     for section, table in _read_toml(path).items():
         if section not in keys or not isinstance(table, dict):
