@@ -68,3 +68,8 @@ def test_faults_are_named(run, predictions, message):
 def test_tables_that_disagree_on_a_patient_are_refused(run):
     with pytest.raises(MridError, match="different patient_id for study 2"):
         run(*(f"study_id,patient_id,report\n1,a,x\n2,{patient},y\n" for patient in "bc"))
+
+
+def test_composed_and_decomposed_accents_are_the_same_word(run):
+    tables = (f"study_id,report\n1,Kerley {word} lines.\n" for word in ("Bl\u00e9", "Ble\u0301"))
+    assert json.loads(run(*tables, "--json").stdout)["rouge_l"] == 1

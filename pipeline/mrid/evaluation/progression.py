@@ -1,5 +1,7 @@
 """Progression classification, scored as MS-CXR-T is: mean recall over the directions, per finding."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -30,7 +32,7 @@ def progression_statistics(rows: pd.DataFrame) -> Statistics:
         ),
         SHAPE,
     )
-    confusion = np.eye(np.prod(SHAPE))[cells]
+    confusion = np.eye(math.prod(SHAPE))[cells]
     mixed = rows.groupby(PAIR)["direction"].transform("nunique").to_numpy() > 1
     return {"progression": confusion, "mixed_change": confusion * mixed[:, None]}
 

@@ -160,7 +160,7 @@ class RunEvaluation:
         metrics = estimates(draws)
         self.left_out |= {f"{name}.{metric}": reason for metric, reason in undefined(metrics).items()}
 
-        controls = {}
+        controls: dict[str, dict[str, Any]] = {}
         for control in list(systems)[1:]:
             everything = report_metrics(self._bootstrap.totals(statistics[control], patient_ids))
             kept = {metric: values for metric, values in everything.items() if metric in CONTROL_METRICS}

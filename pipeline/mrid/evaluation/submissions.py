@@ -77,4 +77,5 @@ def _read_reports(path: Path) -> pd.DataFrame:
         raise MridError(f"{path} has no study_id in row {some(table.index[ids == ''])}. Fill it in.")
     if ids.duplicated().any():
         raise MridError(f"{path} repeats study_id {some(ids[ids.duplicated()].unique())}. Keep one row per study.")
-    return table.set_index("study_id")
+    # An accent may be saved as one character or as two, and the words are the same.
+    return table.assign(report=table["report"].str.normalize("NFC")).set_index("study_id")

@@ -78,7 +78,7 @@ def generation_table(evaluation: Mapping[str, Any]) -> PaperTable:
     """Table 2. Rows that the rule labeler scored say so, since the paper's CE columns are CheXbert's."""
     columns = {key: name_of(key) for key in ("bleu1", "bleu4", "meteor", "rouge_l")}
     columns |= {measure: name_of(f"ce.{measure}") for measure in ("precision", "recall", "f1")}
-    rows = []
+    rows: list[Row] = []
     for task, (published, dataset) in PAPER_COHORTS.items():
         rows += _paper_rows("paper_table2.csv", task, task.upper(), dataset, scale=1)
         for cohort, description in ((published, f"{dataset}, published cohort"), (task, _own_cohort(evaluation))):
@@ -100,7 +100,7 @@ def generation_table(evaluation: Mapping[str, Any]) -> PaperTable:
 def progression_table(evaluation: Mapping[str, Any]) -> PaperTable:
     """Table 3, in percent."""
     findings = ("consolidation", "pleural_effusion", "pneumonia", "pneumothorax", "edema", "mean")
-    rows = []
+    rows: list[Row] = []
     for setting in ("zero_shot", "few_shot", "supervised"):
         rows += _paper_rows("paper_table3.csv", setting, name_of(setting), "MS-CXR-T", scale=100)
         if scored := evaluation["progression"].get(setting):
