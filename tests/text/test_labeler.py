@@ -70,6 +70,18 @@ def test_changes(labeler, text, expected):
         ("The catheter ends in the SVC.", "support_devices no_finding", "", ""),
         ("The chest tube has been removed.", "no_finding", "", "support_devices"),
         ("If there is concern for fracture, obtain rib views.", "no_finding", "", ""),
+        ("If suspicion for fracture, edema or effusion persists, obtain a CT.", "no_finding", "", ""),
+        ("Should there be concern for fracture, a rib series would help.", "no_finding", "", ""),
+        ("History of pneumonia and effusion.", "no_finding", "", ""),
+        ("History of pneumonia, small effusion.", "pleural_effusion", "", ""),
+        ("Radiographs may not show fractures.", "no_finding", "", ""),
+        ("Rib fractures can be radiographically occult.", "no_finding", "", ""),
+        ("No acute disease, such as pneumonia.", "no_finding", "", "pneumonia"),
+        ("A skin fold simulates a pneumothorax.", "no_finding", "", "pneumothorax"),
+        ("The film fails to show an effusion.", "no_finding", "", "pleural_effusion"),
+        ("Fracture of the right hip. Lower limb edema.", "no_finding", "", ""),
+        ("Hip fracture and a rib fracture.", "fracture", "", ""),
+        ("Collapse of the T8 vertebral body.", "no_finding", "", ""),
     ],
 )
 def test_findings(labeler, text, positive, uncertain, negative):
@@ -145,10 +157,11 @@ def test_a_faulty_lexicon_is_refused(tmp_path, content, message):
 
 
 def held_out_openi(archive_path):
-    """The text and MeSH headings of the half that docs/labeler.md reports on. Develop on the other half."""
+    """The text and MeSH headings of the quarter that docs/labeler.md reports on. Develop on the rest."""
     with tarfile.open(archive_path) as archive:
         for member in archive:
-            if member.isfile() and hashlib.sha256(f"0 {Path(member.name).stem}".encode()).digest()[0] % 2:
+            digests = (hashlib.sha256(f"{seed} {Path(member.name).stem}".encode()).digest() for seed in (0, 1))
+            if member.isfile() and all(digest[0] % 2 for digest in digests):
                 report = ElementTree.parse(archive.extractfile(member))
                 sections = {section.get("Label"): section.text or "" for section in report.iter("AbstractText")}
                 headings = {(term.text or "").split("/")[0].strip().lower() for term in report.iter("major")}

@@ -2,22 +2,34 @@
 
 import re
 
-_GRADES = {"trace": 0, "tiny": 0, "minimal": 0, "small": 1, "mild": 1, "moderate": 2, "large": 3, "severe": 3}
-_GRADE = rf"\b(?:{'|'.join(_GRADES)})\b(?![ -]to\b)"
+_SCALE = ("trace tiny minimal", "small mild", "moderate", "large severe", "massive")
+_GRADES = {word: grade for grade, words in enumerate(_SCALE) for word in words.split()}
+_GRADE_WORD = rf"\b(?:{'|'.join(_GRADES)})\b"
+_GRADE = rf"{_GRADE_WORD}(?![ -]to\b)"
 _LENGTH = r"(?<![\d.])(?<!x )(\d{1,3}(?:\.\d{1,2})?)[ -]?([cm]m)\b"
 
 _LENGTHS = re.compile(
     rf"{_LENGTH}[^\d;]{{0,40}}?\b(?:previously|from|compared (?:to|with)|versus|was)(?: measur[a-z]+)? {_LENGTH}"
 )
-_NOW_FIRST = re.compile(rf"\bnow (?P<now>{_GRADE})(?: in size)?[ ,(]{{1,3}}previously (?P<before>{_GRADE})")
-_NOW_LAST = re.compile(rf"\bpreviously (?P<before>{_GRADE})[a-z ,]{{0,50}}?\bnow (?P<now>{_GRADE})")
+_NOW, _BEFORE = rf"(?P<now>{_GRADE})", rf"(?P<before>{_GRADE})"
+_ONCE = r"\b(?:previously|initially|formerly)"
+_GRADE_PAIRS = [
+    re.compile(pattern)
+    for pattern in (
+        rf"\bnow {_NOW}(?: in size)?[ ,(]{{1,3}}{_ONCE} {_BEFORE}",
+        rf"{_ONCE} {_BEFORE}[a-z ,]{{0,50}}?\b(?:now|became|become) {_NOW}",
+        # One subject and no second noun: not "small effusion and there is now moderate edema".
+        rf"\bthe {_BEFORE}(?: (?!and |but |there )[a-z]+){{1,8}} (?:is|are) now {_NOW}(?= ?(?:[.,;]|in size|$))",
+        rf"\b(?:gone|went|changed) from (?P<before>{_GRADE_WORD}) to {_NOW}",
+    )
+]
 
 
 def spell_out_measures(sentence: str) -> str:
     """Follow each pair of sizes in a lower-case sentence by the change word that it implies."""
     sentence = _LENGTHS.sub(_compare_lengths, sentence)
-    if "previously" in sentence:
-        sentence = _NOW_LAST.sub(_compare_grades, _NOW_FIRST.sub(_compare_grades, sentence))
+    for pair in _GRADE_PAIRS:
+        sentence = pair.sub(_compare_grades, sentence)
     return sentence
 
 

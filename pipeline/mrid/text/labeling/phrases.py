@@ -80,6 +80,11 @@ def side_of(terms: Iterable[Term]) -> str | None:
     return BILATERAL if len(sides) > 1 else next(iter(sides), None)
 
 
+def closing_link(phrases: list[Phrase], index: int) -> str | None:
+    """The link after the commas from `index` on. Without an "and" or "or" they are separate remarks, not a list."""
+    return next((phrase.link for phrase in phrases[index:] if phrase.link != "comma"), None)
+
+
 def _cut(terms: Iterable[Term]) -> list[Phrase]:
     phrases = [Phrase("stop")]
     for term in terms:
@@ -96,8 +101,11 @@ def _cut(terms: Iterable[Term]) -> list[Phrase]:
 def _drop_asides(phrases: list[Phrase]) -> list[Phrase]:
     """Remove advice, history and caveats: "follow up to resolution" reports no change."""
     kept: list[Phrase] = []
-    advising = False
-    for phrase in phrases:
+    advising = listing = False
+    for index, phrase in enumerate(phrases):
+        listing = listing and _only_names(phrase) and closing_link(phrases, index) in LIST_LINKS
+        if listing:  # "history of pneumonia, edema and effusion"
+            continue
         if advising and phrase.link not in ("comma", "but", "stop"):
             continue
         if advising and phrase.link == "stop" and not kept and not phrase.has("negation"):  # "if there is concern"
@@ -105,10 +113,15 @@ def _drop_asides(phrases: list[Phrase]) -> list[Phrase]:
         at = next((at for at, term in enumerate(phrase.terms) if term.kind == "aside"), None)
         advising = at is not None and phrase.terms[at].value == "advice"
         if at is not None:
+            listing = phrase.has(*THING_KINDS, start=at)
             del phrase.terms[0 if phrase.terms[at].value == "caveat" else at :]
         if phrase.terms:
             kept.append(phrase)
     return kept
+
+
+def _only_names(phrase: Phrase) -> bool:
+    return all(term.kind in THING_KINDS for term in phrase.terms)
 
 
 def _join_modifiers(phrases: list[Phrase]) -> list[Phrase]:

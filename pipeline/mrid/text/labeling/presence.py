@@ -13,8 +13,9 @@ from mrid.text.labeling.phrases import (
     Cue,
     Mention,
     Phrase,
+    closing_link,
 )
-from mrid.text.labeling.scope import closing_link, reach
+from mrid.text.labeling.scope import reach
 from mrid.text.labeling.terms import PLAIN, Term
 from mrid.text.labels import NEGATIVE, POSITIVE
 
@@ -22,6 +23,7 @@ _NOT = Term("negation", "before")
 _PRIOR = Term("time", "prior")
 _NEW = Term("change", "new")
 _NO_DIRECTION = Term("change", "none")
+_PERSISTING = Term("change", "persisting")
 
 
 def fold_negations(phrases: list[Phrase]) -> None:
@@ -33,7 +35,7 @@ def fold_negations(phrases: list[Phrase]) -> None:
             if cue is not None and (meaning := _negated(phrase, cue)):
                 terms[at], terms[cue] = PLAIN, meaning
                 for later in range(cue + 1, len(terms)):  # "neither better nor worse"
-                    if terms[later].kind in CHANGE_KINDS and meaning == _NO_DIRECTION:
+                    if terms[later].kind in CHANGE_KINDS and meaning in (_NO_DIRECTION, _PERSISTING):
                         terms[later] = meaning
 
 
@@ -68,6 +70,8 @@ def _negated(phrase: Phrase, at: int) -> Term | None:
     has_noun = any(mention.at > at for mention in phrase.mentions)
     if cue == Term("change", "any"):
         return Term("change", "stable")
+    if cue == Term("change", "improving"):  # what has not improved is still there
+        return _PERSISTING
     if cue.kind in CHANGE_KINDS:
         # "No increase in the effusion" leaves an effusion; "no new effusion" does not.
         is_noun = cue != _NEW and phrase.terms[at + 1 : at + 2] in ([OF], [AT], [PLAIN])

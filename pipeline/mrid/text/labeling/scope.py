@@ -15,6 +15,7 @@ from mrid.text.labeling.phrases import (
     THAN,
     Mention,
     Phrase,
+    closing_link,
 )
 from mrid.text.labeling.terms import PLAIN, UNKNOWN, Term
 
@@ -60,11 +61,6 @@ def reach(phrases: list[Phrase], index: int, at: int) -> Reach:
         if detail.link == "with" and not detail.has(*rivals):
             return Reach("apart", [], [*detail.mentions[:1], *_listed_after(phrases, 1, rivals)])
     return Reach("apart", [], [])
-
-
-def closing_link(phrases: list[Phrase], index: int) -> str | None:
-    """The link after the commas from `index` on. Without an "and" or "or" they are separate remarks, not a list."""
-    return next((phrase.link for phrase in phrases[index:] if phrase.link != "comma"), None)
 
 
 def _noun_after(phrase: Phrase, at: int) -> Mention | None:

@@ -38,7 +38,7 @@ def read_statements(terms: tuple[Term, ...], report_compares: bool) -> tuple[Sta
         mark_changes(phrases, report_compares)
         for phrase in phrases:
             for mention in phrase.mentions:
-                if not _is_broken_hardware(phrase, mention):
+                if not (_is_broken_hardware(phrase, mention) or _is_elsewhere(phrase, mention)):
                     statements += _statements(mention)
     return tuple(dict.fromkeys(statements))
 
@@ -63,6 +63,11 @@ def _is_broken_hardware(phrase: Phrase, mention: Mention) -> bool:
     )
 
 
+def _is_elsewhere(phrase: Phrase, mention: Mention) -> bool:
+    """As in "hip fracture" and "edema of the legs"."""
+    return mention.term.value in ("fracture", "edema", "pleural_effusion") and phrase.has("elsewhere")
+
+
 def _statements(mention: Mention) -> list[Statement]:
     kind, finding = mention.term
     if mention.term == PRONOUN:
@@ -79,7 +84,7 @@ def _statements(mention: Mention) -> list[Statement]:
     ]
     if kind == "sign":  # congestion is not called edema, but the film is not normal either
         return [Statement(OTHER, status, None, None), *(statement._replace(status=None) for statement in statements)]
-    if kind in ("clearness", "neutral", "hardware"):
+    if kind in ("clearness", "neutral", "hardware", "elsewhere"):
         return [statement._replace(status=None) for statement in statements]
     return statements
 

@@ -17,7 +17,7 @@ OTHER = "other"
 
 # The kinds of term that name a thing. Their value is a finding, or OTHER.
 FINDING_KINDS = ("finding", "density", "organ", "sign", "clearness")
-OTHER_KINDS = ("abnormal", "hardware", "neutral")
+OTHER_KINDS = ("abnormal", "hardware", "elsewhere", "neutral")
 THING_KINDS = frozenset(FINDING_KINDS + OTHER_KINDS)
 
 _CHOICES = re.compile(r"\(([^()]*\|[^()]*)\)")
