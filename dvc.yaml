@@ -57,7 +57,13 @@ stages:
 
   build_labels:
     cmd: python -m stages build_labels
-    deps: [data/code/build_labels, data/source/labels, data/pairs.parquet, data/reports.parquet, data/images]
+    deps:
+      - data/code/build_labels
+      - data/source/labels
+      - data/source/studies
+      - data/pairs.parquet
+      - data/reports.parquet
+      - data/images
     outs: [data/labels.parquet]
     metrics:
       - reports/labels.json: {cache: false}
@@ -196,12 +202,19 @@ stages:
     metrics:
       - reports/metrics.json: {cache: false}
 
+  explain:
+    cmd: python -m stages explain
+    deps: [data/code/explain, models/stage4, data/images, data/scores]
+    params: [generate]
+    outs: [data/explanations]
+
   report:
     cmd: python -m stages report
     deps:
       - data/code/report
       - data/images
       - data/scores
+      - data/explanations
       - reports/evaluation.json
       - reports/cohort.json
       - reports/reversal.json

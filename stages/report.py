@@ -19,5 +19,6 @@ def main(params: Params) -> None:
         curves={f"Stage {number}": pd.read_csv(paths.CURVES / f"stage{number}.csv") for number in range(1, 5)},
     )
     write_public(paths.PUBLIC_REPORT, aggregates)
-    write_private(paths.PRIVATE_REPORT, aggregates, read_json(paths.SCORES / CASES_FILE), ImageStore(paths.IMAGES))
+    cases = read_json(paths.SCORES / CASES_FILE)
+    write_private(paths.PRIVATE_REPORT, aggregates, cases, ImageStore(paths.IMAGES), paths.EXPLANATIONS)
     say(f"Open {paths.PRIVATE_REPORT / PAGE}. It holds patient data; {paths.PUBLIC_REPORT} does not.")

@@ -1,1 +1,31 @@
 """MRID: compare a chest X-ray with the previous one and report what changed."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mrid.errors import MridError
+    from mrid.inference.api import Model, load
+    from mrid.inference.cautions import MridWarning
+    from mrid.inference.explanation import Explanation
+    from mrid.inference.figure import save_figure
+    from mrid.inference.prediction import Prediction
+
+__all__ = ["Explanation", "Model", "MridError", "MridWarning", "Prediction", "load", "save_figure"]
+
+_HOMES = {
+    "Explanation": "inference.explanation",
+    "Model": "inference.api",
+    "MridError": "errors",
+    "MridWarning": "inference.cautions",
+    "Prediction": "inference.prediction",
+    "load": "inference.api",
+    "save_figure": "inference.figure",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use: PyTorch takes seconds, and most commands never need it."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mrid' has no attribute '{name}'")
+    return getattr(import_module(f"mrid.{_HOMES[name]}"), name)

@@ -4,18 +4,21 @@ import typer
 
 from mrid.cli.check import check
 from mrid.cli.compare import compare
+from mrid.cli.explain import explain
 from mrid.cli.label import label
+from mrid.cli.predict import predict
 from mrid.cli.project import init, use
 from mrid.cli.score import score
+from mrid.cli.serve import serve
 from mrid.errors import exit_on_error
 
 app = typer.Typer(
-    help="Compare a chest X-ray with the previous one and report what changed. Research software, not a medical device.",
+    help="Report what changed between two chest X-rays. Research software, not a medical device.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks can show local variables, and so report text
 )
-for command in (init, use, check, label, score, compare):
+for command in (init, use, check, predict, explain, serve, label, score, compare):
     app.command()(command)
 
 

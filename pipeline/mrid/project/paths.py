@@ -26,6 +26,7 @@ PUBLISHED_PREDICTIONS = Path("data/published_predictions.parquet")
 PROGRESSION = Path("data/progression.parquet")
 SIMILARITY = Path("data/similarity.parquet")
 SCORES = Path("data/scores")
+EXPLANATIONS = Path("data/explanations")
 
 MODELS = Path("models")
 INITIAL_MODEL = MODELS / "initial"

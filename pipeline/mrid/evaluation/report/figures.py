@@ -67,4 +67,8 @@ def curves_svg(curves: Mapping[str, pd.DataFrame]) -> str:
 def image_uri(pixels: np.ndarray) -> str:
     encoded = io.BytesIO()
     Image.fromarray(pixels).save(encoded, format="JPEG", quality=90)
-    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+    return jpeg_uri(encoded.getvalue())
+
+
+def jpeg_uri(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"

@@ -10,7 +10,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mrid.evaluation import clinical, naming
-from mrid.evaluation.report.figures import curves_svg, image_uri
+from mrid.evaluation.report.figures import curves_svg, image_uri, jpeg_uri
 from mrid.evaluation.report.tables import PaperTable, generation_table, label_origin, progression_table
 from mrid.files import atomic_path
 from mrid.images.store import ImageStore
@@ -44,11 +44,19 @@ def write_public(folder: Path, aggregates: Aggregates) -> None:
         _write(folder / f"{name}.tex", table.as_latex())
 
 
-def write_private(folder: Path, aggregates: Aggregates, cases: Sequence[dict[str, Any]], store: ImageStore) -> None:
+def write_private(
+    folder: Path, aggregates: Aggregates, cases: Sequence[dict[str, Any]], store: ImageStore, explanations: Path
+) -> None:
+    """`explanations` holds a JPEG for some of the cases, named by its place among them."""
+
     def film(image_id: str | None) -> str | None:
         return image_id and image_uri(store.read([image_id])[0])
 
-    shown = [case | {"current": film(case["image_id"]), "prior": film(case["prior_image_id"])} for case in cases]
+    figures = {int(file.stem): jpeg_uri(file.read_bytes()) for file in explanations.glob("[0-9]*.jpg")}
+    shown = [
+        case | {"current": film(case["image_id"]), "prior": film(case["prior_image_id"]), "figure": figures.get(place)}
+        for place, case in enumerate(cases)
+    ]
     _write(folder / PAGE, _render(aggregates, shown))
 
 

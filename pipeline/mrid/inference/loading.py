@@ -1,0 +1,63 @@
+"""Opening a bundle that may be a stranger's: only JSON and safetensors are fetched or read."""
+
+import re
+from os import PathLike
+from pathlib import Path
+
+from mrid.errors import MridError
+from mrid.files import read_json
+from mrid.inference.predictor import Predictor
+from mrid.model.bundle import CONFIG, IMAGE_ENCODER, TOKENIZER, WEIGHTS, Bundle
+from mrid.model.devices import choose_device
+from mrid.model.image_encoder import PREPROCESSOR
+from mrid.project.paths import MODELS
+
+HUB_ID = re.compile(r"(?P<owner>\w[\w-]*)/\w[\w.-]*")
+ENCODER_FILES = (CONFIG, WEIGHTS, PREPROCESSOR)
+DEVICES = ("auto", "cpu", "cuda")
+# With these, `transformers` would take its weights from another file, or fetch a kernel's code.
+REDIRECTING_KEYS = re.compile(r"transformers_weights|quantization_config|.*_implementation.*")
+REDIRECTING_FILE = "adapter_config.json"
+
+
+def load_predictor(source: str | PathLike[str], device: str = "auto", revision: str | None = None) -> Predictor:
+    if device not in DEVICES:
+        raise MridError(f"The device '{device}' is unknown. Choose one of {', '.join(DEVICES)}.")
+    folder = _download(str(source), revision) if _is_hub_id(source) else Path(source).expanduser()
+    bundle = Bundle.load(folder)
+    _check_image_encoder(bundle.image_encoder_folder)
+    return Predictor(bundle, choose_device(device), bundle.record.generate)
+
+
+def _is_hub_id(source: str | PathLike[str]) -> bool:
+    """A mistyped folder, or models/final before training, must not fetch somebody else's model."""
+    match = HUB_ID.fullmatch(source) if isinstance(source, str) else None
+    return match is not None and match["owner"] != MODELS.name and not Path(match["owner"]).exists()
+
+
+def _download(hub_id: str, revision: str | None) -> Path:
+    from huggingface_hub import snapshot_download
+
+    wanted = [CONFIG, WEIGHTS, TOKENIZER, *(f"{IMAGE_ENCODER}/{name}" for name in ENCODER_FILES)]
+    try:
+        return Path(snapshot_download(hub_id, revision=revision, allow_patterns=wanted))
+    except Exception as error:  # the hub client and its HTTP library share no base class
+        raise MridError(
+            f"'{hub_id}' is not a folder, and cannot be fetched from Hugging Face ({type(error).__name__}). "
+            "Check the name, the network and your access."
+        ) from error
+
+
+def _check_image_encoder(folder: Path) -> None:
+    """Without its safetensors file, `transformers` would fall back on a pickle."""
+    for name in ENCODER_FILES:
+        if not (folder / name).is_file():
+            raise MridError(f"The model is damaged: {folder / name} is missing. Copy or train it again.")
+    try:
+        redirects = list(filter(REDIRECTING_KEYS.fullmatch, read_json(folder / CONFIG)))
+    except (ValueError, TypeError):
+        raise MridError(f"The model is damaged: {folder / CONFIG} cannot be read. Copy or train it again.") from None
+    if (folder / REDIRECTING_FILE).exists():
+        redirects.append(REDIRECTING_FILE)
+    if redirects:
+        raise MridError(f"{folder} has {redirects[0]}, which would load weights or code from elsewhere. Remove it.")

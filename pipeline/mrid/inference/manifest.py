@@ -1,0 +1,103 @@
+"""Every study of a manifest, predicted with the prior that training would have given it."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from mrid.console import track
+from mrid.errors import MridError
+from mrid.images.reader import UnreadableImageError, read_image
+from mrid.inference.cautions import find_cautions
+from mrid.inference.pair_runner import PairRunner
+from mrid.inference.predictor import Predictor
+from mrid.inference.tables import as_pairs
+from mrid.model.world import World
+from mrid.params.data import DataParams
+from mrid.sources.manifest import read_manifest
+from mrid.sources.pairs import build_pairs
+from mrid.sources.problems import some
+from mrid.sources.tables import FRONTAL_VIEWS
+from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
+
+DateOrder = Literal["day_first", "month_first"]
+
+PROBABILITY_COLUMNS = [f"{finding}_{direction}" for finding in PROGRESSION_FINDINGS for direction in DIRECTIONS]
+# Films past this many bytes are decoded again when their turn comes.
+BYTES_KEPT = 1 << 30
+
+
+def predict_studies(
+    predictor: Predictor, manifest: Path, date_order: DateOrder | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """One row per study with a readable frontal film, and what the user should know about the whole."""
+    try:
+        source = read_manifest(manifest, DataParams(date_order=date_order), need_reports=False)
+    except MridError as error:  # there is no params.yaml here
+        raise MridError(str(error).replace("`data.date_order`", "--date-order")) from None
+    images, root = source.images, source.image_root
+    films = _Films(root, images.loc[images["view"].isin(FRONTAL_VIEWS), "image_id"].tolist(), predictor)
+    studies = build_pairs(images, films.readable, images["study_id"])
+    notes = _count_omissions(images, studies, films.faults)
+    if studies.empty:
+        raise MridError(" ".join([f"{manifest.name} has no study to predict.", *notes]))
+
+    pairs = as_pairs(studies["image_id"], studies["prior_image_id"])
+    answers = PairRunner(predictor, films.read, World(predictor.device)).map(
+        lambda current, priors: zip(
+            predictor.write(visual := predictor.see(current, priors)), predictor.classify(visual), strict=True
+        ),
+        pairs,
+        "Predicting",
+    )
+    reports, probabilities = zip(*answers, strict=True)
+    cautions = [find_cautions(predictor.bundle.record, root / now, root / old if old else None) for now, old in pairs]
+    counts = Counter(caution for found in cautions for caution in found)
+    notes += [f"{caution} ({count:,} of {len(pairs):,} studies)" for caution, count in counts.items()]
+
+    table = studies.drop(columns="split").rename(columns={"image_id": "image", "prior_image_id": "prior_image"})
+    table["report"] = list(reports)
+    table[PROBABILITY_COLUMNS] = np.stack(probabilities).reshape(len(table), -1).astype(float).round(6)
+    table.loc[table["prior_image"].isna(), PROBABILITY_COLUMNS] = np.nan
+    return table.assign(warnings=[" ".join(found) for found in cautions]), notes
+
+
+class _Films:
+    """All are tried before pairing, because an unreadable film cannot be a prior."""
+
+    def __init__(self, root: Path, names: list[str], predictor: Predictor) -> None:
+        self._root, self._size = root, predictor.bundle.images.size
+        self._kept: dict[str, np.ndarray] = {}
+        self.readable: list[str] = []
+        self.faults: dict[str, list[str]] = {}
+        for name in track(names, "Reading images", len(names)):
+            try:
+                film = read_image(root / name, self._size)
+            except UnreadableImageError as error:
+                self.faults.setdefault(error.reason, []).append(name)
+                continue
+            self.readable.append(name)
+            if len(self._kept) * film.nbytes < BYTES_KEPT:
+                self._kept[name] = film
+
+    def read(self, names: list[str]) -> np.ndarray:
+        kept = self._kept
+        return np.stack([kept[name] if name in kept else read_image(self._root / name, self._size) for name in names])
+
+
+def _count_omissions(images: pd.DataFrame, studies: pd.DataFrame, faults: dict[str, list[str]]) -> list[str]:
+    notes = [f"Cannot read {len(names):,} of the images ({some(names)}): {reason}." for reason, names in faults.items()]
+    every = images.drop_duplicates("study_id").set_index("study_id")
+    if len(absent := every.index.difference(studies["study_id"])):
+        notes.append(
+            f"Left out {len(absent):,} of {len(every):,} studies, with no readable frontal film: {some(absent)}."
+        )
+    untimed = every["time"].isna() & every["patient_id"].duplicated(keep=False)
+    if untimed.any():
+        notes.append(
+            f"{untimed.sum():,} of {len(every):,} studies have no date or day_offset, "
+            "so they were not paired with their patient's other studies."
+        )
+    return notes

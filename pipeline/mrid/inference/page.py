@@ -1,0 +1,121 @@
+"""The page of `mrid serve`."""
+
+from html import escape
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from mrid.images.reader import UnreadableImageError, read_image
+from mrid.inference.cautions import find_cautions
+from mrid.inference.examples import unseen_examples
+from mrid.inference.figure import COLOURS
+from mrid.inference.heat_map import METHOD, heat_map
+from mrid.inference.overlay import overlay, seen_part
+from mrid.inference.prediction import Progression, Reading
+from mrid.inference.predictor import Predictor
+
+LOOPBACK = "127.0.0.1"
+EXAMPLES = 3
+DISPLAY_SIZE = 512
+STYLE = """
+.notice { margin: 0 0 .4rem; padding: .5rem .8rem; border-left: 4px solid #e69f00; background: #e69f0022; }
+.notice.error { border-color: #b3261e; background: #b3261e22; }
+#report p { font-size: 1.1rem; line-height: 1.6; }
+#progression table { width: 100%; font-variant-numeric: tabular-nums; }
+#progression :is(table, tr, th, td) { border: 0; }
+#progression :is(th, td) { padding: .3rem .6rem; }
+"""
+
+
+def launch(predictor: Predictor, scratch: Path, port: int, max_megabytes: int) -> gr.Blocks:
+    """Start serving, and return. Every setting that Gradio would take from the environment is given here."""
+    page = _build(predictor, scratch)
+    page.launch(
+        server_name=LOOPBACK,
+        server_port=port,
+        share=False,
+        max_file_size=f"{max_megabytes}mb",
+        enable_monitoring=False,
+        ssr_mode=False,
+        mcp_server=False,
+        footer_links=[],
+        theme=gr.themes.Base(font=["system-ui", "sans-serif"], font_mono=["monospace"]),  # no fonts from the web
+        css=STYLE,
+        quiet=True,
+        prevent_thread_lock=True,
+    )
+    return page
+
+
+def _build(predictor: Predictor, scratch: Path) -> gr.Blocks:
+    with gr.Blocks(title="MRID", analytics_enabled=False) as page:
+        gr.Markdown("# MRID\nWhat changed between two frontal chest X-rays? Research software, not a medical device.")
+        with gr.Row():
+            # Files, not Gradio's images: those are re-encoded, and cannot be DICOM.
+            prior = gr.File(label="Prior film: JPEG, PNG or DICOM", height=130, elem_id="prior-file")
+            current = gr.File(label="Current film", height=130, elem_id="current-file")
+        with gr.Row():
+            examples = list(islice(unseen_examples(), EXAMPLES))
+            buttons = [gr.Button(f"Phantom example {number + 1}") for number in range(EXAMPLES)]
+            swap = gr.Button("Swap the order", variant="primary")
+        notices = gr.HTML(elem_id="notices")
+        with gr.Row():
+            pictures = [
+                gr.Image(label=label, elem_id=name, interactive=False, format="png", buttons=["fullscreen"])
+                for name, label in {"prior": "Prior", "current": "Current", "heat-map": "Heat map"}.items()
+            ]
+        with gr.Row():
+            texts = [gr.HTML(elem_id="report"), gr.HTML(elem_id="progression")]
+
+        files = [current, prior]
+        for button, example in zip(buttons, examples, strict=True):
+            paths = tuple(map(str, example.save(scratch)))
+            button.click(lambda paths=paths: paths, None, files, api_visibility="private")
+        swap.click(lambda now, before: (before, now), files, files, api_visibility="private")
+        gr.on(
+            [file.change for file in files],
+            lambda now, before: answer(predictor, now, before),
+            files,
+            [notices, *pictures, *texts],
+            trigger_mode="always_last",
+            concurrency_limit=1,
+            api_visibility="private",
+        )
+    return page
+
+
+def answer(predictor: Predictor, current: str | None, prior: str | None) -> tuple[Any, ...]:
+    """The notices; the prior, the current film and the heat map; the report and the directions."""
+    if not current:
+        return _notices(["Add the current film."] if prior else []), None, None, None, "", ""
+    files, images = (Path(current), Path(prior) if prior else None), predictor.bundle.images
+    try:
+        reading = Reading.of_files(predictor, *files)
+        cautions = find_cautions(predictor.bundle.record, *files)
+        now, before = (seen_part(read_image(file, DISPLAY_SIZE), images) if file else None for file in files)
+    except UnreadableImageError as error:
+        return _notices([f"Cannot read {error.path.name}: {error.reason}."], "error"), None, None, None, "", ""
+    report = f"<h3>Report</h3><p>{escape(reading.report)}</p>"
+    if now is None or before is None:
+        return _notices(cautions), None, now, None, report, "<p>Add a prior film to see what changed.</p>"
+    report += f"<small>Heat map: {METHOD}. Each map is stretched to its own peak, even if nothing changed.</small>"
+    return _notices(cautions), before, now, overlay(now, heat_map(reading)), report, _table(reading.progression)
+
+
+def _notices(messages: list[str], kind: str = "") -> str:
+    return "".join(f'<p class="notice {kind}" role="alert">{escape(message)}</p>' for message in messages)
+
+
+def _table(progression: Progression) -> str:
+    def cell(direction: str, share: float) -> str:
+        bar = f"linear-gradient(90deg, {COLOURS[direction]}99 {share:.1%}, transparent 0)"
+        return f'<td style="background: {bar}">{share:.2f}</td>'
+
+    head = "".join(f"<th>{direction}</th>" for direction in COLOURS)
+    rows = "".join(
+        f"<tr><th>{finding.replace('_', ' ')}</th>{''.join(cell(*item) for item in row.items())}</tr>"
+        for finding, row in progression.items()
+    )
+    return f"<h3>Direction, if the finding is in either film</h3><table><tr><th></th>{head}</tr>{rows}</table>"

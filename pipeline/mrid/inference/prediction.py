@@ -1,0 +1,70 @@
+"""One study at a time: its films, and what the model makes of them.
+
+Shapes: S the packed size, N image tokens, F the frozen encoder's width, D width.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from torch import Tensor
+
+from mrid.images.reader import read_image
+from mrid.inference.predictor import Predictor
+from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
+
+Progression = dict[str, dict[str, float]]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """`progression` maps finding to direction to probability, and is empty without a prior."""
+
+    report: str
+    progression: Progression
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """Each step runs when it is first asked for, and once."""
+
+    predictor: Predictor
+    films: np.ndarray  # uint8 [1 or 2, S, S]: the current film, then its prior
+
+    @classmethod
+    def of_files(cls, predictor: Predictor, image: Path, prior: Path | None) -> Self:
+        size = predictor.bundle.images.size
+        return cls(predictor, np.stack([read_image(path, size) for path in (image, prior) if path]))
+
+    @property
+    def has_prior(self) -> bool:
+        return len(self.films) > 1
+
+    @cached_property
+    def features(self) -> Tensor:
+        """[1 or 2, N, F]"""
+        return self.predictor.encode(self.films)
+
+    @cached_property
+    def visual(self) -> Tensor:
+        """[1, N, D]"""
+        return self.predictor.see([self.features[0]], [self.features[1] if self.has_prior else None])
+
+    @cached_property
+    def report(self) -> str:
+        return self.predictor.write(self.visual)[0]
+
+    @cached_property
+    def progression(self) -> Progression:
+        return name_probabilities(self.predictor.classify(self.visual)[0]) if self.has_prior else {}
+
+    @property
+    def prediction(self) -> Prediction:
+        return Prediction(self.report, self.progression)
+
+
+def name_probabilities(probabilities: np.ndarray) -> Progression:
+    rows = zip(PROGRESSION_FINDINGS, probabilities.tolist(), strict=True)
+    return {finding: dict(zip(DIRECTIONS, row, strict=True)) for finding, row in rows}

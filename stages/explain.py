@@ -1,0 +1,26 @@
+"""Draw the heat maps of the run report's first few cases that have a prior."""
+
+from mrid.evaluation.cases import CASES_FILE
+from mrid.files import read_json
+from mrid.images.store import ImageStore
+from mrid.inference.cautions import model_cautions
+from mrid.inference.explanation import explain_pair
+from mrid.inference.figure import save_figure
+from mrid.inference.prediction import Reading
+from mrid.inference.predictor import Predictor
+from mrid.model.bundle import Bundle
+from mrid.model.devices import choose_device
+from mrid.params.schema import Params
+from mrid.project import paths
+
+CASES_EXPLAINED = 3
+
+
+def main(params: Params) -> None:
+    predictor = Predictor(Bundle.load(paths.TRAINED_MODEL), choose_device(params.runtime.device), params.generate)
+    cautions, store = model_cautions(predictor.bundle.record, has_prior=True), ImageStore(paths.IMAGES)
+    cases = enumerate(read_json(paths.SCORES / CASES_FILE))
+    paths.EXPLANATIONS.mkdir(parents=True, exist_ok=True)
+    for place, case in [(place, case) for place, case in cases if case["prior_image_id"]][:CASES_EXPLAINED]:
+        reading = Reading(predictor, store.read([case["image_id"], case["prior_image_id"]]))
+        save_figure(explain_pair(reading, cautions), paths.EXPLANATIONS / f"{place}.jpg")

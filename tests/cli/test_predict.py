@@ -1,0 +1,111 @@
+import json
+import shutil
+import socket
+
+import pandas as pd
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from mrid.cli.app import app
+from mrid.errors import MridError
+from mrid.evaluation.published import COLUMNS
+from mrid.evaluation.submissions import read_submission
+from mrid.images.pack import pack_images
+from mrid.inference.predictor import Predictor
+from mrid.model.card import PHANTOM_WARNING
+from mrid.params.schema import Params
+from mrid.project import paths
+from mrid.sources.snapshot import write_table
+from stages import generate
+from tests.tiny import IMAGES
+from tests.use import DECODING, save_model, write_film, write_pair
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_model(tmp_path / paths.FINAL_MODEL, source="phantom")
+    write_pair(tmp_path)
+    (tmp_path / "films.csv").write_text(
+        "patient_id,study_id,image,day_offset,report\n1,=old,prior.jpg,0,Clear.\n1,007,current.png,1,New edema."
+    )
+    return tmp_path
+
+
+def mrid(line):
+    return CliRunner().invoke(app, line.split(), catch_exceptions=False)
+
+
+def test_a_copied_bundle_with_no_network_writes_what_the_generate_stage_wrote(project, monkeypatch):
+    films = {name: write_film(project / name) for name in ("a.png", "b.jpg", "c.dcm", "d.jpg")}
+    pack_images(films, paths.IMAGES, IMAGES.size, max_unreadable=0, workers=1, resume_folder=project / "resume")
+    names = list(films)
+    priors = dict(zip(names[1:], names, strict=False))
+    pairs = pd.DataFrame({"patient_id": "1", "study_id": names, "image_id": names, "split": "val"})
+    earlier = pairs["study_id"].map(priors)
+    write_table(paths.PAIRS, pairs.assign(prior_study_id=earlier, prior_image_id=earlier, gap_days=1.0))
+    write_table(paths.REPORTS, pairs[["study_id"]].assign(text="Clear."))
+    write_table(paths.PUBLISHED / "cohorts.parquet", pd.DataFrame(columns=list(COLUMNS)))
+    shutil.copytree(paths.FINAL_MODEL, paths.TRAINED_MODEL)
+    generate.main(Params(generate=DECODING))
+    written = pd.read_parquet(paths.PREDICTIONS)
+    assert len(written) == 7
+    assert written["prediction"].nunique() > 3
+
+    shutil.copytree(paths.TRAINED_MODEL, "elsewhere")
+    shutil.rmtree(paths.MODELS)
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("used the network"))
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: pytest.fail("used the network"))
+    for row in written.itertuples():
+        prior = f"--prior {priors[row.study_id]}" if row.task == "lrrg" else ""
+        result = mrid(f"predict {row.study_id} {prior} --model elsewhere --json")
+        assert json.loads(result.stdout)["report"] == row.prediction
+
+
+def test_json_is_alone_on_standard_output_and_the_text_form_agrees(project):
+    as_json, as_text = (mrid(f"predict current.png --prior prior.jpg {option}") for option in ("--json", ""))
+    answer, lines = json.loads(as_json.stdout), as_text.stdout.splitlines()
+    assert as_json.stderr == as_text.stderr == f"Warning: {PHANTOM_WARNING}\n"
+    assert list(answer) == ["report", "progression"]
+    assert lines[0] == answer["report"]
+    assert lines[4].split() == ["edema", *(f"{value:.2f}" for value in answer["progression"]["edema"].values())]
+
+
+def test_a_manifests_table_is_scored_and_its_text_stays_text(project, monkeypatch):
+    monkeypatch.setattr(Predictor, "write", lambda _, visual: ["=1+1"] * len(visual))
+    result = mrid("predict films.csv --output out/predictions.csv")
+    assert PHANTOM_WARNING in result.stderr
+    assert "Wrote 2 reports to out/predictions.csv, 1 of them with a prior." in result.stderr
+    assert '"=' not in (project / "out/predictions.csv").read_text()
+    joined = read_submission(project / "films.csv", project / "out/predictions.csv")
+    assert joined.to_numpy().tolist() == [["007", "New edema.", "=1+1", "1"], ["=old", "Clear.", "=1+1", "1"]]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("predict models/final/README.md", r"README\.md: it is not a JPEG, PNG or DICOM file"),
+        ("predict current.png --prior gone.png", r"gone\.png: the file does not exist"),
+        ("predict films.csv", "as in --output predictions.csv"),
+        ("predict films.csv --output films.csv", "would overwrite the input"),
+        ("predict films.csv --output out.csv --prior prior.jpg", "are for a single film"),
+        ("predict current.png --output out.csv", "--output is for a"),
+        ("explain current.png --prior prior.jpg --output prior.jpg", "would overwrite the input"),
+        ("explain current.png --prior prior.jpg --output figure.docx", r"ends in \.png"),
+    ],
+)
+def test_a_mistake_gets_one_line(project, line, message):
+    with pytest.raises(MridError, match=message) as caught:
+        mrid(line)
+    assert "\n" not in str(caught.value)
+
+
+def test_explain_prints_the_prediction_and_each_trial_and_draws_the_figure(project):
+    result = mrid("explain current.png --prior prior.jpg")
+    assert result.stdout.startswith(mrid("predict current.png --prior prior.jpg").stdout)
+    trials = [line.split()[0] for line in result.stdout.splitlines()[-5:]]
+    assert trials == ["reversed", "occluded", "shifted", "rotated", "brightened"]
+    assert PHANTOM_WARNING in result.stderr
+    with Image.open("explanation.png") as figure:
+        assert figure.format == "PNG"

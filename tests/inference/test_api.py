@@ -1,0 +1,108 @@
+import subprocess
+import sys
+import warnings
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+import mrid
+from mrid.images.reader import read_image
+from mrid.inference import cautions
+from mrid.inference.overlay import seen_part
+from mrid.model.card import PHANTOM_WARNING
+from mrid.params.data import ImageParams
+from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
+from tests.use import save_model, write_film, write_pair
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return mrid.load(save_model(tmp_path_factory.mktemp("api") / "model"))
+
+
+def warned(call, *arguments):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        call(*arguments)
+    return [str(warning.message) for warning in caught if warning.category is mrid.MridWarning]
+
+
+def test_importing_mrid_and_its_commands_loads_nothing_heavy():
+    script = "import sys, mrid.cli.app; assert not {'torch', 'pandas', 'numpy', 'gradio'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_every_public_name_resolves():
+    assert [getattr(mrid, name).__name__ for name in mrid.__all__] == mrid.__all__
+
+
+def test_predict_is_generate_and_classify_and_depends_on_the_order(model, tmp_path):
+    current, prior = write_pair(tmp_path)
+    prediction = model.predict(str(current), str(prior))
+    assert prediction == mrid.Prediction(model.generate(current, prior), model.classify(current, prior))
+    assert tuple(prediction.progression) == PROGRESSION_FINDINGS
+    for row in prediction.progression.values():
+        assert (tuple(row), sum(row.values())) == (DIRECTIONS, pytest.approx(1, abs=1e-5))
+    assert model.classify(prior, current) != prediction.progression
+
+
+def test_one_film_gets_a_report_and_no_directions(model, tmp_path):
+    current, _ = write_pair(tmp_path)
+    assert model.predict(current) == mrid.Prediction(model.generate(current), {})
+    with pytest.raises(mrid.MridError, match="needs two films"):
+        model.classify(current, None)
+
+
+def test_films_and_texts_embed_as_unit_vectors_of_one_space(model, tmp_path):
+    current, prior = write_pair(tmp_path)
+    vectors = np.stack([model.embed(current), model.embed(current, prior), model.embed_text("Edema is improved.")])
+    assert np.linalg.norm(vectors, axis=1) == pytest.approx([1, 1, 1], abs=1e-5)
+    assert not np.allclose(vectors[0], vectors[1], atol=1e-3)
+
+
+def test_a_phantom_model_says_so_in_every_kind_of_prediction(model, tmp_path):
+    phantom, pair = mrid.load(save_model(tmp_path / "phantom", source="phantom")), write_pair(tmp_path)
+    for call in (phantom.predict, phantom.generate, phantom.classify, phantom.embed, phantom.explain):
+        assert warned(call, *pair) == [PHANTOM_WARNING]
+    assert warned(model.predict, *pair) == []
+
+
+def test_a_model_trained_without_priors_says_so_when_given_one(tmp_path):
+    model, pair = mrid.load(save_model(tmp_path / "openi", source="openi", pairs=0)), write_pair(tmp_path)
+    assert (warned(model.generate, *pair), warned(model.generate, pair[0])) == ([cautions.NEVER_COMPARED], [])
+
+
+@pytest.mark.parametrize(
+    ("prior", "expected"),
+    [
+        ({"ViewPosition": "AP", "PatientID": "7", "StudyDate": "20200101", "StudyTime": "2300"}, []),
+        ({}, []),
+        ({"ViewPosition": "LL"}, [cautions.NOT_FRONTAL.format("prior")]),
+        ({"PatientID": "007"}, [cautions.TWO_PATIENTS]),
+        ({"StudyDate": "20200103", "StudyTime": "0100"}, [cautions.PRIOR_IS_LATER]),
+        ({"StudyDate": "20200102", "StudyTime": "093001"}, [cautions.PRIOR_IS_LATER]),
+        ({"StudyDate": "20200102", "StudyTime": "0929"}, []),
+        ({"StudyDate": "20200102"}, []),
+    ],
+)
+def test_dicom_headers_warn_of_a_pair_that_makes_no_sense(model, tmp_path, prior, expected):
+    current = write_film(tmp_path / "a.dcm", ViewPosition="PA", PatientID="7", StudyDate="20200102", StudyTime="0930")
+    assert warned(model.classify, current, write_film(tmp_path / "b.dcm", **prior)) == expected
+
+
+def test_a_lateral_current_film_warns_with_no_prior(model, tmp_path):
+    lateral = write_film(tmp_path / "a.dcm", ViewPosition="LATERAL")
+    assert warned(model.generate, lateral) == [cautions.NOT_FRONTAL.format("current")]
+
+
+def test_every_format_sample_is_predicted(model, real_data):
+    files = [file for file in (real_data / "format-samples").iterdir() if file.suffix in (".dcm", ".png")]
+    assert len(files) == 5
+    assert all(model.generate(file) for file in files)
+
+
+def test_one_radiograph_in_three_formats_gives_nearly_one_input(real_data):
+    images = ImageParams()
+    films = [seen_part(read_image(file, images.size), images) / 255 for file in real_data.glob("format-samples/RG1*")]
+    assert len(films) == 3
+    assert max(np.abs(one - other).mean() for one, other in combinations(films, 2)) < 0.02
