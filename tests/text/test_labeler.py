@@ -178,4 +178,4 @@ def test_findings_agree_with_openis_mesh_terms(labeler, real_data):
     agreed = len(true & found)
     f1 = 2 * agreed / (len(true) + len(found))
     print(f"{number + 1} reports: precision {agreed / len(found):.3f}, recall {agreed / len(true):.3f}, F1 {f1:.3f}")
-    assert f1 >= 0.89  # what the rules reach; docs/labeler.md explains the gap to 0.90
+    assert f1 >= 0.90
