@@ -24,6 +24,7 @@ from mrid.reversal.decompose import classify, describes_one_film
         ("Diffusely increased interstitial markings.", Kind.STATIC),
         ("Emphysema with decreased vascular markings.", Kind.STATIC),
         ("Opacities with more confluent consolidation at the base.", Kind.STATIC),
+        ("Prior lobectomy with increased interstitial markings.", Kind.STATIC),
         ("The nodule is better seen on CT.", Kind.STATIC),
     ],
 )

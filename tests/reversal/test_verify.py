@@ -44,6 +44,7 @@ TWO = "The left effusion and right atelectasis have increased."
         (LEFT, "The left effusion has decreased. The heart is normal.", "other_film"),
         ("New small effusion.", "The large effusion has resolved.", "added_words"),
         (LEFT, "Here is your answer: the left effusion has decreased.", "added_words"),
+        ("The effusion is much larger.", "The effusion is slightly smaller.", "added_words"),
         (LEFT, "The left effusion has decreased?", "added_words"),
     ],
 )

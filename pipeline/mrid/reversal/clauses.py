@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import Enum
 
-from mrid.reversal.cues import ADVERB, COMPARISON, NEGATION, SEEN, SPATIAL, STABLE, Cue, find_cues, has_cue_word, words
+from mrid.reversal.cues import ADVERB, NEGATION, SEEN, SPATIAL, STABLE, Cue, find_cues, has_cue_word, refers_back, words
 
 
 class Kind(Enum):
@@ -27,16 +27,18 @@ LIST_NUMBER = re.compile(r"^\d{1,2}[.)]\s+")
 _HEADING = re.compile(r"^[\w /-]{3,40}:\s+")
 _STUDY = (
     r"(?:(?:chest|portable|frontal|AP|PA|CT|x{3,}) )*(?:stud(?:y|ies)|exam(?:ination)?s?|radiographs?|films?|x-?rays?"
-    r"|images?|imaging|CT|scan|CXR|one)"
+    r"|images?|imaging|CT|scan|CXRs?|one|comparison)"
 )
 _WHEN = (
     r"(?:_+|x{3,}|\d+[/:-][\d/:-]+(?: ?[ap]\.?m\.?)?|yesterday|(?:earlier )?(?:today|this morning|(?:on )?(?:the )?same"
-    r" day)|the (?:prior|previous) day|(?:(?:approximately|about) )?(?:\w+ )?(?:hours?|days?|weeks?|months?|years?) "
+    r" day)|this date|admission|the (?:prior|previous) day|(?:(?:approximately"
+    r"|about) )?(?:\w+ )?(?:hours?|days?|weeks?|months?|years?) "
     r"(?:ago|earlier|prior|before|previously))"
 )
 _EARLIER = (
     rf"(?:(?:that|those) (?:of|on) )?(?:the |a |his |her )?(?:patient's )?(?:(?:(?:most recent|recent|prior|previous"
-    rf"|preceding|earlier|last|comparison|yesterday's|{_WHEN}) )+{_STUDY}|{_STUDY}(?= (?:of|from|dated|performed"
+    rf"|preceding|earlier|last|initial|daily|baseline|remote|comparison|yesterday's"
+    rf"|{_WHEN}) )+{_STUDY}|{_STUDY}(?= (?:of|from|dated|performed"
     rf"|obtained|{_WHEN}))|{_WHEN}|priors?|previous(?:ly)?|before)"
     rf"(?:(?:,(?! x{{3,}} \w))? (?:(?:of|from|dated|on|at|in|and|through|performed|obtained|done|taken) )*{_WHEN})*"
 )
@@ -45,25 +47,40 @@ _TIME_PHRASE = re.compile(
     r"|versus|(?:(?:that|which) (?:was|were) )?(?:seen|noted|described|present) (?:on|in)"
     rf"|than(?: (?:it was|they were))?(?: (?:on|in|at))?) {_EARLIER}(?![\w'])"
     r"|,? ?\b(?:(?:in|over|during) the (?:interval|interim)|on (?:the current|the present|today's|this) "
-    rf"{_STUDY}|over the (?:past|last) (?:\w+ )?(?:hours|days?|weeks?)|today|as (?:described|detailed) above)\b",
+    rf"{_STUDY}|over the (?:past|last) (?:\w+ )?(?:hours|days?|weeks?)|today|as (?:described|detailed) above"
+    r"|on (?:hospital )?day \w+|(?:\w+ )?(?:hours?|days?|weeks?|months?) later|(?:the )?(?:next|following) day"
+    r"|at discharge|(?:nearly |about )?\w+ (?:days?|weeks?) after (?:presentation|admission|onset)"
+    r"|(?:on|at) follow-? ?up)\b",
     re.IGNORECASE,
 )
 _ASIDE = re.compile(
-    rf"(?:, (?:and )?| \(| and )(?:{SPATIAL.pattern})"
+    rf"(?:, (?:and )?| \(|(?<!on the left)(?<!on the right) and )(?:{SPATIAL.pattern})"
     r"(?:\)|,(?= (?:is|are|has|have)\b)|(?=[,;]|$| (?:is|are|has|have|with)\b))",
     re.IGNORECASE,
 )
 
 _FILM_SHOWS = re.compile(
-    r"^(?:[\w-]+ ){0,5}?(?:x-?rays?|radiograph[sy]?|films?|CXR|study|views?|images?)\b[^;]{0,70}? "
+    r"^(?:[\w-]+ ){0,5}?(?:x-?rays?|radiograph[sy]?|films?|CXR|study|views?|images?|imaging)\b[^;]{0,70}? "
     r"(?:show(?:s|ed|ing)?|demonstrat(?:es?|ed|ing)|reveal(?:s|ed|ing)?) (?:that )?",
     re.IGNORECASE,
 )
 _FIGURE = re.compile(r" ?\((?:fig|panel|(?:\w+ )?arrow)[^()]*\)", re.IGNORECASE)
-_CAUSE = re.compile(r"^(?:following|after|status post) [\w -]+, ", re.IGNORECASE)
-_FRONTED_PLACE = re.compile(r"^((?:in|on|at|within) the (?:right|left)[\w -]*), ([^,;]+)$", re.IGNORECASE)
+_PREAMBLE = re.compile(
+    r"^(?:following|after|status post|(?:(?:as|when) )?compared (?:to|with)|in comparison (?:to"
+    r"|with)|since) [\w' -]+, ",
+    re.IGNORECASE,
+)
+_FRONTED_PLACE = re.compile(
+    r"^((?:in|on|at|within) the (?:right|left)[\w -]*?)(?:,| (?=there )) ?([^,;]+)$", re.IGNORECASE
+)
 _PLACE_WITH = re.compile(
     r"^((?:right|left)(?: (?:upper|mid|middle|lower|lung|lobe|base))+) with ([^,;]+)", re.IGNORECASE
+)
+# A coming or going can be worded as a denial.
+_GONE = re.compile(rf"^((?:the )?previous(?:ly)? [^,;]+ (?:is|are)) not (?=(?:{SEEN})\b)", re.IGNORECASE)
+_ARRIVED = re.compile(
+    rf"(?:\b(?:was|were) |(?<=, ))not (?:previously (?:{SEEN})|(?:{SEEN}) (?:previously|on {_EARLIER}))(?=[,;]|$)",
+    re.IGNORECASE,
 )
 _STILL_THERE = re.compile(r",? but (?:persistent|still present),?(?= \w)", re.IGNORECASE)
 
@@ -78,18 +95,22 @@ _FIRM_JOINT = re.compile(
     r"(\s*;\s*(?:however,? )?|(?<!signs)(?<!^findings)(?<!^findings are),? (?:(?:and|but|which|that) (?:is |are )?)?"
     rf"(?:{INTERPRETATION}) "
     r"|,? (?:and )?(?:but|however,?|while|whereas|although|though|which"
-    r"|(?:associated |along |now )?(?<!consistent )(?<!compatible )(?<!keeping )with(?! respect| air bronchogram)"
-    r"|after|following|status post|causing|resulting in|despite|given|showing|otherwise,?|except(?: for)?) "
+    r"|(?:associated |along |now )?(?<!consistent )(?<!compatible )(?<!keeping )with(?! respect"
+    r"| (?:an )?air bronchogram)"
+    r"|obscur(?:es|ing)|silhouett(?:es|ing)|displacing|(?:completely )?effacing|raising|raises"
+    r"|after|following|status post|causing|leaving|resulting in|despite|given|showing|otherwise,?|except(?: for)?) "
     r"|,? (?:and )?(?=without |(?:now |currently )?measur(?:ing|es?) )|(?:,| and|, and) (?=(?:is |are )?now ))",
     re.IGNORECASE,
 )
 _LOOSE_JOINT = re.compile(r"(,? and, \w+ly, |,? (?:and|as well as) |, )", re.IGNORECASE)
 VERB = words(
-    r"is|are|was|were|has|have|had|appears?|seems?|remains?|persists?|shows?|demonstrates?|reveals?|continues?|may|might"
+    r"is|are|was|were|has|have|had|appears?|seems?|remains?|persists?|shows?|demonstrates?|reveals?"
+    r"|continues?|may|might"
     r"|could|can|should|would|will|does|do|ends?|terminates?|projects?|lies?|measures?|extends?"
 )
 SIZE = (
-    r"tiny|trace|minimal|small|mild|moderate|large|severe|massive|marked|extensive|substantial|significant|slight|subtle"
+    r"tiny|trace|minimal|small|mild|moderate|large|severe|massive|marked|extensive|substantial"
+    r"|significant|slight|subtle"
     r"|minor|modest"
 )
 _OWN_STATEMENT = re.compile(
@@ -125,13 +146,14 @@ ONE_WAY = words(
 
 def read_clauses(sentence: str) -> tuple[list[Clause], bool]:
     """The clauses of `sentence` without its dates and asides, and whether it refers to an earlier study."""
-    compared = COMPARISON.search(sentence) is not None
+    compared = refers_back(sentence)
     text = _HEADING.sub("", LIST_NUMBER.sub("", sentence)).rstrip(" .!")
-    text = _ASIDE.sub("", _FIGURE.sub("", text))
+    text = re.sub(r" \((which [^()]+)\)$", r", \1", text)
+    text = _ARRIVED.sub("is new", _GONE.sub(r"\1 no longer ", _ASIDE.sub("", _FIGURE.sub("", text))))
     # "Enlarged" is a cue only beside the time phrase that is about to go.
     text = re.sub(r"\benlarged(?= since| compared| from| in the interval)", "larger", text)
-    text = _CAUSE.sub("", _TIME_PHRASE.sub("", _STILL_THERE.sub("", text)).strip(" ,"))
-    text = _FILM_SHOWS.sub(lambda lead: lead[0] if has_cue_word(lead[0]) or NEGATION.search(lead[0]) else "", text)
+    text = _TIME_PHRASE.sub("", _STILL_THERE.sub("", _PREAMBLE.sub(_unless_it_tells, text))).strip(" ,")
+    text = _FILM_SHOWS.sub(_unless_it_tells, _PREAMBLE.sub(_unless_it_tells, text))
     text = _FRONTED_PLACE.sub(lambda match: f"{match[2]} {match[1][0].lower()}{match[1][1:]}", text)
     text = _PLACE_WITH.sub(lambda match: f"{match[2]} in the {match[1].lower()}", text)
     pieces = ["", *_FIRM_JOINT.split(text)]
@@ -139,6 +161,10 @@ def read_clauses(sentence: str) -> tuple[list[Clause], bool]:
     for joint, piece in zip(pieces[::2], pieces[1::2], strict=True):
         clauses += [_clause(*part, compared) for part in _split_lists(joint, piece, compared)]
     return clauses, compared
+
+
+def _unless_it_tells(lead: re.Match[str]) -> str:
+    return lead[0] if has_cue_word(lead[0]) or NEGATION.search(lead[0]) else ""
 
 
 def _split_lists(joint: str, text: str, compared: bool) -> list[tuple[str, str]]:

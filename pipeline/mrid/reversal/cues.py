@@ -37,17 +37,21 @@ SEEN = (
 )
 _QUALITY = (
     "pronounced|prominent|conspicuous|apparent|evident|extensive|severe|dense|confluent|marked|distended|engorged"
-    "|widespread|obvious|perceptible|visible|congested|opacified|consolidated|numerous|enlarged|elevated|dilated"
+    "|widespread|obvious|perceptible|visible|congested|opacified|consolidated|numerous|enlarged"
+    "|elevated|dilated|widened"
 )
 _STUFF = (
     r"(?:(?:pulmonary|pleural|vascular|interstitial|right|left|basilar|bibasilar) )*"
     r"(?:edema|fluid|effusion|atelectasis|congestion|consolidation|opacification)"
 )
-_COMPARISON = (
+_COMPARISON = words(
     r"interval|interim|since|compar(?:ed|ison)|prior|previous(?:ly)?|earlier|yesterday|now|further"
     r"|(?:from|than|relative to) (?:before|the (?:last|most recent|study|exam\w*)|_+|x{3,}|\d\S*)"
 )
-COMPARISON = words(_COMPARISON)
+_HISTORY = words(
+    r"(?:prior|previous) (?!stud|exam|radiograph|film|chest|CT|imag|x-?ray|x{3}|CXR|day"
+    r"|and\b)(?=[a-z])(?<!to prior )(?<!from prior )\w+"
+)
 STABLE = words(
     r"stable|unchanged|constant|maintained|stability|unaltered"
     r"|(?:no|without|little)(?: (?:evidence of|any|significant|relevant|substantial|appreciable|gross|major|definite"
@@ -64,16 +68,17 @@ def _of_volumes(word: str) -> str:
 _ENDING = "(?:e|es|ed|ing)"
 _PATTERNS = {
     (Scale.PRESENCE, False): (
-        rf"resolved|resolution|cleared|disappeared|disappearance|no longer(?: \w+ly)? (?:{SEEN})|no longer"
+        rf"resolved|resolution|cleared|disappeared|disappearance|(?<=complete )clearing"
+        rf"|no longer(?: \w+ly)? (?:{SEEN})|no longer"
     ),
     (Scale.PRESENCE, True): (
         rf"newly (?:{SEEN}|developed|appeared|appearing|occurred|occurring|developing|placed|inserted)|newly"
         r"|new[- ]onset(?: of)?|new|developed|development|(?:(?<=has )|(?<=have ))appeared|(?<=interval )appearance"
-        r"|reappeared|recurred"
+        r"|reappeared|recurred|emerged"
     ),
     (Scale.STATE, False): (
         rf"improv{_ENDING}|improvements?|better|resolving|clearing|regress(?:ed|ing|ion)|alleviat(?:ed|ing)"
-        r"|reced(?:ed|ing)|subsid(?:ed|ing)"
+        r"|reced(?:ed|ing)|subsid(?:ed|ing)|(?:ab|re)sorbed"
     ),
     (Scale.STATE, True): (
         rf"worse|worsen(?:s|ed|ing)?|progress(?:ed|ing|ion|ive)|deteriorat(?:{_ENDING}|ion)|developing"
@@ -86,7 +91,7 @@ _PATTERNS = {
     (Scale.AMOUNT, True): (
         rf"increas{_ENDING}|larger|bigger|greater|enlarging|growing|grown|growth|re-?accumulat(?:ed|ing|ion)"
         rf"|{_of_volumes('higher')}|(?:(?<=has )|(?<=interval )|(?<=further ))accumulat(?:ed|ion)"
-        rf"|more (?:{_QUALITY})|more(?= {_STUFF})|(?:(?<=has )|(?<=have )|(?<=further ))(?:enlarged|extended)"
+        rf"|more (?:{_QUALITY})|more(?= {_STUFF})|(?:(?<=ha[sd] )|(?<=have )|(?<=further ))(?:enlarged|extended)"
         r"|(?<=has slightly )enlarged|enlarged(?= since| compared| from| in the interval)"
         r"|(?:(?<=interval )|(?<=further ))(?:enlargement|extension)"
     ),
@@ -113,7 +118,7 @@ _NEVER_TEMPORAL = words(
     r"|(?:high|low|contrast|spatial)[- ]resolution|the (?:larger|smaller)|chronic(?:ally)? increased"
     r"|(?:increased|decreased) (?:retrosternal|AP|anteroposterior|anterior[- ]posterior|(?:thoracic )?kyphosis|bone)"
     r"|(?:vague|subtle|faint) increased|(?:of|in) the (?:\w+ly )?increased"
-    r"|bone (?:density|mineralization) is \w+"
+    r"|bone (?:density|mineralization) is \w+|progressive massive fibrosis"
 )
 # Without a word of comparison, these say "more than normal" and not "more than before".
 _ABOVE_NORMAL = words(
@@ -144,6 +149,11 @@ def find_cues(text: str, compared: bool) -> list[Cue]:
         for match in matches
         if not any(start <= match.start() < end for start, end in static)
     ]
+
+
+def refers_back(sentence: str) -> bool:
+    """Whether `sentence` refers to an earlier study. "Prior sternotomy" does not."""
+    return _COMPARISON.search(_HISTORY.sub("", sentence)) is not None
 
 
 def has_cue_word(text: str) -> bool:

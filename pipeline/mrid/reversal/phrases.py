@@ -1,131 +1,124 @@
-"""The little English grammar that the rules need: noun phrases, number, articles."""
+"""Reading the name of a finding. Every word must be of a known class, in an order that makes a noun phrase."""
 
 import re
+from dataclasses import dataclass
 
-from mrid.reversal.clauses import SIZE, VERB
-from mrid.reversal.cues import ADVERB, NEGATION, SEEN, STABLE, words
+from mrid.reversal.cues import SEEN
+from mrid.reversal.vocabulary import tag
 
 
 class Unsure(Exception):
     """The rules cannot be certain of this sentence's inversion."""
 
 
-_ABNORMALITY = (
-    r"effusions?|o?edema|\w*pneumothora\w+|pneumo\w+|consolidat\w+|atelecta\w+|opaci\w+|infiltrat\w+|densit\w+|nodul\w+"
-    r"|mass(?:es)?|lesions?|disease|congestion|cardiomegaly|fractures?|collapse|thickening|fluid|emphysema|air|gas"
-    r"|collections?|shadow\w*|haz\w+|blunting|elevation|widening|enlargement|prominence|engorgement|fullness|cavit\w+"
-    r"|\w*adenopathy|infection|aspiration|failure|overload|CHF|fibrosis|scarring|hernia|shift|process|abnormalit\w+"
-    r"|hemorrhage|hematoma|hemothorax|distention|distension|dilat\w+|deformit\w+|loss|markings|lucenc\w+|foc(?:us|i)"
-    r"|metasta\w+|tortuosity|cuffing|reticulation|attenuation|involvement|changes|ARDS|abscess|empyema|contusions?"
-    r"|\w*scoliosis|calcifications?"
+# Patterns over the letters of `vocabulary.tag`.
+_BEFORE_NOUN = r"(?:[smx]c{0,2}(?=[smxoqf])|[oqf])*"
+_PLACE = rf"(?:b|pa?{_BEFORE_NOUN}[oqf](?:cp?a?{_BEFORE_NOUN}o)*|pa?m*x|pam)"  # The last is "on the left".
+_FINDING = rf"a?{_BEFORE_NOUN}f{_PLACE}*"
+_MORE = rf"(?:c{{1,2}}p?{_FINDING})*"
+_NAME = re.compile(
+    rf"(?:a?{_BEFORE_NOUN}q(?:cq)?p)?{_FINDING}{_MORE}"
+    rf"|a?{_BEFORE_NOUN}(?:q(?:cq)?{_PLACE}*{_MORE}|(?:o|[mo]x){_PLACE}*)"
+    r"|a?[smo]*d+(?:pam)?"
 )
-DEVICE = words(r"tubes?|lines?|catheters?|PICC|pacemaker|pacer|drains?|stents?|devices?|port|ICD|AICD|leads?|wires?")
-ABNORMALITY = words(_ABNORMALITY)
-SUBJECT = words(
-    rf"{_ABNORMALITY}|aerat\w+|volumes?|inflation|expansion|inspirat\w+|ventilation|heart|cardi\w+|mediastin\w+|hil\w+"
-    r"|lungs?|pulmonary|pleural|vascula\w+|interstiti\w+|radiolog\w+|radiographic|findings|appearances?|lobes?|bases?"
-    rf"|subcutaneous|{DEVICE.pattern}|(?:right|left)$|^the (?:right|left)(?= (?:is|has)\b)"
-)
-_MEASUREMENT = re.compile(
-    r" (?:from [\d.]+(?: ?[cm]m)? )?to [\d.]+ ?[cm]m$|"
-    r"(?:\b(?:approximately|about|up to) )?\b\d+(?:\.\d+)?(?: ?x ?\d+(?:\.\d+)?)*[- ]?[cm]m\b(?: diameter)? ?"
-)
-_SIZES = rf"(?:(?:very|relatively|moderately) )?(?:{SIZE})(?:[- ](?:to|and)[- ](?:{SIZE})|-(?:{SIZE}))?(?:[- ]sized?)?"
-_GRADE_NOUN = (
-    r"increas|decreas|improvement|worsening\b(?: of| in|$)|progression|regression|reduction|deterioration|clearing"
-)
-_SIZE = re.compile(
-    rf"\b(?:from {_SIZES} )?to {_SIZES}$|(?<!more )(?<!less )\b{_SIZES},? "
-    rf"(?!(?:(?:interval|overall|further|radiological) )*(?:(?:{_GRADE_NOUN})"
-    r"(?!ed|ing(?! of))|(?<=interval )enlargement)|bowel|airways?)",
-    re.IGNORECASE,
-)
-_AMOUNT_OF = re.compile(rf"\b(?:an? )?{_SIZES} (?:amount|degree) of ", re.IGNORECASE)
+_PLACES = re.compile(f"{_PLACE}*")
+_MOST_WORDS = 30
+
 # True of one film, or of one direction of time.
 _ONE_SIDED = re.compile(
-    rf"\b(?:(?:previously|prior) (?:{SEEN}|reported|mentioned|identified)|previously|pre-?existing|pre-?existent|known"
-    r"|(?:the )?patient's|residual|remaining|persistent|persisting|continued|ongoing|further|again|now|still|also|since"
-    r"|already|subsequent(?:ly)?|additional(?:ly)?,?|however,?|otherwise,?|even)(?: |$)",
-    re.IGNORECASE,
-)
-_UNSAFE = words(
-    r"than|compar\w+|prior|previous|earlier|later|ago|yesterday|before|after|post|from|when|until|days?|hours?|weeks?"
-    r"|months?|years?|he|she|patient|it|this|these|they|those|that|who|where|having|being|because|as|more|less|most|only"
-    r"|normal|clear|low|lower(?! (?:lob|lung|zone|and|left|right|chest|hemi|half))|complete(?:ly)?|entire(?:ly)?|total"
-    r"|remov\w+|placement|insertion|bec[ao]me|continu\w+|remain\w*|persist\w*|recurr\w+|was|were|had|current|recent"
-    r"|admission|discharge|treatment|therapy|rest|other|above|below|tip|versus|CT|follow-?up|repeat"
-    r"|into|similar(?! to \w+ly| or)|(?<!appears )(?<!appear )(?<!seems )to (?:have|be)"
-)
-_THERE_IS = re.compile(
-    r"^(?:there(?:'s| is| are| has| have| appears to be)(?: been)?(?: evidence of)? |note is made of |evidence of )",
+    rf"\b(?:(?:previously|prior) (?:{SEEN}|reported|mentioned)|previous(?:ly)?|pre-?exist(?:ing|ent)|known|patient's"
+    rf"|residual|remaining|persist(?:ent|ing)|continued|ongoing|further|again|now|still|also|since|already|even"
+    r"|subsequent(?:ly)?|(?:in addition|additional(?:ly)?|however|otherwise|overall),?)(?: |$)",
     re.IGNORECASE,
 )
 _IS_SEEN = re.compile(
-    rf" (?:(?:is|are) (?:{SEEN})|(?:remains? )?(?:noted|seen|present|identified|demonstrated)|persists?|remains?$)\b",
+    rf" (?:(?:(?:is|are|was|were|can be|remains?) )?(?:{SEEN})|persists?|remains?)(?=$| (?:in|at|on|within|over|along"
+    r"|throughout|bilaterally)\b)",
     re.IGNORECASE,
 )
-_PREPOSITION = re.compile(
-    r" (?:of|in|at|on|within|along|over|overlying|projecting|involving|throughout|near|adjacent|around|under|beneath"
-    rf"|behind|across|with|for|bilaterally|{ADVERB}$)\b"
-    rf"| to (?!(?:{SIZE})\b)",
-    re.IGNORECASE,
+_LEANS_ON_ANOTHER = re.compile(r"^(?:adjacent|associated|accompanying|underlying|superimposed) ")
+_SECOND_NOUN = re.compile("collection|lesion|overload|deformit|change|opacit|densit")
+_PLURAL = re.compile(r"(?:(?<![isu])s|foci|ae|hila)(?<!\bgas)(?<!ARDS)$", re.IGNORECASE)
+_COUNTABLE = re.compile(
+    r"effusion|thorax|opacity|nodule|mass|lesion|infiltrate|collection|area|focus|region|patch|band|cavity|hernia"
+    r"|fracture|abscess|hematoma|cyst|pattern|process|amount"
 )
-_DANGLING = re.compile(r"^(?:with|and|or|but|to|of)\b|\b(?:with|and|or|but|to|of|in|the|an?)(?:,|$)", re.IGNORECASE)
-_ARTICLE = re.compile(r"^(?:the|an?|some) ", re.IGNORECASE)
-_SINGULAR_IN_S = re.compile(r"(?:is|us|ss|gas|ARDS)$", re.IGNORECASE)
-_PLURAL = re.compile(r"(?:s|foci|bullae|hila)$", re.IGNORECASE)
 
 
-def is_plain(text: str, stable: bool = False) -> bool:
-    """Whether `text` is free of words that tie it to one film, one date or another sentence."""
-    if stable:
-        text = STABLE.sub("", text)
-    return not (_UNSAFE.search(text) or NEGATION.search(text) or re.search(r"[()?:\"<>_]|\d[\d/:.-]{2,}", text))
+@dataclass(frozen=True)
+class Name:
+    text: str
+    """Without its article."""
+    definite: bool
+    """It had an article or has lost its first word, so a sentence should open it with "the"."""
+    head: str
+    """The noun that it is about: "opacity" in "areas of opacity at the base"."""
+    kind: str
+    """The class of `head`, as in `vocabulary.tag`."""
+    plural: bool
+    countable: bool
+
+    @property
+    def as_said(self) -> str:
+        return f"the {self.text}" if self.definite else self.text
+
+    @property
+    def indefinite(self) -> str:
+        if self.plural or not self.countable:
+            return self.text
+        return f"{'an' if re.match(r'[aeio]|u(?!ni)|8|1[18] ', self.text) else 'a'} {self.text}"
 
 
 def without_one_sided_words(text: str) -> str:
     return _ONE_SIDED.sub("", text).strip(" ,")
 
 
-def without_sizes(text: str) -> str:
-    """Drop sizes, which differ between the films, but keep how much a thing changed ("slight increase")."""
-    return _SIZE.sub("", _AMOUNT_OF.sub("", _MEASUREMENT.sub("", text))).strip()
-
-
-def noun_phrase(text: str) -> str:
-    """What `text` says is there: "There is a nodule seen in the apex" gives "nodule in the apex"."""
-    text = _THERE_IS.sub("", without_one_sided_words(text))
-    text = _ARTICLE.sub("", _IS_SEEN.sub("", text)).strip(" ,")
-    if VERB.search(text) or not SUBJECT.search(text) or _PREPOSITION.match(f" {text}"):
+def read_name(text: str, keep_size: bool) -> Name:
+    """The finding, organ or device that `text` names. A thing that is on both films has two sizes, so drop them."""
+    text = re.sub(
+        r"^(?:this|these|the the|(?:the )?prior) ", "the ", _IS_SEEN.sub("", text.strip(" ,")), flags=re.IGNORECASE
+    )
+    tokens, letters = tag(text)
+    # After a finding, a hidden word may be a verb or a doubt.
+    if len(tokens) > _MOST_WORDS or re.search("fx|aa", letters) or not _NAME.fullmatch(letters):
         raise Unsure
-    first, space, rest = text.partition(" ")
-    return (first.lower() if first[1:].islower() else first) + space + rest
-
-
-def head(phrase: str) -> str:
-    """A noun phrase up to its first preposition."""
-    return _PREPOSITION.split(phrase)[0]
-
-
-def is_plural(phrase: str) -> bool:
-    nouns = head(phrase)
-    before, _, after = nouns.rpartition(" and ")
-    if ABNORMALITY.search(before) and ABNORMALITY.search(after):
-        return True
-    # In "opacity in the base and left effusion" the second subject hides behind the preposition.
-    if re.search(rf"(?:,| and) .*{ABNORMALITY.pattern}", phrase[len(nouns) :], re.IGNORECASE):
+    unwanted = r"^a|(?<![mo])x(?=[smof])" + ("" if keep_size else r"|(?:sc)*sc*")
+    dropped = {index for match in re.finditer(unwanted, letters) for index in range(*match.span())}
+    if "loss" in tokens and letters[tokens.index("loss") - 1] == "x":
+        dropped.discard(tokens.index("loss") - 1)  # It hides what was lost.
+    kept = [index for index in range(len(tokens)) if index not in dropped]
+    tokens, letters = [tokens[index] for index in kept], "".join(letters[index] for index in kept)
+    if not _NAME.fullmatch(letters):
         raise Unsure
-    return bool(_PLURAL.search(nouns)) and not _SINGULAR_IN_S.search(nouns)
+    if any(not _SECOND_NOUN.match(tokens[pair.end()]) for pair in re.finditer("f(?=f)", letters)):
+        raise Unsure  # "Infiltrate atelectasis" has lost a word.
+    if not tokens[0].isupper():
+        tokens[0] = tokens[0].lower()
+    text = _LEANS_ON_ANOTHER.sub("", " ".join(tokens).replace(" ,", ","))
+    text = re.sub(r"^(?:amount|degree) of " if dropped - {0} else "^$", "", text)
 
-
-def finish(text: str) -> str:
-    """Make `text` a sentence, with "a" and "an" suited to the words that now follow them."""
-    text = re.sub(r"\b([Aa])n? (?=([a-z]{3}))", _article, " ".join(text.split()))
-    text = re.sub(r"^(?:adjacent|associated|accompanying) ", "", text)
-    if VERB.match(text) or _DANGLING.search(text):
+    noun = re.match(r"[^pb]*?[fqodx](?![fqodmsx])", letters)
+    if noun is None:
         raise Unsure
-    return f"{text[0].upper()}{text[1:]}."
+    first = noun.end() - 1
+    finding = re.match(r"qp[^pb]*?f(?![fqomsx])", letters[first:])
+    head = first + finding.end() - 1 if finding else first
+    listed = not finding and re.search(r"c[^p]*f|^qcq", letters[first:]) is not None
+    if listed and "and" not in tokens and "or" not in tokens:
+        raise Unsure  # "Opacity, atelectasis" may be a finding and its cause.
+    plural = _PLURAL.search(tokens[first]) is not None or (listed and "or" not in tokens)
+    countable = _COUNTABLE.search(tokens[first]) is not None
+    return Name(text, 0 in dropped, tokens[head].lower().rpartition("/")[2], letters[head], plural, countable)
 
 
-def _article(match: re.Match[str]) -> str:
-    return match[1] + ("n " if match[2][0] in "aeiou" and match[2] != "uni" else " ")
+def read_place(text: str) -> str:
+    """`text`, if it is empty or says only where."""
+    tokens, letters = tag(text)
+    if (
+        len(tokens) > _MOST_WORDS
+        or not _PLACES.fullmatch(letters)
+        or re.search("[sf]", letters)
+        or tokens[:1] == ["of"]
+    ):
+        raise Unsure
+    return text

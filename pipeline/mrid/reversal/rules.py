@@ -1,132 +1,130 @@
-"""Step 2 of section 5.3 without a language model. It knows the usual ways to word a change, and refuses the rest."""
+"""Step 2 of section 5.3 without a language model. A clause is flipped, kept or dropped, or all are refused."""
 
 import re
+from contextlib import suppress
 
-from mrid.reversal.clauses import INTERPRETATION, ONE_WAY, SIZE, Clause, Kind
-from mrid.reversal.cues import ADVERB, NEGATION, Scale
-from mrid.reversal.decompose import temporal_clauses
+from mrid.reversal.clauses import ADVICE, INTERPRETATION, SIZE, VERB, Clause, Kind
+from mrid.reversal.cues import NEGATION, STABLE, Scale, has_cue_word, words
+from mrid.reversal.decompose import INTERPRETS, antecedents, temporal_clauses
 from mrid.reversal.inversion import Inversion
-from mrid.reversal.phrases import SUBJECT, Unsure, finish, is_plain, is_plural, noun_phrase
-from mrid.reversal.rewrite import flip_grade, flip_presence
+from mrid.reversal.phrases import Unsure, read_name, without_one_sided_words
+from mrid.reversal.rewrite import THERE_IS, flip
 
-_INTERPRETS = re.compile(rf",? (?:{INTERPRETATION}) ", re.IGNORECASE)
-_COORDINATES = re.compile(r",? (?:and|but|with|while|whereas|as well as) |, |; ", re.IGNORECASE)
-_NO_SUBJECT = re.compile(
-    r"(?:(?:it|this|they|these) )?(?P<verb>(?:is|are|has|have|appears?) )?"
-    rf"(?:(?:{ADVERB}|now|also|since|much|somewhat|further|(?:similar|stable|unchanged) (?:to|or)) )*",
+_ASSERTS = re.compile(
+    r"|[,;]? ?(?:and )?(?:(?:and|but|(?:associated |along |now )?with|while|whereas|as well as|(?:al)?though|however,?"
+    r"|which|showing|causing|resulting in) )?",
     re.IGNORECASE,
 )
+_FINDINGS_SUGGEST = re.compile(rf"(?:findings|signs){INTERPRETS.pattern}", re.IGNORECASE)
+_RELATES = re.compile(r"(?:,|;|,? (?:and|but|which|though|although|with)) ")
+_OF_TIME = words(rf"{STABLE.pattern}|new|improv\w+|worsen\w+|resol\w+|persist\w+|residual|continue\w*|again|today")
+# The change may not be real, or there is a second one that no cue names.
+_UNSAFE = words(
+    r"techni\w+|position(?:ing|al)|projectional|rotat\w+|arti?e?fact\w*|differences?|overlying soft|magnifi\w+"
+    r"|exaggerat(?:es?|ed|ing)|accentuat\w+|whether|unclear|if at all|history of"
+    r"|bec[ao]me(?! (?:\w+ly )?(?:more|less|\w+er)\b)|normali[sz]ed"
+    r"|(?:apparent|seeming)ly|(?:because of|(?:due|related|secondary) to"
+    r"|reflect\w*) (?:the )?(?:low|lower|poor|shallow)"
+)
+_GOVERNS = words(rf"{NEGATION.pattern}|{ADVICE.pattern}|{INTERPRETATION}|differential|includ\w+|out|exclu\w+|concern")
 _DESCRIBED = re.compile(
-    rf"(?<!there) (?:is|are|appears?|remains?) (?:\w+ly |now |again |still )*(?:(?:{SIZE}) to )?"
-    rf"(?:{SIZE}|enlarged|low|elevated|widened|prominent)(?: in size)?$",
+    r"(?<!there) (?:is|are|appears?|remains?) (?:\w+ly |top )*"
+    rf"(?:(?:{SIZE}) to )?(?:{SIZE}|enlarged|low|elevated|widened|prominent|normal)(?: in size)?$",
     re.IGNORECASE,
 )
-_BARE_CHANGE = re.compile(
-    r"(?:(?:slight|mild|marked|some) )?(?:interval )?(?:improvement|worsening|increase|decrease|progression)"
-)
-_OTHER_PLACE = re.compile(r"(?:\w+ly )?(?:\w+ed|worse|better|larger|smaller) on the (?:right|left)")
-_PARTIAL = re.compile(
-    r"\b(?:partial(?:ly)?|near(?:ly)?|almost|largely|mostly|substantial(?:ly)?|marked(?:ly)?|significant(?:ly)?|some"
-    r"|somewhat|slight(?:ly)?|incomplete(?:ly)?|further|continued)(?:[- ](?:complete(?:ly)?|entirely|total(?:ly)?))?"
-    r"(?P<interval> interval)? (?P<cue>resolved|cleared|resolution)\b",
+_UNCHANGED = re.compile(
+    r"(?:(?:stable|unchanged|no (?:significant |interval )*change in) (?P<led>.+)"
+    r"|(?P<followed>.+) (?:is|are|remains?) (?:grossly |essentially )?(?:stable|unchanged))",
     re.IGNORECASE,
 )
-
+_FROM_TO = re.compile(
+    rf",? from (?:[\d.]+(?: ?[cm]m)?|{SIZE})(?: to (?:[\d.]+ ?[cm]m|{SIZE}))?(?=[,.;]|$)(?!\.\d)", re.IGNORECASE
+)
+_PARTLY = r"partial(?:ly)?|subtotal|incomplete(?:ly)?|(?:near(?:ly)?|almost)(?:[- ](?:complete|entire|total)(?:ly)?)?"
+_PARTLY_GONE = re.compile(
+    rf"\b(?:{_PARTLY}|largely|mostly|(?:substantial|marked|significant|slight)(?:ly)?|some(?:what)?|further|continued)"
+    r"(?P<interval> interval)? (?:(?P<noun>resolution|(?<=complete )clearing)|resolved|cleared|disappeared)\b",
+    re.IGNORECASE,
+)
 _PARTLY_BETTER = re.compile(
-    r"\b(?:partial(?:ly)?|subtotal|incomplete(?:ly)?|(?:near(?:ly)?|almost)[- ]complete(?:ly)?) "
-    r"(?=(?:interval )?(?:regress|improv|clearing|decreas))",
-    re.IGNORECASE,
+    rf"\b(?:{_PARTLY}) (?=(?:interval )?(?:regress|improv|clearing|decreas|(?:ab|re)sorbed))", re.IGNORECASE
 )
 
 
 def invert(sentence: str) -> Inversion:
     """`sentence` as it would read with the two films swapped."""
     try:
-        return Inversion(_invert(sentence))
+        return Inversion(_invert(sentence.lower() if sentence.isupper() else sentence))
     except Unsure:
         return Inversion(None, failure="no_rule")
 
 
+def _invert(sentence: str) -> str:
+    clauses, compared = temporal_clauses(_partial_as_graded(_FROM_TO.sub("", sentence)))
+    if "?" in sentence or _UNSAFE.search(sentence) or not any(one.kind is Kind.DIRECTIONAL for one in clauses):
+        raise Unsure
+    sentences = []
+    for index, clause in enumerate(clauses):
+        if clause.kind is Kind.DIRECTIONAL:
+            if index and _may_be_governed(clause, clauses[index - 1]):
+                raise Unsure
+            others = " ".join(other.text for other in clauses if other is not clause)
+            dated = compared or _OF_TIME.search(others) is not None
+            sentences.append(_flip(clause, dated, _subject(clauses[:index], clause)))
+        elif _is_plainly_unchanged(clause):
+            sentences.append(clause.text)
+        elif clause.kind is Kind.STATIC and has_cue_word(clause.text) and re.search("and|but", clause.joint):
+            raise Unsure  # In "better on the right and worse on the left", the second half may be a change too.
+    return " ".join(f"{text[0].upper()}{text[1:]}." for text in (" ".join(one.split()) for one in sentences))
+
+
+def _may_be_governed(clause: Clause, previous: Clause) -> bool:
+    """Whether `clause` may be an item in a list of things denied or guessed: "rule out pneumonia, worsening edema"."""
+    is_item = re.fullmatch(r",? (?:and )?", clause.joint) and not VERB.search(clause.text)
+    led = clause.cues[0].end < len(clause.text) and not clause.text[clause.cues[0].end :].startswith(" in ")
+    return bool(is_item and led and _GOVERNS.search(previous.joint + previous.text))
+
+
 def _partial_as_graded(sentence: str) -> str:
     """What has "nearly resolved" is on both films, so it has improved and not gone."""
-    return _PARTIAL.sub(
-        lambda match: (
-            "interval " * bool(match["interval"])
-            + ("improvement" if match["cue"].lower() == "resolution" else "improved")
-        ),
-        _PARTLY_BETTER.sub("", sentence),
+    graded = _PARTLY_GONE.sub(
+        lambda match: "interval " * bool(match["interval"]) + ("improvement" if match["noun"] else "improved"), sentence
     )
+    return _PARTLY_BETTER.sub("", graded)
 
 
-def _invert(sentence: str) -> str:
-    clauses, compared = temporal_clauses(_partial_as_graded(sentence.lower() if sentence.isupper() else sentence))
-    sentences: list[str] = []
-    joinable = False  # The last clause was kept in its own shape, so the joint after it still fits.
-    for index, clause in enumerate(clauses):
-        follows = joinable and _COORDINATES.fullmatch(clause.joint) is not None
-        explains = joinable and re.fullmatch(r",? (?:consistent|compatible) with ", clause.joint) is not None
-        if clause.kind is Kind.DIRECTIONAL and follows and _OTHER_PLACE.fullmatch(clause.text):
-            inverse, attached = flip_grade(f"lung {clause.text}", compared).removeprefix("lung "), True
-        elif clause.kind is Kind.DIRECTIONAL:
-            text, borrowed = _with_subject(clauses, index)
-            graded = all(cue.scale is not Scale.PRESENCE for cue in clause.cues)
-            if not graded and _INTERPRETS.search(clause.joint):
-                raise Unsure  # "Suggesting new pneumonia" does not become the fact that pneumonia has resolved.
-            inverse = flip_grade(text, compared) if graded else flip_presence(text, compared)
-            attached = graded and not borrowed and (follows or explains)
-            if not attached and _INTERPRETS.search(clause.joint):
-                inverse = f"findings suggestive of {noun_phrase(inverse)}"
-            joinable = graded
-        elif clause.kind is Kind.STABLE and SUBJECT.search(clause.text) and not _INTERPRETS.search(clause.joint):
-            inverse, attached, joinable = clause.text, follows, True
-            if not is_plain(inverse, stable=True):
-                joinable = False
-                continue
-        else:
-            joinable = False
-            continue
-        if attached:
-            sentences[-1] += clause.joint + inverse
-        else:
-            sentences.append(inverse)
-    if not sentences:
+def _flip(clause: Clause, dated: bool, subject: str | None) -> str:
+    # In "consolidation with cavitation has developed", the subject begins before the clause does.
+    if clause.joint.endswith("with ") and VERB.search(clause.text):
         raise Unsure
-    # Some cues ("increased markings") speak of time only beside a comparison, and the dated one was taken out.
-    if all(clause.kind is Kind.STATIC for clause in temporal_clauses(sentences[0])[0]):
-        sentences[0] += " compared to the prior study"
-    return " ".join(finish(text) for text in sentences)
+    guess = _FINDINGS_SUGGEST.match(clause.text)
+    if _ASSERTS.fullmatch(clause.joint) and not guess:
+        return flip(clause.text, dated, subject)
+    # "Suggesting new pneumonia" does not become the fact that pneumonia has resolved.
+    if not (guess or INTERPRETS.search(clause.joint)) or clause.cues[0].scale is Scale.PRESENCE:
+        raise Unsure
+    inverse = flip(clause.text[guess.end() if guess else 0 :], dated, None)
+    if VERB.search(inverse):
+        raise Unsure
+    return f"findings suggestive of {inverse}"
 
 
-def _with_subject(clauses: list[Clause], index: int) -> tuple[str, bool]:
-    """The clause's text, given the subject of the clause before if it has none: "an effusion, which is larger"."""
-    clause = clauses[index]
-    if clause.joint.endswith(" with ") and _BARE_CHANGE.fullmatch(clause.text):
-        return f"{clause.text} of the {_subject_before(clauses, index)}", True
-    cue = clause.cues[0]
-    opening = _NO_SUBJECT.fullmatch(clause.text[: cue.start])
-    ending = clause.text[clause.cues[-1].end :]
-    if opening is None or (SUBJECT.search(ending) and not re.match(r" (?:on|at) ", ending) and not opening["verb"]):
-        return clause.text, False
-    if not re.fullmatch(r"(?:,|;|,? (?:and|but|which|though|although)) ", clause.joint):
-        raise Unsure
-    subject = _subject_before(clauses, index)
-    # "Effusion and atelectasis, which has increased" leaves open which of them has.
-    if " and " in subject and not re.match(r"(?:are|have) ", opening["verb"] or "are "):
-        raise Unsure
-    predicate = re.sub(r"^(?:it|this|they|these) ", "", clause.text, flags=re.IGNORECASE)
-    if not opening["verb"]:
-        perfect = cue.words.endswith("ed") and not re.search(r" (?:to|or) ", opening[0])
-        verbs = ("has", "have") if perfect else ("is", "are")
-        predicate = f"{verbs[is_plural(subject)]} {predicate}"
-    return f"the {subject} {predicate}", True
+def _subject(earlier: list[Clause], clause: Clause) -> str | None:
+    """What a clause with no subject is about, if it can only be one thing: "an effusion, which is larger"."""
+    named = antecedents(earlier)
+    if (
+        not _RELATES.fullmatch(clause.joint)
+        or not named
+        or (len(named) > 1 and not named[-1].text.startswith("there "))
+    ):
+        return None
+    text = _DESCRIBED.sub("", without_one_sided_words(named[-1].text))
+    return re.sub(f"^{THERE_IS}(?:the |an? |some )?", "", text, flags=re.IGNORECASE)
 
 
-def _subject_before(clauses: list[Clause], index: int) -> str:
-    text = clauses[index - 1].text
-    stands_alone = index == 1 or (index > 1 and text.startswith("there "))
-    if not stands_alone or clauses[index - 1].cues or clauses[index - 1].kind is Kind.STABLE or NEGATION.search(text):
-        raise Unsure
-    subject = noun_phrase(_DESCRIBED.sub("", text))
-    if "," in subject or ONE_WAY.search(subject):
-        raise Unsure
-    return subject
+def _is_plainly_unchanged(clause: Clause) -> bool:
+    match = _UNCHANGED.fullmatch(clause.text)
+    if match and _ASSERTS.fullmatch(clause.joint):
+        with suppress(Unsure):
+            return bool(read_name(match["led"] or match["followed"], keep_size=True))
+    return False

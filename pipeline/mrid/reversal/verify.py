@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from mrid.reversal.clauses import SIZE, Clause, Kind
-from mrid.reversal.cues import AIR, COMPARISON, NEGATION, SPATIAL, STABLE, Cue, Scale, find_cues, words
-from mrid.reversal.decompose import temporal_clauses
+from mrid.reversal.cues import AIR, NEGATION, SPATIAL, STABLE, Cue, Scale, find_cues, refers_back, words
+from mrid.reversal.decompose import antecedents, temporal_clauses
 from mrid.reversal.inversion import Inversion
-from mrid.reversal.phrases import ABNORMALITY, DEVICE
+from mrid.reversal.vocabulary import ABNORMALITY, DEVICE
 from mrid.text.sentences import split_sentences
 
 _SIDE = words("right|left|bilateral(?:ly)?|both|bibasilar|bibasal")
@@ -32,7 +32,7 @@ _NAMES = ((_SIDE, "side"), (_ZONE, "side"), (ABNORMALITY, "finding"), (DEVICE, "
 # Words that an inversion may bring in, beside its cues.
 _GRAMMAR = (
     "a an the there is are has have been of in on at to and but with while interval size since compared comparison "
-    "prior previous previously study seen noted present appears slightly findings suggestive less well"
+    "prior previous previously study seen noted present appears findings suggestive less well"
 )
 
 
@@ -60,7 +60,7 @@ def check(sentence: str, inversion: str) -> str | None:
     forward = _clauses([sentence])
     # A device that "has been removed" has gone, as a finding that "has resolved" has.
     gone = inversion.replace("been removed", "resolved") if DEVICE.search(inversion) else inversion
-    backward = _clauses(split_sentences(gone), compared=COMPARISON.search(sentence) is not None)
+    backward = _clauses(split_sentences(gone), compared=refers_back(sentence))
     if any(NEGATION.search(STABLE.sub("", clause.text)) or clause.kind is Kind.ONE_WAY for clause in backward):
         return "negation"
     before, after = ([clause for clause in side if clause.kind is Kind.DIRECTIONAL] for side in (forward, backward))
@@ -110,9 +110,9 @@ def _topic(clauses: list[Clause], clause: Clause) -> str:
     text = _without(clause.text, clause.cues)
     if device := DEVICE.search(text):
         return text[: device.end()]  # Where its tip lies is no part of its name.
-    index = clauses.index(clause)
-    if index and not any(subject.search(text) for subject in (ABNORMALITY, _ORGAN, _LUNG)):
-        return f"{_without(clauses[index - 1].text, clauses[index - 1].cues)} {text}"
+    earlier = antecedents(clauses[: clauses.index(clause)])
+    if earlier and not any(subject.search(text) for subject in (ABNORMALITY, _ORGAN, _LUNG)):
+        return f"{_without(earlier[-1].text, earlier[-1].cues)} {text}"
     return text
 
 

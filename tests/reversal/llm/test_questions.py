@@ -14,6 +14,7 @@ INVERSION, VERDICT = inversion_of("New edema."), verdict_on("New edema.", "The e
         (INVERSION, 'Sure {thing}! { "inversion": "Less edema." } Anything else?', "Less edema."),
         (INVERSION, '"Less edema."', "Less edema."),
         (INVERSION, '{"inversion": null}', None),
+        (INVERSION, "null", None),
         (VERDICT, '{"consistent": false}', False),
         (VERDICT, "**Yes**", True),
         (VERDICT, "No, the side differs.", False),
@@ -27,6 +28,7 @@ def test_answers_are_read_when_the_schema_was_ignored(question, answer, value):
     ("question", "answer"),
     [
         (INVERSION, '{"inversion": 3}'),
+        (INVERSION, r'{"inversion": "Less \ud83d edema."}'),
         (INVERSION, '{"inversion": "Less ede'),
         (INVERSION, "Two ways:\nLess edema.\nNo edema."),
         (VERDICT, '{"consistent": "false"}'),

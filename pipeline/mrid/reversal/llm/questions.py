@@ -73,13 +73,13 @@ class Question:
         value = values[0]
         if any(other != value for other in values) or not isinstance(value, bool if self.is_verdict else str | None):
             raise Unreadable
-        return (" ".join(value.split()) or None) if isinstance(value, str) else value
+        return _sentence(value) if isinstance(value, str) else value
 
-    def _read_bare(self, answer: str) -> str | bool:
+    def _read_bare(self, answer: str) -> str | bool | None:
         if self.is_verdict and (verdict := _BARE_VERDICT.match(answer)):
             return verdict["yes"] is not None
         if not self.is_verdict and (sentence := _BARE_SENTENCE.fullmatch(answer)):
-            return sentence[1]
+            return None if answer == "null" else _sentence(sentence[1])
         raise Unreadable
 
 
@@ -95,6 +95,14 @@ def without_thoughts(content: str) -> str:
     """What follows the model's thinking. Some chat templates write the opening tag themselves."""
     answer = content.rpartition("</think>")[2]
     return "" if "<think>" in answer else answer.strip()
+
+
+def _sentence(text: str) -> str | None:
+    sentence = " ".join(text.split())
+    # Half of a surrogate pair is valid JSON but cannot be saved as text, so once cached it would fail every run.
+    if not sentence.isprintable():
+        raise Unreadable
+    return sentence or None
 
 
 def _objects(text: str) -> Iterator[dict[str, Any]]:
