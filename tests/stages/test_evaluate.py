@@ -217,6 +217,17 @@ def test_the_tables_set_this_run_beside_the_papers_rows(perfect):
     assert r" & MRID & MS-CXR-T (paper) & 67.3 & 67.8 & 63.9 & 62.3 & 67.7 & 65.8 \\" in latex
 
 
+def test_a_cases_heat_maps_are_on_the_private_page_alone():
+    write_run()
+    paths.EXPLANATIONS.mkdir()
+    Image.linear_gradient("L").save(paths.EXPLANATIONS / "2.jpg")
+    run_stages()
+    shown = page(paths.PRIVATE_REPORT).partition('<section id="heat-maps">')[2].partition("</section>")[0]
+    assert re.findall(r"Study ([\w-]+)", shown) == [read_json(paths.SCORES / "cases.json")[2]["study_id"]]
+    assert shown.count('<img src="data:image/jpeg') == 1
+    assert "heat-maps" not in page(paths.PUBLIC_REPORT)
+
+
 def test_a_model_that_says_the_opposite_has_good_bleu_and_is_caught():
     write_run(source="phantom", answer=lambda text: text.replace("improved", "worsened"))
     metrics, details = run_stages()

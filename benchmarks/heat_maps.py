@@ -1,0 +1,96 @@
+"""How often a heat map's peak lies where an unseen phantom pair truly changed."""
+
+import json
+import sys
+import tempfile
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from mrid.console import say
+from mrid.inference.attention import sentence_attention
+from mrid.inference.examples import Example, unseen_examples
+from mrid.inference.heat_map import METHODS, SHOWN, heat_map
+from mrid.inference.loading import load_predictor
+from mrid.inference.overlay import peak, seen_part
+from mrid.inference.prediction import Reading
+from mrid.inference.predictor import Predictor
+from mrid.project import paths
+from mrid.text.labeler import RuleLabeler
+
+# Methods are compared on one set of patients, and the one shown is reported on another. Each gives one pair.
+CHOOSING_PAIRS, REPORTING_PAIRS = 100, 200
+PATIENTS_KEPT_FOR_CHOOSING = 10_000
+
+
+def run(model: Path = paths.FINAL_MODEL) -> dict[str, float]:
+    if not model.is_dir():
+        say(f"Skipped the heat maps: there is no model in {model}. Run `dvc repro` first.")
+        return {}
+    predictor = load_predictor(model)
+    if predictor.bundle.record.source != "phantom":
+        say(f"Skipped the heat maps: {model} was not trained on the phantom, the only data with true masks.")
+        return {}
+    return {f"heat_map_{name}": value for name, value in (_choose(predictor) | _report(predictor)).items()}
+
+
+def _choose(predictor: Predictor) -> dict[str, float]:
+    maps, regions = [], []
+    for example, reading in _pairs(predictor, 0, CHOOSING_PAIRS):
+        maps.append({name: method(reading) for name, method in METHODS.items()})
+        regions.append(_changed(example, predictor)[0])
+    hits = {name: _point([found[name] for found in maps], regions)["hits"] for name in METHODS}
+    if max(hits.values()) > hits[SHOWN]:
+        say(f"With this model {max(hits, key=hits.__getitem__)} beats {SHOWN}, which is SHOWN in heat_map.py.")
+    return {f"choosing_{name}": value for name, value in hits.items()} | {"choosing_chance": float(np.mean(regions))}
+
+
+def _report(predictor: Predictor) -> dict[str, float]:
+    labeler = RuleLabeler()
+    cases: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {"finding": [], "margin": [], "sentence": []}
+    for example, reading in _pairs(predictor, PATIENTS_KEPT_FOR_CHOOSING, REPORTING_PAIRS):
+        patches, masks = heat_map(reading), example.masks()
+        for name, region in zip(("finding", "margin"), _changed(example, predictor), strict=True):
+            cases[name].append((patches, region))
+        for sentence, patches in sentence_attention(reading):
+            if named := [
+                masks[change.finding] for change in labeler.label(sentence).changes if change.finding in masks
+            ]:
+                cases["sentence"].append((patches, seen_part(np.any(named, axis=(0, 1)), predictor.bundle.images)))
+    return {
+        f"{name}_{figure}": value
+        for name, found in cases.items()
+        if len(found) > 1
+        for figure, value in _point(*map(list, zip(*found, strict=True))).items()
+    }
+
+
+def _pairs(predictor: Predictor, skipped_patients: int, count: int) -> Iterator[tuple[Example, Reading]]:
+    with tempfile.TemporaryDirectory() as folder:
+        for example in islice(unseen_examples(skipped_patients), count):
+            yield example, Reading.of_files(predictor, *example.save(Path(folder)))
+
+
+def _changed(example: Example, predictor: Predictor) -> list[np.ndarray]:
+    """Where a finding that changed lies in either film, and where it lies in just one."""
+    masks = np.stack([mask for finding, mask in example.masks().items() if example.changes[finding] != "stable"])
+    regions = masks.any(axis=(0, 1)), (masks[:, 0] ^ masks[:, 1]).any(axis=0)
+    return [seen_part(region, predictor.bundle.images) for region in regions]
+
+
+def _point(maps: list[np.ndarray], regions: list[np.ndarray]) -> dict[str, float]:
+    """The pointing game. A peak borrowed from another case shows what merely pointing at the lungs would score."""
+    rows, columns = np.transpose([peak(patches, len(regions[0])) for patches in maps])
+    inside = np.stack(regions)[:, rows, columns]  # [region, peak]
+    return {
+        "cases": len(maps),
+        "hits": float(inside.diagonal().mean()),
+        "chance": float(np.mean(regions)),
+        "hits_with_another_cases_peak": float(inside[~np.eye(len(maps), dtype=bool)].mean()),
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(run(*map(Path, sys.argv[1:])), indent=2))

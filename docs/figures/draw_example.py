@@ -1,0 +1,55 @@
+"""Draw the README's picture: `python docs/figures/draw_example.py [MODEL]`.
+
+It shows the first unseen phantom pair with a change, whatever the model makes of it.
+"""
+
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+from mrid.errors import exit_on_error
+from mrid.images.reader import read_image
+from mrid.inference.examples import unseen_examples
+from mrid.inference.heat_map import heat_map
+from mrid.inference.loading import load_predictor
+from mrid.inference.overlay import overlay, seen_part
+from mrid.inference.prediction import Reading
+from mrid.project import paths
+from mrid.sources.phantom.drawing import FILM_SIZE
+
+PICTURE = Path(__file__).with_name("example.png")
+
+
+def main(model: str | Path = paths.FINAL_MODEL) -> None:
+    predictor, example = load_predictor(model), next(unseen_examples())
+    with tempfile.TemporaryDirectory() as folder:
+        files = example.save(Path(folder))
+        reading = Reading.of_files(predictor, *files)
+        current, prior = (seen_part(read_image(file, FILM_SIZE), predictor.bundle.images) for file in files)
+
+    figure = Figure(figsize=(10.4, 2.9), layout="constrained")
+    *panels, text = figure.subplots(1, 4, width_ratios=[1, 1, 1, 1.25])
+    pictures = {"Prior": prior, "Current": current, "Heat map": overlay(current, heat_map(reading))}
+    for axes, (title, picture) in zip(panels, pictures.items(), strict=True):
+        axes.imshow(picture, cmap="gray", vmin=0, vmax=255)
+        axes.set_title(title, loc="left", size=10, weight="bold")
+    text.set_title("Generated report", loc="left", size=10, weight="bold")
+    text.text(0, 0.98, textwrap.fill(reading.report, 40), va="top", size=9.5)
+    text.text(0, 0.02, textwrap.fill(f"Truth: {example.caption}.", 44), size=8.5, color="#5d6875")
+    figure.supxlabel("Phantom: drawn films, not a patient's.", x=0.005, ha="left", size=9, color="#b3261e")
+    for axes in figure.axes:
+        axes.set_axis_off()
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").quantize(256).save(PICTURE, optimize=True)
+
+
+if __name__ == "__main__":
+    with exit_on_error():
+        main(*sys.argv[1:])
