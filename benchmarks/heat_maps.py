@@ -3,6 +3,7 @@
 import json
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -49,16 +50,22 @@ def _choose(predictor: Predictor) -> dict[str, float]:
 
 def _report(predictor: Predictor) -> dict[str, float]:
     labeler = RuleLabeler()
-    cases: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {"finding": [], "margin": [], "sentence": []}
+    cases: defaultdict[str, list[tuple[np.ndarray, np.ndarray]]] = defaultdict(list)
     for example, reading in _pairs(predictor, PATIENTS_KEPT_FOR_CHOOSING, REPORTING_PAIRS):
         patches, masks = heat_map(reading), example.masks()
-        for name, region in zip(("finding", "margin"), _changed(example, predictor), strict=True):
-            cases[name].append((patches, region))
+        changed, margin = _changed(example, predictor)
+        cases["finding"].append((patches, changed))
+        cases["margin"].append((patches, margin))
+        # A map that finds lesions, changed or not, hits these too.
+        if stable := [mask[0] for finding, mask in masks.items() if example.changes[finding] == "stable"]:
+            region = seen_part(np.max(stable, axis=0), predictor.bundle.images)
+            cases["stable_finding"].append((patches, region & ~changed))
         for sentence, patches in sentence_attention(reading):
             if named := [
                 masks[change.finding] for change in labeler.label(sentence).changes if change.finding in masks
             ]:
-                cases["sentence"].append((patches, seen_part(np.any(named, axis=(0, 1)), predictor.bundle.images)))
+                region = np.concatenate(named).max(axis=0)
+                cases["sentence"].append((patches, seen_part(region, predictor.bundle.images)))
     return {
         f"{name}_{figure}": value
         for name, found in cases.items()

@@ -8,10 +8,7 @@ import tempfile
 import textwrap
 from pathlib import Path
 
-import numpy as np
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from PIL import Image
 
 from mrid.errors import exit_on_error
 from mrid.images.reader import read_image
@@ -45,9 +42,7 @@ def main(model: str | Path = paths.FINAL_MODEL) -> None:
     figure.supxlabel("Phantom: drawn films, not a patient's.", x=0.005, ha="left", size=9, color="#b3261e")
     for axes in figure.axes:
         axes.set_axis_off()
-    canvas = FigureCanvasAgg(figure)
-    canvas.draw()
-    Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").quantize(256).save(PICTURE, optimize=True)
+    figure.savefig(PICTURE, dpi=100, pil_kwargs={"optimize": True})
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ ROWS = ("Prior", "Current", "Single-image encoder:\nattention on current", "Dual
 STYLE = {"font.size": 8.5, "text.parse_math": False, "svg.hashsalt": "mrid"}
 # Inches. A fixed layout draws several times faster than one that matplotlib has to solve.
 LEFT, PANEL, GAP, BARS, LINE = 1.5, 1.8, 0.1, 1.0, 0.15
-CHARACTERS_PER_LINE = 29
+CHARACTERS_PER_LINE = 26
 PANEL_PIXELS = 216
 
 

@@ -57,7 +57,7 @@ METHODS: dict[str, Callable[[Reading], np.ndarray]] = {
         integrated_gradients,
     )
 }
-SHOWN = "integrated_gradients"
+SHOWN = "decoder_attention"
 METHOD = SHOWN.replace("_", " ")
 
 

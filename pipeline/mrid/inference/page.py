@@ -23,7 +23,7 @@ STYLE = """
 .notice { margin: 0 0 .4rem; padding: .5rem .8rem; border-left: 4px solid #e69f00; background: #e69f0022; }
 .notice.error { border-color: #b3261e; background: #b3261e22; }
 #report p { font-size: 1.1rem; line-height: 1.6; }
-#progression table { width: 100%; font-variant-numeric: tabular-nums; }
+#progression table { width: 100%; table-layout: fixed; font-variant-numeric: tabular-nums; }
 #progression :is(table, tr, th, td) { border: 0; }
 #progression :is(th, td) { padding: .3rem .6rem; }
 """
