@@ -25,6 +25,7 @@ stages:
       - images.crop
       - model.image_encoder
       - model.image_layers
+      - model.patch_pool
       - model.text_encoder
       - model.max_tokens
       - evaluate.chexbert
@@ -84,8 +85,8 @@ stages:
   encode_images:
     cmd: python -m stages encode_images
     deps: [data/code/encode_images, data/source/studies, data/images]
-    params: [images, features, model.image_encoder, model.image_layers, model.difference_start]
-    outs: [models/image_encoder, data/feature_statistics.safetensors, data/features]
+    params: [images, features, model.image_encoder, model.image_layers, model.patch_pool]
+    outs: [models/image_encoder, data/features]
 
   initialise:
     cmd: python -m stages initialise
@@ -94,9 +95,10 @@ stages:
       - data/source/studies
       - data/pairs.parquet
       - data/reports.parquet
-      - data/feature_statistics.safetensors
+      - data/images
+      - data/features
       - models/image_encoder
-    params: [seed, images, model]
+    params: [seed, images, model, features]
     outs: [models/initial]
 
   stage1:
@@ -166,7 +168,7 @@ stages:
   finetune:
     cmd: python -m stages finetune
     deps: [data/code/finetune, models/stage4, data/labels.parquet, data/images, data/features]
-    params: [seed, features.cache, train, finetune]
+    params: [seed, features, train, finetune]
     outs: [models/classifiers]
 
   generate:

@@ -21,7 +21,7 @@ phantom:
 
 images:
   size: 120 # films are packed at this size
-  crop: 112 # a multiple of the image encoder's patch size
+  crop: 112 # a multiple of the image encoder's patch size times model.patch_pool
   rotation: 5.0 # degrees either way
 
 reversal:
@@ -40,14 +40,16 @@ reversal:
 model:
   image_encoder: facebook/dinov2-small # a ViT or DINOv2: a Hugging Face id, a folder, or random
   image_layers: 4 # keep only its first layers; null for all
+  patch_pool: 2 # average each 2 x 2 patches into one token
   text_encoder: random # a BERT, which brings its own sizes; or random, with the next four
-  width: 128
-  heads: 4
-  text_layers: 2
+  width: 96
+  heads: 3
+  text_layers: 1
   vocabulary_size: 4096
-  dual_layers: 2
+  dual_layers: 1
   dual_self_attention: true
   difference_start: true # start attention to the prior as "the same place, subtracted"
+  change_components: 32 # with difference_start: directions in which films change, and pose does not
   projection_width: 256
   max_tokens: 192 # word pieces; longer reports are cut for training, never for scoring
   dropout: 0.0
@@ -55,12 +57,14 @@ model:
 features:
   cache: true # run the frozen encoder once, before training
   views: 2 # per training film: the plain one, then augmented ones
-  precision: auto # bf16 where the hardware has it; or fp32, or bf16
+  precision: auto # of the frozen encoder: bf16 where the hardware has it; or fp32, or bf16
 
 train:
-  batch_size: 32 # over all processes
+  batch_size: 16 # over all processes
   accumulation: 1 # cut each batch into this many passes, to save memory
-  learning_rate: 0.001
+  learning_rate: 0.003
+  image_rate_share: 0.05 # of that rate, for the joiner and the dual-image encoder
+  beta2: 0.98
   weight_decay: 0.01
   warmup: 0.05 # the share of each stage's steps
   max_gradient_norm: 1.0
@@ -79,7 +83,7 @@ objectives:
 # The curriculum, with Table 1's loss weights. A stage ends at its epochs or its max_steps, whichever comes first.
 stage1:
   epochs: 15
-  max_steps: 150
+  max_steps: 200
   mrm: 1
   midm: 1
   irc: 1
@@ -91,7 +95,7 @@ stage1:
 
 stage2:
   epochs: 15
-  max_steps: 250
+  max_steps: 700
   mrm: 1
   midm: 0.5
   irc: 1
@@ -103,7 +107,7 @@ stage2:
 
 stage3:
   epochs: 10
-  max_steps: 200
+  max_steps: 700
   mrm: 0.5
   midm: 0.5
   irc: 0.5
@@ -114,8 +118,8 @@ stage3:
   keep_best: false
 
 stage4:
-  epochs: 10
-  max_steps: 1100
+  epochs: 20
+  max_steps: 3100
   mrm: 0
   midm: 0
   irc: 0
@@ -127,8 +131,8 @@ stage4:
 
 finetune: # few-shot and supervised progression classification
   epochs: 2
-  max_steps: 200
-  learning_rate: 0.0002
+  max_steps: 400
+  learning_rate: 0.0005
   few_shot_share: 0.1 # of training patients
 
 generate:

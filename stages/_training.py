@@ -5,10 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from mrid.console import say
-from mrid.images.store import ImageStore
 from mrid.model.bundle import Bundle
-from mrid.model.devices import choose_dtype
-from mrid.model.feature_cache import FeatureCache
 from mrid.model.world import World, join_world
 from mrid.params.schema import Params
 from mrid.params.training import StageParams
@@ -18,19 +15,17 @@ from mrid.text.masking import WordMasker
 from mrid.training.checkpoint import Checkpoint
 from mrid.training.curriculum import CurriculumStage
 from mrid.training.curve import Row
-from mrid.training.films import CachedFilms, FilmSource, LiveFilms
+from mrid.training.films import FilmSource
 from mrid.training.loop import Trainer
 from mrid.training.optimiser import count_steps
 from mrid.training.samples import forward_samples, reversed_samples
+from stages._films import open_films
 
 
 def open_model(folder: Path, params: Params, world: World) -> tuple[Bundle, FilmSource]:
     bundle = Bundle.load(folder)
     bundle.network.recompute_activations(params.runtime.activation_checkpointing)
-    if params.features.cache:
-        return bundle, CachedFilms(FeatureCache(paths.FEATURES))
-    encoder = bundle.load_image_encoder().cast(world.device, choose_dtype(params.train.precision, world.device))
-    return bundle, LiveFilms(ImageStore(paths.IMAGES), encoder, bundle.images)
+    return bundle, open_films(bundle, params.features, world.device)
 
 
 def train_stage(name: str, start: Path, params: Params) -> None:

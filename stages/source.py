@@ -4,14 +4,18 @@ from dataclasses import asdict
 
 from mrid.console import say
 from mrid.files import write_json
+from mrid.params.data import PHANTOM
 from mrid.params.schema import Params
 from mrid.project import paths
+from mrid.project.privacy import ignore_raw_data
 from mrid.sources.load import load_dataset
 from mrid.sources.snapshot import write_snapshot
 
 
 def main(params: Params) -> None:
     dataset = load_dataset(params.data, paths.project_root(), phantom=paths.PHANTOM)
+    if params.data.path != PHANTOM:
+        ignore_raw_data(paths.project_root(), params, dataset)
     write_snapshot(paths.SOURCE, dataset.source, dataset.files, dataset.comparison_stamps)
     write_json(paths.SOURCE / "summary.json", asdict(dataset.found))
     say(dataset.found.description)

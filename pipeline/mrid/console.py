@@ -43,4 +43,4 @@ def duration(seconds: float) -> str:
 
 
 def gigabytes(count: float) -> str:
-    return f"{count / 1e9:,.1f} GB"
+    return f"{count / 1e9:,.1f} GB" if count >= 1e8 else "under 0.1 GB"

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 PRESET_HELP = "demo, smoke or paper."
 Data = Annotated[Path | None, typer.Option(help="MIMIC-CXR-JPG's folder, a manifest, or Open-i's folder.")]
 Assignments = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a parameter.")]
-PATH_KEYS = ("data.path", "data.reports", "data.ms_cxr_t", "data.chest_imagenome", "data.progression_labels")
 
 
 def init(
@@ -29,7 +28,7 @@ def init(
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise MridError(f"{folder} exists and is not an empty folder. Choose another name.")
     scaffold.require_git()
-    params = _choose(preset, data, assignments)
+    params = _choose(folder.resolve(), preset, data, assignments)
     folder.mkdir(parents=True, exist_ok=True)
     scaffold.copy_template(folder)
     (folder / paths.PARAMS).write_text(rewrite(preset_text("demo"), params)[0], encoding="utf-8")
@@ -47,7 +46,7 @@ def use(
 
     if not paths.PIPELINE.is_file():
         raise MridError(f"There is no {paths.PIPELINE} here. Go to a project's folder, or make one with `mrid init`.")
-    params = _choose(preset, data, assignments)
+    params = _choose(Path.cwd().resolve(), preset, data, assignments)
     old = paths.PARAMS.read_text(encoding="utf-8-sig") if paths.PARAMS.is_file() else preset_text("demo")
     text, changed = rewrite(old, params)
     with atomic_path(paths.PARAMS) as partial:
@@ -55,18 +54,25 @@ def use(
     print(f"{paths.PARAMS} now has the {preset} preset. Changed: {', '.join(changed) or 'nothing'}.")
 
 
-def _choose(preset: str, data: Path | None, assignments: list[str] | None) -> "Params":
+def _choose(root: Path, preset: str, data: Path | None, assignments: list[str] | None) -> "Params":
     """The parameters, once their data is known to be usable. Paths become absolute, so that copies find them."""
     from mrid.params.data import PHANTOM
+    from mrid.project.privacy import DATA_KEYS, ignore_raw_data
     from mrid.project.settings import parse_overrides, preset_params
-    from mrid.sources.load import inspect_source
+    from mrid.sources.load import inspect_source, load_dataset
 
     overrides = parse_overrides(assignments or []) | ({"data.path": str(data)} if data else {})
     for key, value in overrides.items():
-        if isinstance(value, str) and value != PHANTOM and (key in PATH_KEYS or _names_local_weights(key, value)):
-            overrides[key] = str(Path(value).expanduser().absolute().resolve())
+        is_path = key.removeprefix("data.") in DATA_KEYS and value != PHANTOM
+        if isinstance(value, str) and (is_path or _names_local_weights(key, value)):
+            overrides[key] = str(Path(value).expanduser().resolve())
     params = preset_params(preset, overrides)
-    print(inspect_source(params.data, Path.cwd()).description)
+    if params.data.path == PHANTOM:
+        print(inspect_source(params.data, root).description)
+    else:
+        dataset = load_dataset(params.data, root)
+        print(dataset.found.description)
+        ignore_raw_data(root, params, dataset)
     return params
 
 

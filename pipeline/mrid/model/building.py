@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from mrid.model.bert import copy_bert, load_bert
 from mrid.model.config import NetworkConfig
-from mrid.model.difference_start import FeatureStatistics, start_as_difference
+from mrid.model.difference_start import split_width, start_as_difference, start_listening
 from mrid.model.network import Network
 from mrid.params.model import RANDOM, ModelParams
 from mrid.text.tokenizer import ReportTokenizer
@@ -14,21 +14,26 @@ LONGEST_PROMPT = 16
 
 
 def build_network(
-    params: ModelParams, statistics: FeatureStatistics, training_texts: Iterable[str]
+    params: ModelParams, image_shape: tuple[int, int], training_texts: Iterable[str]
 ) -> tuple[Network, ReportTokenizer]:
-    """A pretrained text encoder brings its own sizes, norm order and vocabulary."""
+    """A pretrained text encoder brings its own sizes, norm order and vocabulary.
+
+    `image_shape` is the frozen encoder's tokens and width. The network's basis, if it has one, is yet to be fitted.
+    """
     bert = None
     if params.text_encoder == RANDOM:
         tokenizer = ReportTokenizer.from_texts(training_texts, params.vocabulary_size)
     else:
         bert, tokenizer = load_bert(params.text_encoder)
-    tokens, image_width = statistics.mean.shape
-    width = bert.config.hidden_size if bert else params.width
+    grid, image_width = math.isqrt(image_shape[0] - 1), image_shape[1]
+    width, heads = (bert.config.hidden_size, bert.config.num_attention_heads) if bert else (params.width, params.heads)
+    room = min(len(split_width(grid, width, heads)[1]) // 2, image_width) if params.difference_start else 0
+    change_components = min(params.change_components, room)
     config = NetworkConfig(
         image_width=image_width,
-        image_grid=math.isqrt(tokens - 1),
+        image_grid=grid,
         width=width,
-        heads=bert.config.num_attention_heads if bert else params.heads,
+        heads=heads,
         feed_forward_width=bert.config.intermediate_size if bert else 4 * width,
         projection_width=params.projection_width,
         dual_layers=params.dual_layers,
@@ -38,7 +43,8 @@ def build_network(
         vocabulary_size=len(tokenizer),
         positions=bert.config.max_position_embeddings if bert else max(params.max_tokens + 2, LONGEST_PROMPT),
         max_tokens=params.max_tokens,
-        joiner=image_width != width or params.difference_start,
+        local_components=room - change_components,
+        change_components=change_components,
         norm_epsilon=bert.config.layer_norm_eps if bert else 1e-5,
         dropout=params.dropout,
     )
@@ -46,8 +52,10 @@ def build_network(
     if bert:
         copy_bert(bert, network.text, tokenizer.summary)
     else:
+        if params.difference_start:
+            start_listening(network)
         for layer in network.text.each_layer():
             layer.causal.load_state_dict(layer.bidirectional.state_dict())
     if params.difference_start:
-        start_as_difference(network, statistics)
+        start_as_difference(network)
     return network, tokenizer

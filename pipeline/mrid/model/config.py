@@ -17,6 +17,8 @@ class NetworkConfig(Block):
     vocabulary_size: int
     positions: int
     max_tokens: int
-    joiner: bool
+    # Of the feature basis. With neither, the joiner reads the features as they are.
+    local_components: int = 0
+    change_components: int = 0
     norm_epsilon: float
     dropout: float

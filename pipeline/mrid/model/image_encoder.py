@@ -26,32 +26,40 @@ class ImageEncoder(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, vit: Any, preprocessor: dict[str, Any]) -> None:
+    def __init__(self, vit: Any, preprocessor: dict[str, Any], pool: int = 1) -> None:
         super().__init__()
         vit.pooler = None
         self.vit = vit.requires_grad_(False).eval()
         self.normalisation = {key: preprocessor[key] for key in ("image_mean", "image_std")}
         self.register_buffer("mean", torch.tensor(preprocessor["image_mean"]).reshape(-1, 1, 1))
         self.register_buffer("deviation", torch.tensor(preprocessor["image_std"]).reshape(-1, 1, 1))
-        self.patch: int = vit.config.patch_size
+        self.pool = pool
+        self.patch: int = vit.config.patch_size * pool  # the side, in pixels, that one token covers
 
     @classmethod
-    def load(cls, name: str, layers: int | None = None) -> Self:
-        """From a hub id, a folder or `random`, keeping the first `layers` layers."""
+    def load(cls, name: str, layers: int | None = None, pool: int | None = None) -> Self:
+        """From a hub id, a folder or `random`, keeping the first `layers` layers.
+
+        Each square of `pool` x `pool` patches is averaged into one token. A saved encoder remembers its own.
+        """
         from transformers import AutoModel, ViTConfig, ViTModel
         from transformers.utils import cached_file
 
         if name == RANDOM:
             vit = ViTModel(ViTConfig(num_hidden_layers=layers or 2, **RANDOM_VIT))
-            return cls(vit, {"image_mean": [0.5], "image_std": [0.5]})
+            return cls(vit, {"image_mean": [0.5], "image_std": [0.5]}, pool or 1)
         with opening(PARAMETER, name):
             vit, _ = load_weights(AutoModel, name, "pooler.", **({"num_hidden_layers": layers} if layers else {}))
-            return cls(vit, read_json(Path(cached_file(name, PREPROCESSOR))))
+            if layers and hasattr(vit.config, "stage_names"):  # these still name the last layer, and would not reload
+                vit.config.stage_names = vit.config.stage_names[: layers + 1]
+                vit.config.set_output_features_output_indices(None, None)
+            preprocessor = read_json(Path(cached_file(name, PREPROCESSOR)))
+            return cls(vit, preprocessor, pool or preprocessor.get("patch_pool", 1))
 
     def save(self, folder: Path) -> None:
         with opening(PARAMETER, str(folder)):
             self.vit.save_pretrained(folder)
-        write_json(folder / PREPROCESSOR, self.normalisation)
+        write_json(folder / PREPROCESSOR, self.normalisation | {"patch_pool": self.pool})
 
     def train(self, mode: bool = True) -> Self:
         return super().train(False)
@@ -78,10 +86,11 @@ class ImageEncoder(nn.Module):
             pixels = pixels.masked_fill(hidden.reshape(-1, 1, *crops.shape[1:]), 0)
         tokens = self.vit(pixels.to(self.vit.dtype), interpolate_pos_encoding=True).last_hidden_state
         # Some checkpoints put register tokens between the global token and the patches.
-        return torch.cat([tokens[:, :1], tokens[:, -(grid**2) :]], dim=1)
+        patches = tokens[:, -((grid * self.pool) ** 2) :].unflatten(1, (grid, self.pool, grid, self.pool))
+        return torch.cat([tokens[:, :1], patches.mean(dim=(2, 4)).flatten(1, 2)], dim=1)
 
 
-def check_image_encoder(name: str, layers: int | None, crop: int) -> tuple[int, int]:
+def check_image_encoder(name: str, layers: int | None, crop: int, pool: int = 1) -> tuple[int, int]:
     """The number of tokens and their width, from the checkpoint's configuration alone."""
     patch, width = RANDOM_VIT["patch_size"], RANDOM_VIT["hidden_size"]
     if name != RANDOM:
@@ -94,6 +103,9 @@ def check_image_encoder(name: str, layers: int | None, crop: int) -> tuple[int, 
         if layers and layers > config.num_hidden_layers:
             raise MridError(f"model.image_layers is {layers}, but '{name}' has {config.num_hidden_layers}. Lower it.")
         patch, width = config.patch_size, config.hidden_size
-    if crop % patch:
-        raise MridError(f"images.crop ({crop}) must be a multiple of the patch size of '{name}' ({patch}).")
-    return (crop // patch) ** 2 + 1, width
+    if crop % (patch * pool):
+        raise MridError(
+            f"images.crop ({crop}) must be a multiple of the patch size of '{name}' ({patch}) "
+            f"times model.patch_pool ({pool})."
+        )
+    return (crop // (patch * pool)) ** 2 + 1, width

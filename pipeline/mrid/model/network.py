@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from mrid.model.config import NetworkConfig
 from mrid.model.dual_encoder import DualEncoder, standardise
+from mrid.model.feature_basis import FeatureBasis
 from mrid.model.layers import Memory
 from mrid.model.text_stack import TextStack
 
@@ -34,13 +35,15 @@ class Visual(NamedTuple):
 
 
 class Network(nn.Module):
-    feature_mean: Tensor
-
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.config = config
-        self.register_buffer("feature_mean", torch.zeros(config.image_grid**2 + 1, config.image_width))
-        self.joiner = nn.Linear(config.image_width, config.width) if config.joiner else nn.Identity()
+        components = (config.local_components, config.change_components)
+        self.basis = (
+            FeatureBasis(config.image_grid**2 + 1, config.image_width, *components) if any(components) else None
+        )
+        inputs = sum(components) or config.image_width
+        self.joiner = nn.Linear(inputs, config.width) if inputs != config.width else nn.Identity()
         self.dual = DualEncoder(config)
         self.text = TextStack(config)
         self.masked_patch = nn.Parameter(torch.zeros(config.width))
@@ -59,8 +62,8 @@ class Network(nn.Module):
 
     def join(self, features: Tensor) -> Tensor:
         """[B, N, F] to [B, N, D]."""
-        dtype = self.feature_mean.dtype
-        return self.joiner(features.to(dtype) - self.feature_mean).to(dtype)
+        dtype = self.masked_patch.dtype
+        return self.joiner(self.basis(features) if self.basis else features.to(dtype)).to(dtype)
 
     def see(self, films: Films) -> Visual:
         current = self.join(films.current)

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import NonNegativeFloat, PositiveInt, model_validator
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
 from mrid.params.base import Block, Share
 
@@ -12,6 +12,7 @@ RANDOM = "random"
 class ModelParams(Block):
     image_encoder: str = "facebook/dinov2-small"
     image_layers: PositiveInt | None = None
+    patch_pool: PositiveInt = 1
     text_encoder: str = RANDOM
     width: PositiveInt = 128
     heads: PositiveInt = 4
@@ -20,6 +21,7 @@ class ModelParams(Block):
     dual_layers: PositiveInt = 3
     dual_self_attention: bool = True
     difference_start: bool = False
+    change_components: NonNegativeInt = 32
     projection_width: PositiveInt = 256
     max_tokens: PositiveInt = 192
     dropout: Share = 0.1

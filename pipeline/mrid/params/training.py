@@ -20,6 +20,8 @@ class TrainParams(Block):
     batch_size: PositiveInt = 32
     accumulation: PositiveInt = 1
     learning_rate: PositiveFloat = 1e-4
+    image_rate_share: Share = 1.0
+    beta2: Annotated[float, Field(ge=0, lt=1)] = 0.999
     weight_decay: NonNegativeFloat = 0.01
     warmup: Share = 0.05
     max_gradient_norm: PositiveFloat = 1.0

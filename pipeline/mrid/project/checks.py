@@ -61,7 +61,7 @@ class Checks:
 
         model = self._params.model
         name = locate_weights(model.image_encoder, self._root)
-        tokens, width = check_image_encoder(name, model.image_layers, self._params.images.crop)
+        tokens, width = check_image_encoder(name, model.image_layers, self._params.images.crop, model.patch_pool)
         if name != RANDOM:
             ImageEncoder.load(name, model.image_layers)
         return f"{model.image_encoder}: {tokens} tokens of width {width}."
@@ -81,7 +81,7 @@ class Checks:
             return "Not set, so the rule labeler gives the clinical scores."
         from mrid.evaluation.scoring import load_chexbert
 
-        load_chexbert(self._params.evaluate, "cpu")
+        load_chexbert(self._params.evaluate, "cpu", self._root)
         return f"{self._params.evaluate.chexbert} loads."
 
     def java(self) -> str:

@@ -22,7 +22,7 @@ def bytes_needed(params: Params, images: int, root: Path) -> int:
     tokens, image_width = 197, 768
     with suppress(MridError):  # the image encoder's own check reports this
         name = locate_weights(model.image_encoder, root)
-        tokens, image_width = check_image_encoder(name, model.image_layers, params.images.crop)
+        tokens, image_width = check_image_encoder(name, model.image_layers, params.images.crop, model.patch_pool)
     own_sizes = (model.width, model.text_layers, model.vocabulary_size)
     width, layers, words = own_sizes if model.text_encoder == RANDOM else BERT_BASE.values()
     network = 4 * (20 * width**2 * (layers + model.dual_layers) + words * width)

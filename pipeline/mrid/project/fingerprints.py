@@ -27,7 +27,7 @@ def fingerprint(module: str, roots: dict[str, Path]) -> dict[str, str]:
             continue
         hashes[name], imports, strings = _read(path, path.stat().st_mtime_ns)
         waiting += imports
-        if READS_DATA_FILES & imports:
+        if READS_DATA_FILES & imports and any(string.startswith(f"{package}.") for string in strings):
             for file in _data_files(roots[package] / inner[0], strings):
                 hashes[file.relative_to(roots[package]).as_posix()] = _hash(file.read_text(encoding="utf-8"))
     return dict(sorted(hashes.items()))

@@ -27,24 +27,13 @@ def require_git() -> None:
 
 
 def start_repository(folder: Path) -> None:
-    """Commit everything in `folder`. A user with no git identity gets one for this repository, as `dvc exp` needs it."""
+    """Commit everything in `folder`. A user with no git identity gets one just for it, as `dvc exp` needs it."""
     _git(folder, "init", "--quiet")
     for key, value in FALLBACK_IDENTITY.items():
         if subprocess.run(["git", "config", key], cwd=folder, capture_output=True).returncode:
             _git(folder, "config", key, value)
     _git(folder, "add", "--all")
     _git(folder, "-c", "commit.gpgsign=false", "commit", "--quiet", "--no-verify", "--message", "Start an MRID project")
-
-
-def keep_out_of_git(root: Path, data: Path) -> None:
-    """Ignore `data` if it lies in the project: `dvc exp run` would otherwise be one `git add` from publishing it."""
-    if root not in data.parents:
-        return
-    relative = data.relative_to(root).as_posix()
-    if subprocess.run(["git", "check-ignore", "--quiet", "--", relative], cwd=root, capture_output=True).returncode:
-        escaped = "".join(f"\\{character}" if character in "\\*?[ " else character for character in relative)
-        with (root / ".gitignore").open("a", encoding="utf-8") as ignored:
-            ignored.write(f"\n/{escaped}\n")
 
 
 def _git(folder: Path, *arguments: str) -> None:

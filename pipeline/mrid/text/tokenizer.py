@@ -18,7 +18,7 @@ BERT_TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 ADDED_TOKENS = ["[MATCH]", "[START]"]
 
 # Word pieces forget which punctuation touched its neighbours, and scores depend on it ("2.5 cm", "ground-glass").
-_LOOSE_SPACE = re.compile(r" (?=[-/'.,;:?!%)\]])|(?<=[-/'(\[]) |(?<=\d[.:]) (?=\d+(?![.\d]| \.))|(?<=_) (?=_)")
+_LOOSE_SPACE = re.compile(r" (?=[-/'.,;:?!%)\]])|(?<=[-/'(\[]) |(?<=\d [.:]) (?=\d+(?![.\d]| \.))|(?<=_) (?=_)")
 _SENTENCE_START = re.compile(r"(?:^|(?<=[.?!] ))[a-z]")
 
 
@@ -42,7 +42,8 @@ class ReportTokenizer:
         tokenizer.no_truncation()
         tokenizer.decoder = decoders.WordPiece(cleanup=False)
         self._tokenizer = tokenizer
-        self.special_ids = [tokenizer.token_to_id(token) for token in BERT_TOKENS + ADDED_TOKENS]
+        vocabulary: dict[str, int] = tokenizer.get_vocab()
+        self.special_ids = [vocabulary[token] for token in BERT_TOKENS + ADDED_TOKENS]
         self.pad, self.unknown, self.summary, self.end, self.mask, self.match, self.start = self.special_ids
 
     @classmethod

@@ -12,13 +12,14 @@ from torch import Tensor
 
 from mrid.images.store import ImageStore
 from mrid.images.transforms import apply_views, plain_view, random_view
-from mrid.model.feature_cache import FeatureCache
+from mrid.model.feature_cache import FeatureCache, patient_view
 from mrid.model.image_encoder import ImageEncoder
 from mrid.model.network import Films
 from mrid.params.data import ImageParams
 
 Pair = tuple[str, str | None]
 Randoms = Sequence[np.random.Generator] | None
+NO_PRIORS = torch.zeros(0, dtype=torch.long)
 
 
 class Loaded(NamedTuple):
@@ -43,6 +44,12 @@ class LiveFilms:
         pixels = self._store.read(image_ids)
         return Loaded(torch.from_numpy(pixels), torch.from_numpy(views), torch.from_numpy(owners[len(pairs) :]))
 
+    def load_two_views(self, films: Sequence[tuple[str, str]]) -> Loaded:
+        """Each (film, patient) plain and then moved."""
+        pixels = self._store.read([film for film, _ in films]).repeat(2, axis=0)
+        views = np.stack([patient_view(self._images, patient, view) for _, patient in films for view in (0, 1)])
+        return Loaded(torch.from_numpy(pixels), torch.from_numpy(views), NO_PRIORS)
+
     def encode(self, loaded: Loaded) -> Films:
         return loaded.as_films(self._encoder(apply_views(loaded.values, loaded.views, self._images.crop)))
 
@@ -62,6 +69,11 @@ class CachedFilms:
         views = np.array(drawn)[owners]
         features = self._cache.read(image_ids, views.tolist())
         return Loaded(features, torch.from_numpy(views), torch.from_numpy(owners[len(pairs) :]))
+
+    def load_two_views(self, films: Sequence[tuple[str, str]]) -> Loaded:
+        views = [0, min(self._cache.views - 1, 1)] * len(films)
+        features = self._cache.read([film for film, _ in films for _ in range(2)], views)
+        return Loaded(features, torch.tensor(views), NO_PRIORS)
 
     def encode(self, loaded: Loaded) -> Films:
         return loaded.as_films(loaded.values)

@@ -14,7 +14,7 @@ from mrid.training.batches import Batch
 from mrid.training.films import FilmSource
 from mrid.training.momentum import MomentumEncoders, Queue
 
-# An objective's loss under its own name, and any diagnostics. Summed over a step's batches, they give the step's values.
+# An objective's loss under its name, and any diagnostics. Summed over a step's batches, they give the step's values.
 Values = dict[str, Tensor]
 
 

@@ -67,7 +67,7 @@ class Trainer:
         values = self.backward(batches)
         norm = clip_grad_norm_(self.task.network.parameters(), self.train.max_gradient_norm)
         for group in self.optimiser.param_groups:
-            group["lr"] = rate
+            group["lr"] = rate * group["share"]
         self.optimiser.step()
         self.task.after_step()
         return values | {"gradient_norm": norm / self.world.size}

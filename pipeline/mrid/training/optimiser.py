@@ -1,21 +1,24 @@
 """Section 6.1's optimiser: AdamW, with a linear warm-up and then cosine decay."""
 
 import math
+from collections import defaultdict
 
 from torch import nn
 from torch.optim import AdamW
 
 from mrid.params.training import Duration, TrainParams
 
+IMAGE_SIDE = ("joiner.", "dual.")
+
 
 def make_optimiser(network: nn.Module, train: TrainParams) -> AdamW:
-    """Biases, norms and the temperature do not decay."""
-    weights = list(network.parameters())
-    groups = [
-        {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": train.weight_decay},
-        {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
-    ]
-    return AdamW(groups, lr=train.learning_rate, fused=True)
+    """Biases, norms and the temperature do not decay. Each group takes its `share` of the learning rate."""
+    members = defaultdict(list)
+    for name, weight in network.named_parameters():
+        share = train.image_rate_share if name.startswith(IMAGE_SIDE) else 1.0
+        members[share, train.weight_decay if weight.ndim > 1 else 0.0].append(weight)
+    groups = [{"params": weights, "share": share, "weight_decay": decay} for (share, decay), weights in members.items()]
+    return AdamW(groups, lr=train.learning_rate, betas=(0.9, train.beta2), fused=True)
 
 
 def count_steps(duration: Duration, samples: int, batch_size: int) -> int:

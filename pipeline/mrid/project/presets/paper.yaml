@@ -4,6 +4,7 @@ reversal: {backend: llm}
 model:
   image_encoder: microsoft/rad-dino
   image_layers: null
+  patch_pool: 1
   text_encoder: microsoft/BiomedVLP-CXR-BERT-general
   width: 768
   heads: 12
@@ -13,7 +14,7 @@ model:
   max_tokens: 256
   dropout: 0.1
 features: {cache: false, views: 4}
-train: {learning_rate: 0.0001, single_studies: false}
+train: {batch_size: 32, learning_rate: 0.0001, image_rate_share: 1.0, beta2: 0.999, single_studies: false}
 objectives: {mask_images: before_encoder, change_word_weight: 1.0, queue_size: 8192}
 stage1: {epochs: 15, max_steps: null}
 stage2: {epochs: 15, max_steps: null}

@@ -1,0 +1,66 @@
+import shutil
+import subprocess
+from collections import namedtuple
+
+import pytest
+from PIL import Image
+
+from mrid.cli.check import check
+from mrid.cli.project import init, use
+from mrid.errors import MridError
+from mrid.params.loading import load_params
+from mrid.project import paths
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    init(tmp_path / "project", "smoke")
+    monkeypatch.chdir(tmp_path / "project")
+    return tmp_path / "project"
+
+
+def write_manifest(folder, image_folder="films"):
+    (folder / image_folder).mkdir(parents=True)
+    rows = ["patient_id,image,report"]
+    for patient in range(30):
+        Image.effect_noise((40, 40), 50).save(folder / image_folder / f"{patient}.png")
+        rows.append(f"{patient},{image_folder}/{patient}.png,The lungs are clear.")
+    (folder / "manifest.csv").write_text("\n".join(rows))
+    return folder / "manifest.csv"
+
+
+@pytest.mark.parametrize("folder", [".", "my data [1]"])
+def test_data_inside_the_project_is_kept_out_of_git(project, folder, capsys):
+    use("smoke", write_manifest(project / folder).relative_to(project))
+    assert "30 patients" in capsys.readouterr().out
+    assert load_params(paths.PARAMS).data.path == str((project / folder / "manifest.csv").resolve())
+    untracked = subprocess.check_output(["git", "ls-files", "--others", "--exclude-standard"], text=True)
+    assert untracked == ""
+
+
+def test_bad_data_changes_nothing(project, tmp_path):
+    (tmp_path / "manifest.csv").write_text("patient_id,image\n1,a.png\n")
+    before = paths.PARAMS.read_text()
+    for command in (lambda data: use("demo", data), lambda data: init(tmp_path / "other", data=data)):
+        with pytest.raises(MridError, match="report"):
+            command(tmp_path / "manifest.csv")
+    assert paths.PARAMS.read_text() == before and not (tmp_path / "other").exists()
+    with pytest.raises(MridError, match="not an empty folder"):
+        init(project)
+
+
+def test_check_passes_a_sound_project(project, capsys):
+    check()
+    assert capsys.readouterr().out.count("ok ") == 8
+
+
+def test_check_lists_every_problem_at_once(project, tmp_path, monkeypatch, capsys):
+    (tmp_path / "empty").mkdir()
+    wrong = [f"model.image_encoder={tmp_path}/empty", f"model.text_encoder={tmp_path}/empty", "evaluate.meteor=true"]
+    use("smoke", assignments=[*wrong, f"evaluate.chexbert={tmp_path}/none.pth"])
+    monkeypatch.setenv("PATH", str(tmp_path / "empty"))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(1000))
+    with pytest.raises(MridError, match="5 of the checks failed"):
+        check()
+    failed = [line[9:24].strip() for line in capsys.readouterr().out.splitlines() if line.startswith("PROBLEM")]
+    assert failed == ["image encoder", "text encoder", "chexbert", "java", "disk"]

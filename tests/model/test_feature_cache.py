@@ -1,0 +1,28 @@
+import shutil
+from collections import namedtuple
+
+import pytest
+import torch
+
+from mrid.errors import MridError
+from mrid.model.feature_cache import FeatureCache, Film, write_feature_cache
+from mrid.training.films import CachedFilms
+from tests.tiny import IMAGES, NoiseFilms, tiny_encoder, tiny_films
+
+FILMS = [Film("a", "1", 3), Film("b", "1", 3), Film("c", "2", 1)]
+
+
+def test_cached_features_are_the_live_ones(tmp_path):
+    write_feature_cache(tmp_path, FILMS, NoiseFilms(), tiny_encoder(), IMAGES)
+    sources = CachedFilms(FeatureCache(tmp_path)), tiny_films()
+    for load in (lambda it: it.load([("c", None), ("a", "b")], None), lambda it: it.load_two_views([("b", "1")])):
+        cached, live = (source.encode(load(source)) for source in sources)
+        torch.testing.assert_close(cached, live, atol=0.01, rtol=0, check_dtype=False)
+    assert len(FeatureCache(tmp_path).read(["a"] * 3, range(3)).unique(dim=0)) == 3
+
+
+def test_a_cache_too_large_for_the_disk_is_refused_before_it_is_built(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(7 * 10 * 48 * 2 - 1))
+    with pytest.raises(MridError, match=r"features\.views"):
+        write_feature_cache(tmp_path, FILMS, NoiseFilms(), tiny_encoder(), IMAGES)
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,120 @@
+import pytest
+import torch
+
+from mrid.model.building import build_network
+from mrid.model.network import Films
+from mrid.model.packing import Layout, Texts
+from mrid.model.progression import ProgressionPrompts
+from mrid.params.model import ModelParams
+from mrid.text.tokenizer import ReportTokenizer
+from mrid.text.vocabulary import CHANGE_TERMS, DIRECTIONS, PROGRESSION_FINDINGS
+from tests import plain
+from tests.tiny import IMAGE_WIDTH, TEXTS, TOKENS, tiny_bundle
+
+SENTENCES = [[2, 9, 10, 11, 3], [2, 12, 3], [2, 13, 14, 15, 16, 17, 3]]
+
+
+@pytest.fixture
+def network():
+    return tiny_bundle().network
+
+
+def modules_called(network, run):
+    called = set()
+    leaves = [module for module in network.modules() if next(module.parameters(recurse=False), None) is not None]
+    hooks = [leaf.register_forward_hook(lambda module, *_: called.add(module)) for leaf in leaves]
+    run()
+    for hook in hooks:
+        hook.remove()
+    return called
+
+
+def leaves_of(layers, part):
+    return {leaf for layer in layers for leaf in getattr(layer, part).children() if list(leaf.parameters())}
+
+
+def test_the_text_roles_run_the_same_objects_but_for_what_each_adds(network):
+    stack, texts, visual = network.text, Texts.of(SENTENCES), torch.randn(3, TOKENS, 24)
+    encoder = modules_called(network, lambda: stack(texts))
+    cross = modules_called(network, lambda: stack(texts, stack.remember(visual)))
+    decoder = modules_called(network, lambda: stack(texts, stack.remember(visual), causal=True))
+    assert cross == encoder | leaves_of(stack.layers, "to_image") != encoder
+    assert cross - decoder == leaves_of(stack.layers, "bidirectional")
+    assert decoder - cross == leaves_of(stack.layers, "causal")
+
+
+def test_cro_i_is_enc_d_with_attention_to_the_text(network):
+    dual, texts, films = network.dual, Texts.of(SENTENCES), torch.randn(3, TOKENS, 24)
+    words = network.text(texts), texts.layout, torch.arange(3)
+    encoder = modules_called(network, lambda: dual(films, dual.remember_prior(films)))
+    cross = modules_called(network, lambda: dual(films, dual.remember_prior(films), dual.remember_text(*words)))
+    assert cross == encoder | leaves_of(dual.layers, "to_text") != encoder
+
+
+@pytest.mark.parametrize("causal", [True, False])
+def test_only_the_decoder_cannot_see_ahead(network, causal):
+    image = network.text.remember(torch.randn(1, TOKENS, 24))
+    one, other = (network.text(Texts.of([[2, 9, 10, last, 3]]), image, causal=causal) for last in (11, 12))
+    assert torch.equal(one[:3], other[:3]) == causal
+    assert not torch.allclose(one[3:], other[3:])
+
+
+def test_swapping_the_films_changes_the_difference(network):
+    a, b, c = torch.randn(3, 1, TOKENS, IMAGE_WIDTH)
+    forward, swapped, other = (network.see(Films(*two, torch.tensor([0]))).tokens for two in ((a, b), (b, a), (a, c)))
+    assert (forward - swapped).abs().mean() > 0.3
+    assert (forward - other).abs().mean() > 0.01
+
+
+def test_a_padded_layout_gives_what_a_packed_one_does(network):
+    texts, image = Texts.of(SENTENCES), network.text.remember(torch.randn(3, TOKENS, 24))
+    padded = Texts(texts.layout.pad(texts.ids[:, None]).flatten(), Layout.padded(texts.layout.real))
+    expected = network.text(texts, image)
+    torch.testing.assert_close(network.text(padded, image)[texts.layout.slots], expected)
+    torch.testing.assert_close(network.text(padded, image, first_only=True), expected[texts.layout.firsts])
+
+
+def test_self_attention_in_the_dual_encoder_can_be_left_out():
+    names = [name for name, _ in tiny_bundle(dual_self_attention=False).network.dual.named_parameters()]
+    assert not any("within" in name for name in names) and any("to_prior" in name for name in names)
+
+
+def test_difference_start_attends_to_the_same_place_and_subtracts_it():
+    torch.manual_seed(0)
+    features = torch.randn(20, 65, 40)
+    network, _ = build_network(ModelParams(difference_start=True, change_components=0, dropout=0), (65, 40), TEXTS)
+    network.basis.fit_components(features)
+    dual, film = network.dual, network.join(features[:1])
+    added = dual.layers[0].to_prior(film + dual.places, dual.remember_prior(film)[0]) - film - dual.places
+    alike = torch.cosine_similarity(-added[0, 1:, None], film[0, None, 1:], dim=2)
+    assert (alike.argmax(dim=1) == torch.arange(64)).float().mean() > 0.9
+
+
+@pytest.mark.parametrize("spelled", [False, True])
+def test_zero_shot_sums_each_directions_words_of_any_length(spelled):
+    bundle = tiny_bundle(max_tokens=40)
+    network, tokenizer, visual = bundle.network, bundle.tokenizer, torch.randn(2, TOKENS, 24)
+    if spelled:  # no whole words, so every term takes several pieces
+        from tokenizers import Tokenizer, models, pre_tokenizers
+
+        known = tokenizer._tokenizer.get_vocab()
+        spelling = Tokenizer(models.WordPiece({k: v for k, v in known.items() if v < 82}, unk_token="[UNK]"))
+        spelling.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+        tokenizer = ReportTokenizer(spelling)
+        assert len(tokenizer.encode("worse").ids) == 5
+
+    def chance(finding, term):
+        prompt = [tokenizer.start, *tokenizer.encode(f"{finding.replace('_', ' ')} is").ids]
+        ids = torch.tensor([*prompt, *tokenizer.encode(term).ids])
+        next_piece = plain.log_probabilities(network, plain.text(network, ids, visual[1], causal=True))
+        return sum(next_piece[place - 1, ids[place]] for place in range(len(prompt), len(ids))).double().exp()
+
+    answers = ProgressionPrompts(tokenizer)(network.text, visual)[1]
+    for index in (1, 2):
+        # A word that starts with another's pieces is already counted in that one's probability.
+        words = [
+            [t for t in CHANGE_TERMS[name] if not spelled or t not in ("worsened", "worsening", "newly")]
+            for name in DIRECTIONS
+        ]
+        sums = torch.stack([sum(chance(PROGRESSION_FINDINGS[index], term) for term in terms) for terms in words])
+        torch.testing.assert_close(answers[index], (sums / sums.sum()).log().float(), atol=1e-4, rtol=1e-4)

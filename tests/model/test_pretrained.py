@@ -1,0 +1,97 @@
+"""Checkpoints in the hub's layout: tiny ones made here and, in the slow tests, real ones."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file, save_file
+
+from mrid.errors import MridError
+from mrid.model.bert import check_bert
+from mrid.model.building import build_network
+from mrid.model.image_encoder import ImageEncoder, check_image_encoder
+from mrid.model.packing import Texts
+from mrid.params.model import ModelParams
+from tests.tiny import TEXTS
+
+SIZES = {"hidden_size": 24, "num_attention_heads": 2, "num_hidden_layers": 3, "intermediate_size": 40}
+
+
+def real(name):
+    return pytest.param(name, marks=pytest.mark.slow)
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("checkpoints")
+    torch.manual_seed(0)
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(set(" ".join(TEXTS).lower().split()))]
+    bert = transformers.BertForMaskedLM(transformers.BertConfig(vocab_size=len(words), **SIZES))
+    for weight in bert.parameters():
+        weight.data += 0.1 * torch.randn_like(weight)
+    bert.save_pretrained(folder / "bert")
+    (folder / "bert/vocab.txt").write_text("\n".join(words))
+    for name, config in (("vit", transformers.ViTConfig), ("dino", transformers.Dinov2Config)):
+        transformers.AutoModel.from_config(config(patch_size=14, image_size=56, **SIZES)).save_pretrained(folder / name)
+        normalisation = {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.3, 0.1]}
+        (folder / name / "preprocessor_config.json").write_text(json.dumps(normalisation))
+    return lambda name: name if "/" in name else str(folder / name)
+
+
+@pytest.mark.parametrize("name", ["bert", real("google-bert/bert-base-uncased")])
+def test_enc_t_equals_bert(made, name):
+    network, tokenizer = build_network(ModelParams(text_encoder=made(name)), (5, 16), [])
+    texts = Texts.of([[tokenizer.summary, *tokenizer.encode(text).ids, tokenizer.end] for text in TEXTS])
+    batch = transformers.AutoTokenizer.from_pretrained(made(name))(TEXTS, padding=True, return_tensors="pt")
+    assert texts.ids.tolist() == batch["input_ids"][texts.layout.real].tolist()
+    expected = transformers.BertForMaskedLM.from_pretrained(made(name)).double()(**batch, output_hidden_states=True)
+    states = network.eval().text(texts).double()
+    torch.testing.assert_close(states, expected.hidden_states[-1][texts.layout.real], atol=1e-5, rtol=1e-5)
+    logits = network.text.logits(states.float())[:, :-2].double()
+    torch.testing.assert_close(logits, expected.logits[texts.layout.real], atol=1e-3, rtol=1e-3)
+    for layer in network.text.layers:
+        assert layer.causal.output.weight is not layer.bidirectional.output.weight
+        torch.testing.assert_close(layer.causal.state_dict(), layer.bidirectional.state_dict())
+
+
+@pytest.mark.parametrize("name", ["vit", "dino", real("facebook/dinov2-small"), real("google/vit-base-patch16-224")])
+def test_enc_i_equals_its_checkpoint_and_survives_saving(made, name, tmp_path):
+    ImageEncoder.load(made(name)).save(tmp_path)
+    encoder, crops = ImageEncoder.load(str(tmp_path)).train(), torch.rand(2, 112, 112)
+    mean, deviation = (np.float32(encoder.normalisation[key])[:, None, None] for key in ("image_mean", "image_std"))
+    pixels = torch.from_numpy((crops[:, None].numpy() - mean) / deviation)
+    expected = transformers.AutoModel.from_pretrained(made(name))(pixels, interpolate_pos_encoding=True)
+    torch.testing.assert_close(encoder(crops), expected.last_hidden_state)
+    assert check_image_encoder(made(name), None, 112) == encoder.output_shape(112) == encoder(crops).shape[1:]
+    assert not encoder.training
+
+
+@pytest.mark.parametrize("name", ["vit", "dino"])
+def test_an_encoder_cut_to_its_first_layers_survives_saving(made, name, tmp_path):
+    cut, crops = ImageEncoder.load(made(name), layers=2), torch.rand(2, 56, 56)
+    cut.save(tmp_path)
+    whole = ImageEncoder.load(made(name))
+    states = whole.vit((crops[:, None] - whole.mean) / whole.deviation, output_hidden_states=True).hidden_states
+    torch.testing.assert_close(ImageEncoder.load(str(tmp_path))(crops), whole.vit.layernorm(states[2]))
+
+
+def test_unsuitable_checkpoints_are_refused_by_name(made, tmp_path):
+    with pytest.raises(MridError, match=r"images\.crop \(100\).*\(14\)"):
+        check_image_encoder(made("vit"), None, 100)
+    with pytest.raises(MridError, match=r"model\.image_layers is 4.*has 3"):
+        check_image_encoder(made("vit"), 4, 112)
+    with pytest.raises(MridError, match=r"model\.image_encoder .* is a bert"):
+        check_image_encoder(made("bert"), None, 112)
+    with pytest.raises(MridError, match=r"model\.text_encoder .* is a vit"):
+        check_bert(made("vit"), 100)
+    with pytest.raises(MridError, match=r"model\.max_tokens is 511"):
+        check_bert(made("bert"), 511)
+
+    ImageEncoder.load(made("vit")).save(tmp_path)
+    weights = load_file(tmp_path / "model.safetensors")
+    del weights["layernorm.weight"]
+    save_file(weights, tmp_path / "model.safetensors")
+    with pytest.raises(MridError, match="lacks 1 weights"):
+        ImageEncoder.load(str(tmp_path))

@@ -1,0 +1,59 @@
+import threading
+
+import pytest
+
+from mrid.project.resume import forget_finished, resume_folder, stage_fingerprint
+from mrid.project.settings import preset_params
+from tests.tiny import ALONE
+
+PARAMS = preset_params("smoke")
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("DVC_ROOT", raising=False)
+    (tmp_path / "dvc.yaml").write_text("stages: {stage2: {deps: [code, data], params: [seed, stage2, train.warmup]}}")
+    (tmp_path / "data").mkdir()
+    for name in ("code", "data/table"):
+        (tmp_path / name).write_text("old")
+
+
+@pytest.mark.parametrize("key", ["seed", "stage2.midm", "train.warmup", "runtime.processes", "stage3.midm"])
+def test_only_a_stages_own_parameters_change_its_fingerprint(key):
+    changed = preset_params("smoke", {key: 2 if key == "runtime.processes" else 1})
+    is_same = stage_fingerprint("stage2", changed) == stage_fingerprint("stage2", PARAMS)
+    assert is_same == key.startswith(("runtime", "stage3"))
+
+
+@pytest.mark.parametrize("file", ["code", "data/table", "data/added"])
+def test_changed_data_or_code_changes_it(tmp_path, file):
+    before = stage_fingerprint("stage2", PARAMS)
+    (tmp_path / file).write_text("new")
+    assert stage_fingerprint("stage2", PARAMS) != before
+
+
+def test_a_second_run_waits_for_the_first():
+    entered = threading.Event()
+
+    def second():
+        with resume_folder("stage2", PARAMS, ALONE):
+            entered.set()
+
+    with resume_folder("stage2", PARAMS, ALONE):
+        threading.Thread(target=second, daemon=True).start()
+        assert not entered.wait(0.3)
+    assert entered.wait(30)
+
+
+def test_state_is_forgotten_only_once_finished_and_followed_by_another_stage():
+    with pytest.raises(KeyboardInterrupt), resume_folder("stage2", PARAMS, ALONE) as folder:
+        raise KeyboardInterrupt
+    forget_finished(except_stage="stage3")
+    assert folder.exists()
+    with resume_folder("stage2", PARAMS, ALONE):
+        pass
+    forget_finished(except_stage="stage2")
+    assert folder.exists()
+    forget_finished(except_stage="stage3")
+    assert not folder.exists()

@@ -1,0 +1,66 @@
+import pytest
+from ruamel.yaml import YAML
+
+from mrid.errors import MridError
+from mrid.params.loading import load_params
+from mrid.params.schema import Params
+from mrid.params.training import OBJECTIVES
+from mrid.project.settings import PRESETS, flatten, parse_overrides, preset_params, preset_text, rewrite
+
+STAGES = ("stage1", "stage2", "stage3", "stage4")
+TABLE_1 = [[1, 1, 1, 0, 0], [1, 0.5, 1, 1, 0.5], [0.5, 0.5, 0.5, 0.5, 1], [0, 0, 0, 0, 1]]
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_preset_has_table_1s_weights_and_spares_the_test_split(preset):
+    values = preset_params(preset).model_dump()
+    assert [[values[stage][name] for name in OBJECTIVES] for stage in STAGES] == TABLE_1
+    assert [values[stage]["reversed"] for stage in STAGES] == [True, True, False, False]
+    assert values["evaluate"]["split"] == "val"
+
+
+def test_the_paper_preset_is_the_papers_with_every_addition_off():
+    paper, plain = preset_params("paper"), Params()
+    assert [(getattr(paper, s).epochs, getattr(paper, s).max_steps) for s in STAGES] == [
+        (e, None) for e in (15, 15, 10, 10)
+    ]
+    assert (paper.train.batch_size, paper.train.learning_rate, paper.images.crop) == (32, 1e-4, 224)
+    assert (paper.images, paper.features, paper.objectives, paper.train) == (
+        plain.images,
+        plain.features,
+        plain.objectives,
+        plain.train,
+    )
+    assert (paper.model.difference_start, paper.model.patch_pool, paper.model.image_layers) == (False, 1, None)
+
+
+def test_the_demo_file_lists_every_parameter():
+    assert dict(flatten(YAML().load(preset_text("demo")))).keys() == dict(flatten(Params().model_dump())).keys()
+    assert rewrite(preset_text("demo"), preset_params("demo")) == (preset_text("demo"), {})
+
+
+def test_rewriting_keeps_comments_and_mends_keys(tmp_path):
+    params = preset_params("paper", parse_overrides(["train.learning_rate=0.000001", "data.path='007'"]))
+    text, changed = rewrite("# mine\nseed: 3 # lucky\nstage2:\n  midmm: 1\ntypo: {a: 1}\n", params)
+    assert "# mine" in text and "# lucky" in text and {"seed", "stage2.midmm", "typo.a"} <= changed.keys()
+    (tmp_path / "params.yaml").write_text(text)
+    assert load_params(tmp_path / "params.yaml") == params and params.train.learning_rate == 1e-6
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("stage2.midm=lots", "stage2.midm is 'lots'"),
+        ("stage2.midm=-1", "stage2.midm is -1"),
+        ("stage2.midm=.nan", "stage2.midm is nan"),
+        ("stage5.rg=1", "stage5 is not a parameter"),
+        ("seed.x=1", "seed.x is not a parameter"),
+        ("stage2.midm", "has no '='"),
+        ("stage4.rg=0", "stage4: every loss weight is 0"),
+        ("runtime.processes=3", "must be a multiple of"),
+        ("objectives.mask_images=before_encoder", "cached features cannot be masked"),
+    ],
+)
+def test_a_bad_parameter_is_named(assignment, message):
+    with pytest.raises(MridError, match=message):
+        preset_params("demo", parse_overrides([assignment]))

@@ -1,0 +1,168 @@
+"""The whole pipeline under real DVC, on the smoke preset, in a project made by `mrid init`."""
+
+import json
+import os
+import random
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+from ruamel.yaml import YAML
+from safetensors.torch import load_file
+
+pytestmark = pytest.mark.xdist_group("dag")
+
+ALWAYS = ["code", "source"]
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"} | {
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    "HF_HUB_OFFLINE": "1",
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "OMP_NUM_THREADS": "1",
+}
+
+
+def run(folder, command, succeeds=True):
+    done = subprocess.run(command.split(), cwd=folder, env=ENVIRONMENT, capture_output=True, text=True, timeout=900)
+    assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def stages_run(output):
+    return re.findall(r"Running stage '(\w+)'", output)
+
+
+def weights(folder, model):
+    return load_file(folder / "models" / model / "model.safetensors")
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dag")
+    run(folder, "mrid init . --preset smoke")
+    assert set(stages_run(run(folder, "dvc repro"))) == set(YAML().load(folder / "dvc.yaml")["stages"])
+    run(folder, "git add --all")
+    run(folder, "git commit --message baseline")
+    return folder
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "project")
+
+
+def test_a_run_gives_every_result(finished):
+    metrics = json.loads((finished / "reports/metrics.json").read_text())
+    assert (metrics["split"], metrics["source"]) == ("val", "phantom")
+    assert set(metrics["progression"]) == {"zero_shot", "few_shot", "supervised", "wrong_prior"}
+    assert all(0 <= metrics[task][name] <= 1 for task in ("lrrg", "rrg") for name in ("bleu1", "bleu4", "rouge_l"))
+
+    studies = pd.read_parquet(finished / "data/pairs.parquet").query("split == 'val'")
+    written = pd.read_parquet(finished / "data/predictions.parquet").groupby("task")["study_id"].agg(sorted)
+    assert written["rrg"] == sorted(studies["study_id"])
+    assert written["lrrg"] == sorted(studies.dropna(subset="prior_study_id")["study_id"])
+    assert "progression.zero_shot" in (finished / "models/final/README.md").read_text()
+    assert "stage4.csv" in run(finished, "dvc plots show --json")
+    assert not list(finished.glob(".mrid/resume/*/"))
+
+
+def test_stages_follow_table_1_and_only_the_first_two_see_reversed_pairs(finished):
+    computed = [set(pd.read_csv(finished / f"reports/curves/stage{number}.csv")) for number in range(1, 5)]
+    five = {"mrm", "midm", "irc", "irm", "rg"}
+    assert [names & five for names in computed] == [{"mrm", "midm", "irc"}, five, five, {"rg"}]
+    record = json.loads((finished / "models/stage4/config.json").read_text())["record"]
+    reversed_pairs = int(pd.read_parquet(finished / "data/reversed.parquet")["accepted"].sum())
+    added = [record["metrics"][f"stage{number}"]["samples"] - record["studies"] for number in range(1, 5)]
+    assert reversed_pairs and added == [reversed_pairs, reversed_pairs, 0, 0]
+
+
+def test_nothing_reruns_for_a_default_a_runtime_setting_or_a_comment(project):
+    with (project / "stages/_training.py").open("a") as script:
+        script.write("# a comment\n")
+    same = "-S stage2.midm=0.5 -S runtime.workers=1 -S reversal.base_url=http://127.0.0.1:9/v1"
+    assert stages_run(run(project, f"dvc exp run {same}")) == ALWAYS
+
+
+def test_an_experiment_reruns_from_its_stage_on_and_commits_no_patient_data(project):
+    rerun = stages_run(run(project, "dvc exp run -S stage2.midm=0.25"))
+    assert rerun[:5] == [*ALWAYS, "stage2", "stage3", "stage4"] and "evaluate" in rerun
+    assert not torch.equal(*(weights(f, "stage2")["difference_head.weight"] for f in (project, _restored(project))))
+
+    committed = subprocess.check_output(["git", "cat-file", "--batch-all-objects", "--batch"], cwd=project)
+    assert b"midm: 0.25" in committed
+    assert not re.search(rb"\xff\xd8\xff|\x89PNG|PAR1|base64,", committed)
+    sentences = pd.read_parquet(project / "data/reports.parquet")["text"].dropna().str.split(r"\. ").explode()
+    pairs = pd.read_parquet(project / "data/pairs.parquet")
+    private = {*sentences[sentences.str.len() > 20], *pairs["patient_id"], *pairs["study_id"], *pairs["image_id"]}
+    assert len(private) > 300 and not [text for text in private if text.encode() in committed]
+
+
+def _restored(project):
+    """A copy put back to its baseline, which DVC must do from its caches."""
+    copy = shutil.copytree(project, project.with_name("restored"))
+    run(copy, "git checkout params.yaml")
+    assert stages_run(run(copy, "dvc repro stage2")) == ALWAYS
+    return copy
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("+stage2.midmm=1", "stage2.midmm is not a parameter; did you mean midm?"),
+        ("data.path=nowhere.csv", "nowhere.csv"),
+        ("images.crop=50", "images.crop (50) must be a multiple"),
+    ],
+)
+def test_a_mistake_stops_the_run_before_training_with_one_message(project, setting, message):
+    output = run(project, f"dvc exp run -S {setting}", succeeds=False)
+    assert message in output and output.count("Error: ") == 1 and "Traceback" not in output
+    assert "stage1" not in stages_run(output)
+
+
+def test_three_kills_at_random_moments_change_no_bit(project):
+    run(project, "mrid use smoke --set stage2.max_steps=120 --set runtime.checkpoint_seconds=0")
+    run(project, "python -m stages stage2")
+    expected = weights(project, "stage2")
+    shutil.rmtree(project / ".mrid/resume")
+    shutil.rmtree(project / "models/stage2")
+
+    def saved():
+        return [file.stat().st_mtime_ns for file in project.glob(".mrid/resume/*/checkpoint.pt")]
+
+    moments = random.Random(0)
+    for _ in range(3):
+        before = saved()
+        with subprocess.Popen([sys.executable, "-m", "stages", "stage2"], cwd=project, env=ENVIRONMENT) as trainer:
+            while saved() == before and trainer.poll() is None:
+                time.sleep(0.01)
+            time.sleep(moments.uniform(0, 0.3))
+            trainer.kill()
+        assert not (project / "models/stage2").exists()
+    assert "continuing from step" in run(project, "python -m stages stage2")
+    torch.testing.assert_close(weights(project, "stage2"), expected, atol=0, rtol=0)
+
+
+def test_two_processes_write_the_same_reports_as_one(finished, project):
+    run(project, "mrid use smoke --set runtime.processes=2")
+    run(project, "python -m stages generate")
+    for table in ("data/predictions.parquet", "data/controls.parquet"):
+        pd.testing.assert_frame_equal(pd.read_parquet(project / table), pd.read_parquet(finished / table))
+
+
+@pytest.mark.slow
+def test_two_processes_run_the_whole_curriculum_as_one_does(project):
+    curves = []
+    for processes in (1, 2):
+        run(
+            project,
+            f"mrid use smoke --set model.dropout=0 --set train.precision=fp32 --set runtime.processes={processes}",
+        )
+        assert f"on {processes} x cpu" in run(project, "dvc repro --force --downstream initialise")
+        curves.append(pd.concat(map(pd.read_csv, sorted(project.glob("reports/curves/*.csv")))))
+    columns = ["loss", "mrm", "midm", "irc", "irm", "rg", "val_rg", "gradient_norm"]
+    pd.testing.assert_frame_equal(curves[0][columns], curves[1][columns], rtol=1e-3)

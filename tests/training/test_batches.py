@@ -1,0 +1,65 @@
+from collections import Counter
+
+import pandas as pd
+import pytest
+import torch
+
+from mrid.errors import MridError
+from mrid.params.training import StageParams
+from mrid.text.sentences import split_sentences
+from mrid.training.samples import Sample, forward_samples, reversed_samples, rows_of_step
+from tests.tiny import SAMPLES, TEXTS, tiny_trainer
+
+PAIRS = pd.DataFrame(
+    {
+        "study_id": ["1", "2", "3", "4"],
+        "image_id": ["a", "b", "c", "d"],
+        "prior_image_id": [None, "a", None, "x"],
+        "split": ["train", "train", "val", "test"],
+    }
+)
+REPORTS = pd.DataFrame({"study_id": ["4", "3", "2", "1"], "text": ["four", "three", "two", "one"]})
+
+
+def test_single_studies_are_trained_on_only_when_asked():
+    assert forward_samples(PAIRS, REPORTS, "train", single_studies=False) == [("b", "a", "two")]
+    assert forward_samples(PAIRS, REPORTS, "train", single_studies=True) == [("a", None, "one"), ("b", "a", "two")]
+    with pytest.raises(MridError, match=r"val split.*train\.single_studies"):
+        forward_samples(PAIRS, REPORTS, "val", single_studies=False)
+
+
+def test_a_reversed_sample_swaps_the_films_of_an_accepted_training_pair():
+    assert reversed_samples(PAIRS, REPORTS.assign(accepted=[True, False, True, False])) == [("a", "b", "two")]
+    assert reversed_samples(PAIRS, REPORTS.assign(accepted=False)) == []
+
+
+def test_each_epoch_takes_each_sample_once_in_a_new_order():
+    rows = [row for step in range(7) for row in rows_of_step(step, batch_size=4, count=14, seed=3)]
+    assert sorted(rows[:14]) == sorted(rows[14:]) == list(range(14))
+    assert rows[:14] != rows[14:]
+    assert Counter(rows_of_step(0, batch_size=6, count=2, seed=3)) == {0: 3, 1: 3}
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_shuffling_reorders_whole_sentences_in_training_alone(shuffle):
+    trainer = tiny_trainer(StageParams(rg=1, shuffle_sentences=shuffle), SAMPLES[2:3], batch_size=1)
+    maker = trainer.task.maker
+    seen = {maker.tokenizer.decode(trainer.load(step)[0].targets.ids[:-1].tolist()) for step in range(40)}
+    assert len(seen) == (6 if shuffle else 1)
+    assert all(sorted(split_sentences(text)) == sorted(split_sentences(TEXTS[2])) for text in seen)
+    assert maker.tokenizer.decode(maker.for_validation(SAMPLES[2:3])[1].ids[:-1].tolist()) == TEXTS[2]
+
+
+def test_only_a_whole_report_teaches_the_decoder_to_stop():
+    maker = tiny_trainer().task.maker
+    for words, stops in ((19, True), (20, False), (50, False)):
+        targets = maker.for_validation([Sample("a", None, "edema " * words)])[1]
+        assert len(targets.ids) == 20
+        assert (maker.tokenizer.end in targets.ids) == stops
+
+
+def test_a_pair_shares_one_view_and_each_step_draws_new_ones():
+    trainer = tiny_trainer()
+    first, second = (trainer.load(step)[0].films for step in range(2))
+    assert torch.equal(first.views[first.paired], first.views[8:])
+    assert len(torch.cat([first.views, second.views]).unique(dim=0)) == 16

@@ -1,0 +1,45 @@
+"""Two real processes against one. Run as a module, this file is the worker."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from mrid.model.world import join_world
+from tests.tiny import ALONE, gradients, tiny_trainer
+
+
+def observe(world):
+    seen = {}
+    # With batches of two, a process sometimes has no prior, or no negative image to judge.
+    for batch_size, accumulation in ((8, 1), (8, 2), (2, 1)):
+        trainer = tiny_trainer(world=world, batch_size=batch_size, accumulation=accumulation)
+        for step in range(4):
+            values = trainer.step(trainer.load(step), rate=0)
+            del values["midm_target_variance"]  # a diagnostic of each process's own pairs
+            seen[f"{batch_size}/{accumulation}/{step}"] = {
+                "values": {name: world.sum(value) for name, value in values.items()},
+                "gradients": gradients(trainer.task.network),
+                "queue": {name: value.clone() for name, value in trainer.task.queue.state_dict().items()},
+            }
+        with torch.no_grad():
+            seen[f"{batch_size}/{accumulation}/validation"] = torch.tensor(trainer.task.validate())
+    seen["shared out"] = torch.tensor(world.share_out(lambda item: item**2, range(7), "Squaring"))
+    return seen
+
+
+@pytest.mark.xdist_group("processes")
+def test_two_processes_match_one_in_losses_gradients_and_queue(tmp_path):
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    worker = ["--nproc-per-node=2", "-m", "tests.training.test_processes", tmp_path]
+    subprocess.run([*torchrun, *worker], cwd=Path(__file__).parents[2], check=True, timeout=300)
+    first, second = (torch.load(tmp_path / f"{rank}.pt") for rank in range(2))
+    torch.testing.assert_close(first, second, atol=0, rtol=0)
+    torch.testing.assert_close(first, observe(ALONE), atol=1e-5, rtol=1e-4)
+
+
+if __name__ == "__main__":
+    joined = join_world("cpu")
+    torch.save(observe(joined), Path(sys.argv[1]) / f"{joined.rank}.pt")
