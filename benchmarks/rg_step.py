@@ -15,7 +15,7 @@ from mrid.model.packing import Texts
 from mrid.model.text_stack import TextStack
 from mrid.params.training import TrainParams
 from mrid.training.batches import Targets
-from mrid.training.objectives.rg import token_losses
+from mrid.training.objectives.rg import next_piece_logits
 from mrid.training.optimiser import make_optimiser
 
 BATCH_SIZE, BATCHES = 32, 3
@@ -32,7 +32,7 @@ def run() -> dict[str, float]:
     visual = torch.randn(BATCH_SIZE, IMAGE_TOKENS, PAPER_SIZES.width, device=DEVICE, requires_grad=True)
 
     def our_loss(targets: Targets) -> Tensor:
-        return token_losses(stack, targets, stack.remember(visual)).mean()
+        return nn.functional.cross_entropy(next_piece_logits(stack, targets, stack.remember(visual)), targets.ids)
 
     def peer_loss(targets: Targets) -> Tensor:
         layout = targets.inputs.layout
@@ -49,7 +49,7 @@ def run() -> dict[str, float]:
         pieces = [tokenizer.encode(report).ids for report in reports[start : start + BATCH_SIZE]]
         inputs = Texts.of([[tokenizer.summary, *ids] for ids in pieces])
         ids = Texts.of([[*ids, tokenizer.end] for ids in pieces]).ids
-        batches.append(to_device(Targets(inputs, ids, torch.ones(len(ids))), DEVICE))
+        batches.append(to_device(Targets(inputs, ids), DEVICE))
     steps = {"peer": _stepper(peer, peer_loss), "ours": _stepper(stack, our_loss)}
     rounds = [
         alternate({side: partial(step, batch) for side, step in steps.items()}, 1) for batch in [batches[0], *batches]

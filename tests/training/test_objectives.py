@@ -7,6 +7,7 @@ import torch
 
 from mrid.images.transforms import apply_views
 from mrid.params.training import StageParams
+from mrid.text.vocabulary import CHANGE_TERMS
 from mrid.training.objectives.irm import draw_negatives
 from mrid.training.samples import Sample
 from tests import plain
@@ -138,19 +139,20 @@ def test_negatives_are_drawn_in_proportion_to_similarity_in_both_directions():
     torch.testing.assert_close(counts / 3000, expected, atol=0.04, rtol=0)
 
 
-@pytest.mark.parametrize(("over_tokens", "change_weight"), [("mean", 1.0), ("mean", 6.0), ("sum", 1.0)])
-def test_rg_is_the_surprise_at_each_next_piece(over_tokens, change_weight):
-    trainer, batch, it = prepare("rg", rg_over_tokens=over_tokens, change_word_weight=change_weight)
-    summed = total = 0
+@pytest.mark.parametrize(("over_tokens", "direction_weight"), [("mean", 0.0), ("mean", 6.0), ("sum", 0.0)])
+def test_rg_is_the_surprise_at_each_next_piece(over_tokens, direction_weight):
+    trainer, batch, it = prepare("rg", rg_over_tokens=over_tokens, direction_weight=direction_weight)
+    classes = [[it.tokenizer.encode(t).ids[0] for t in terms if " " not in t] for terms in CHANGE_TERMS.values()]
+    surprises, directions = [], []
     for ids, visual in zip(it.ids, it.visual, strict=True):
         states = plain.text(it.network, torch.cat([torch.tensor([it.tokenizer.start]), ids[1:-1]]), visual, causal=True)
-        words = [it.tokenizer.decode([piece]).lower() for piece in ids[1:].tolist()]
-        for place, word in enumerate(words):
-            is_change = word in "increased improved change new resolved smaller stable".split()  # noqa: SIM905
-            weight = change_weight if is_change or words[place : place + 2] == ["no", "change"] else 1
-            summed -= weight * plain.log_probabilities(it.network, states[place])[ids[place + 1]]
-            total += weight
-    assert_same(trainer, batch, "rg", summed / (total if over_tokens == "mean" else len(SAMPLES)))
+        for chances, piece in zip(plain.log_probabilities(it.network, states).exp(), ids[1:].tolist(), strict=True):
+            surprises.append(-chances[piece].log())
+            any_change = sum(chances[words].sum() for words in classes)
+            directions += [-(chances[words].sum() / any_change).log() for words in classes if piece in words]
+    assert len(directions) == 7
+    summed = sum(surprises) + direction_weight * sum(directions)
+    assert_same(trainer, batch, "rg", summed / len(surprises if over_tokens == "mean" else SAMPLES))
 
 
 def test_the_loss_is_the_weighted_sum_and_sharing_work_changes_no_objective():

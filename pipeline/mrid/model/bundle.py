@@ -78,4 +78,8 @@ class Bundle:
     def load_image_encoder(self) -> ImageEncoder:
         if not self.image_encoder_folder.is_dir():
             raise MridError(f"The model is damaged: {self.image_encoder_folder} is missing. Copy or train it again.")
-        return ImageEncoder.load(str(self.image_encoder_folder))
+        try:
+            return ImageEncoder.load(str(self.image_encoder_folder))
+        except MridError as error:
+            folder = self.image_encoder_folder
+            raise MridError(f"The model is damaged: {folder} does not load. Copy or train it again.") from error

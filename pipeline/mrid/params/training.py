@@ -34,7 +34,7 @@ class ObjectiveParams(Block):
     mask_images: Literal["before_encoder", "after_encoder"] = "before_encoder"
     midm_over_width: Literal["mean", "sum"] = "mean"
     rg_over_tokens: Literal["mean", "sum"] = "mean"
-    change_word_weight: PositiveFloat = 1.0
+    direction_weight: NonNegativeFloat = 0.0
     queue_size: PositiveInt = 8192
     momentum: Share = 0.995
 

@@ -9,6 +9,7 @@ the processes. Shapes: G samples in a group, B of them this process's, P of thos
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from mrid.seeds import random_for, stable_hash
 from mrid.text.masking import WordMasker
 from mrid.text.sentences import split_sentences
 from mrid.text.tokenizer import ReportTokenizer
-from mrid.text.vocabulary import CHANGE_TERM
+from mrid.text.vocabulary import CHANGE_TERMS, DIRECTIONS
 from mrid.training.films import FilmSource, Loaded
 from mrid.training.samples import Sample
 
@@ -33,7 +34,7 @@ class Totals(NamedTuple):
     samples: int
     pairs: int
     masked_pieces: int
-    target_weight: float
+    targets: int
     matches: int  # IRM's positives and negatives
 
 
@@ -50,7 +51,15 @@ class Targets(NamedTuple):
 
     inputs: Texts
     ids: Tensor
-    weights: Tensor
+
+
+class Directions(NamedTuple):
+    """The targets that are words of Table A1. Only words of one piece count."""
+
+    places: Tensor  # indices into `Targets.ids`
+    classes: Tensor  # the direction of each
+    words: Tensor  # [W] all such words' ids
+    other_class: Tensor  # [directions, W]
 
 
 class Batch(NamedTuple):
@@ -59,6 +68,7 @@ class Batch(NamedTuple):
     masked_pieces: Tensor  # indices into `texts.ids`
     hidden_patches: Tensor  # [P, a share of N] patch numbers
     targets: Targets
+    directions: Directions
     group: Group
     totals: Totals
 
@@ -67,7 +77,6 @@ class _Report(NamedTuple):
     ids: np.ndarray
     masked: np.ndarray
     targets: np.ndarray
-    weights: np.ndarray
     key: int
 
 
@@ -93,7 +102,7 @@ class BatchMaker:
             samples=len(samples),
             pairs=sum(sample.prior_image_id is not None for sample in samples),
             masked_pieces=sum(int(report.masked.sum()) for report in reports),
-            target_weight=sum(float(report.weights.sum()) for report in reports),
+            targets=sum(len(report.targets) for report in reports),
             matches=sum(size * (3 if group.has_negatives else 1) for group in groups),
         )
         batches = []
@@ -103,7 +112,8 @@ class BatchMaker:
             hidden = self._hide_patches([randoms[mine][row] for row in films.paired.tolist()])
             texts = Texts.of([report.ids for report in reports[mine]])
             masked = torch.from_numpy(np.flatnonzero(np.concatenate([report.masked for report in reports[mine]])))
-            batches.append(Batch(films, texts, masked, hidden, self._targets(reports[mine]), group, totals))
+            targets = self._targets(reports[mine])
+            batches.append(Batch(films, texts, masked, hidden, targets, self._directions(targets.ids), group, totals))
         return batches
 
     def for_validation(self, samples: Sequence[Sample]) -> tuple[Loaded, Targets]:
@@ -118,14 +128,11 @@ class BatchMaker:
             text = " ".join(sentences[index] for index in random.permutation(len(sentences)))
         pieces = self.tokenizer.encode(text, self.max_tokens)
         masked = pieces.within(self.masker.draw(text, random) if self.masker and random else [])
-        is_change = pieces.within(term.span() for term in CHANGE_TERM.finditer(text))
-        weights = np.where(is_change, self.objectives.change_word_weight, 1)
         return _Report(
             ids=np.concatenate([[self.tokenizer.summary], pieces.ids, [self.tokenizer.end]]),
             masked=np.pad(masked, 1),
             # A report that was cut short must not teach the decoder to stop there.
             targets=np.append(pieces.ids, self.tokenizer.end)[: self.max_tokens],
-            weights=np.append(weights, 1)[: self.max_tokens].astype(np.float32),
             key=key,
         )
 
@@ -133,8 +140,20 @@ class BatchMaker:
         return Targets(
             Texts.of([np.append(self.tokenizer.start, report.targets[:-1]) for report in reports]),
             torch.from_numpy(np.concatenate([report.targets for report in reports])),
-            torch.from_numpy(np.concatenate([report.weights for report in reports])),
         )
+
+    @cached_property
+    def _change_words(self) -> Tensor:
+        """[2, W]: each word's id and direction."""
+        terms = [(term, index) for index, name in enumerate(DIRECTIONS) for term in CHANGE_TERMS[name]]
+        encoded = [(self.tokenizer.encode(term).ids, index) for term, index in terms]
+        whole = [(int(ids[0]), index) for ids, index in encoded if len(ids) == 1 and ids[0] != self.tokenizer.unknown]
+        return torch.tensor(whole, dtype=torch.long).view(-1, 2).T
+
+    def _directions(self, targets: Tensor) -> Directions:
+        words, classes = self._change_words
+        places, found = (targets[:, None] == words).nonzero(as_tuple=True)
+        return Directions(places, classes[found], words, classes != torch.arange(len(DIRECTIONS))[:, None])
 
     def _hide_patches(self, randoms: Sequence[np.random.Generator]) -> Tensor:
         count = max(round(self.objectives.image_mask_ratio * self.patches), 1)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import torch
+from torch.nn.functional import cross_entropy
 
 from mrid.model.bundle import Bundle
 from mrid.model.devices import to_device
@@ -17,7 +18,7 @@ from mrid.training.objectives.irc import irc
 from mrid.training.objectives.irm import irm
 from mrid.training.objectives.midm import midm
 from mrid.training.objectives.mrm import mrm
-from mrid.training.objectives.rg import rg, token_losses
+from mrid.training.objectives.rg import next_piece_logits, rg
 from mrid.training.samples import Sample
 from mrid.training.task import Task
 
@@ -80,7 +81,7 @@ class CurriculumStage(Task):
             self.momentum.follow(self.network)
 
     def validate(self) -> float | None:
-        """The plain mean over tokens, whatever weights training gives them."""
+        """Equation 17's mean over tokens, with no term for direction."""
         if not self._validation:
             return None
         world, size = self._world, self._train.batch_size // self._train.accumulation
@@ -88,7 +89,7 @@ class CurriculumStage(Task):
         for start in range(world.rank * size, len(self._validation), world.size * size):
             loaded, targets = self.maker.for_validation(self._validation[start : start + size])
             visual = self.network.see(self.maker.films.encode(to_device(loaded, world.device)))
-            stack = self.network.text
-            losses = token_losses(stack, to_device(targets, world.device), stack.remember(visual.tokens))
-            summed, tokens = summed + losses.sum(), tokens + len(losses)
+            stack, targets = self.network.text, to_device(targets, world.device)
+            logits = next_piece_logits(stack, targets, stack.remember(visual.tokens))
+            summed, tokens = summed + cross_entropy(logits, targets.ids, reduction="sum"), tokens + len(logits)
         return float(world.sum(summed) / world.sum(tokens))

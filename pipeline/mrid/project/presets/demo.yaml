@@ -65,7 +65,7 @@ train:
   learning_rate: 0.003
   image_rate_share: 0.05 # of that rate, for the joiner and the dual-image encoder
   beta2: 0.98
-  weight_decay: 0.01
+  weight_decay: 0.2
   warmup: 0.05 # the share of each stage's steps
   max_gradient_norm: 1.0
   precision: auto
@@ -76,14 +76,14 @@ objectives:
   mask_images: after_encoder # or before_encoder, which needs features.cache off
   midm_over_width: mean # or sum, as in equation 11
   rg_over_tokens: mean # or sum, as in equation 17
-  change_word_weight: 6.0 # of Table A1's words in the RG loss
+  direction_weight: 6.0 # in the RG loss, of getting a change word's direction right
   queue_size: 512
   momentum: 0.995
 
 # The curriculum, with Table 1's loss weights. A stage ends at its epochs or its max_steps, whichever comes first.
 stage1:
   epochs: 15
-  max_steps: 200
+  max_steps: 100
   mrm: 1
   midm: 1
   irc: 1
@@ -95,7 +95,7 @@ stage1:
 
 stage2:
   epochs: 15
-  max_steps: 700
+  max_steps: 600
   mrm: 1
   midm: 0.5
   irc: 1
@@ -107,7 +107,7 @@ stage2:
 
 stage3:
   epochs: 10
-  max_steps: 700
+  max_steps: 1000
   mrm: 0.5
   midm: 0.5
   irc: 0.5
@@ -119,14 +119,14 @@ stage3:
 
 stage4:
   epochs: 20
-  max_steps: 3100
+  max_steps: 3300
   mrm: 0
   midm: 0
   irc: 0
   irm: 0
   rg: 1
   reversed: false
-  shuffle_sentences: false
+  shuffle_sentences: true
   keep_best: true
 
 finetune: # few-shot and supervised progression classification

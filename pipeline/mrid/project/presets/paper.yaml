@@ -14,12 +14,12 @@ model:
   max_tokens: 256
   dropout: 0.1
 features: {cache: false, views: 4}
-train: {batch_size: 32, learning_rate: 0.0001, image_rate_share: 1.0, beta2: 0.999, single_studies: false}
-objectives: {mask_images: before_encoder, change_word_weight: 1.0, queue_size: 8192}
+train: {batch_size: 32, learning_rate: 0.0001, image_rate_share: 1.0, beta2: 0.999, weight_decay: 0.01, single_studies: false}
+objectives: {mask_images: before_encoder, direction_weight: 0.0, queue_size: 8192}
 stage1: {epochs: 15, max_steps: null}
 stage2: {epochs: 15, max_steps: null}
 stage3: {epochs: 10, max_steps: null}
-stage4: {epochs: 10, max_steps: null}
+stage4: {epochs: 10, max_steps: null, shuffle_sentences: false}
 finetune: {epochs: 3, max_steps: null, learning_rate: 0.00002}
 evaluate: {chexbert: StanfordAIMI/RRG_scorers}
 runtime: {checkpoint_seconds: 600}

@@ -1,0 +1,63 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+from mrid.errors import MridError
+from mrid.inference.predictor import Predictor
+from mrid.model.bundle import Bundle
+from mrid.model.card import PHANTOM_WARNING, Record
+from tests.tiny import ALONE, NoiseFilms, tiny_bundle
+
+# Saved by the first release, with what it answered. Never regenerate either: users hold bundles like it.
+FORMAT_1 = Path(__file__).parent / "format_1"
+
+
+def answers(bundle):
+    predictor = Predictor(bundle, ALONE.device, bundle.record.generate)
+    current, prior = predictor.encode(NoiseFilms().read(["current", "prior"]))
+    visual = predictor.see([current, current], [prior, None])
+    return {"reports": predictor.write(visual), "progression": predictor.classify(visual)[0].flatten().tolist()}
+
+
+def test_a_bundle_of_format_1_still_gives_its_answers():
+    given, expected = answers(Bundle.load(FORMAT_1)), json.loads(FORMAT_1.with_suffix(".json").read_text())
+    assert given["reports"] == expected["reports"]
+    assert given["progression"] == pytest.approx(expected["progression"], abs=1e-4)
+
+
+def test_a_saved_bundle_is_whole_by_itself(tmp_path):
+    bundle = tiny_bundle(tmp_path / "encoder")
+    bundle.record = Record(source="phantom", studies=1234).extended({"seed": 7}, {"lrrg": {"bleu4": 0.125}})
+    bundle.save(tmp_path / "model")
+    expected = answers(bundle)
+    shutil.rmtree(tmp_path / "encoder")
+    loaded = Bundle.load(tmp_path / "model")
+    torch.testing.assert_close(loaded.network.state_dict(), bundle.network.state_dict(), atol=0, rtol=0)
+    assert answers(loaded) == expected and loaded.record == bundle.record
+    card = (tmp_path / "model/README.md").read_text()
+    assert all(part in card for part in (PHANTOM_WARNING, "1,234 studies", "seed: 7", "`lrrg.bleu4` | 0.1250"))
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("config.json", '{"format_version": 2}', "has format 2, and this mrid reads up to 1"),
+        ("config.json", None, "is not a model"),
+        ("config.json", "{", "is damaged"),
+        ("model.safetensors", "cut", "is damaged"),
+        ("tokenizer.json", None, "is damaged"),
+        ("image_encoder/model.safetensors", "cut", "is damaged"),
+        ("image_encoder/preprocessor_config.json", None, "is damaged"),
+    ],
+)
+def test_a_newer_or_damaged_bundle_gets_one_line(tmp_path, file, content, message):
+    folder = shutil.copytree(FORMAT_1, tmp_path / "model")
+    (folder / file).unlink()
+    if content:
+        (folder / file).write_text(content)
+    with pytest.raises(MridError, match=message) as raised:
+        Bundle.load(folder).load_image_encoder()
+    assert "\n" not in str(raised.value)
