@@ -28,7 +28,8 @@ def step_operations(
     prior_memory = config.dual_layers * image * 2 * linear
     word_head = linear + 2 * width * config.vocabulary_size
 
-    frozen, trained = 2 * vit, dual + prior_memory + config.text_layers * image * 2 * linear
+    frozen: float = 2 * vit
+    trained: float = dual + prior_memory + config.text_layers * image * 2 * linear
     if {"midm", "irc", "irm"}.intersection(objectives):
         trained += text(sees_image=False)
     if "mrm" in objectives:

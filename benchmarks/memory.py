@@ -5,7 +5,6 @@ whole pass over them.
 """
 
 import csv
-import os
 import subprocess
 import sys
 import tempfile
@@ -21,10 +20,17 @@ DEMO_FILMS, FILMS_PER_PATIENT, DISTINCT_FILMS = 5_000, 4, 50
 STAGES = "code phantom source parse_reports pack_images build_pairs published_cohorts masking_table encode_images"
 STAGES += " initialise stage4 generate"
 MEASURED = ("pack_images", "encode_images", "stage4", "generate")
+# A process inherits its parent's peak, so each stage is started from a bare interpreter.
+LARGEST_PROCESS = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 OVERRIDES = {
     "data.val_share": 0.02,
     "images.size": 120,
     "images.crop": 112,
+    "model.difference_start": False,
     "features.views": 1,
     "train.batch_size": 64,
     "stage4.epochs": 1,
@@ -51,11 +57,8 @@ def _measure(films: int) -> dict[str, float]:
         for stage in STAGES.split():
             if stage == "stage4":  # the earlier stages use the same loader
                 (project / paths.INITIAL_MODEL).rename(project / paths.MODELS / "stage3")
-            process = subprocess.Popen([sys.executable, "-m", "stages", stage], cwd=project)
-            _, status, usage = os.wait4(process.pid, 0)
-            if status:
-                raise RuntimeError(f"{stage} failed")
-            peaks[stage] = usage.ru_maxrss * 1024 / 1e9
+            command = [sys.executable, "-c", LARGEST_PROCESS, sys.executable, "-m", "stages", stage]
+            peaks[stage] = int(subprocess.check_output(command, cwd=project)) * 1024 / 1e9
         return {stage: peaks[stage] for stage in MEASURED}
 
 

@@ -21,6 +21,10 @@ def run(name: str, rendezvous: str | None = None) -> None:
         launch.launch(name, params.runtime, rendezvous)
         return
     import_module(f"stages.{name}").main(params)
+    if launch.is_worker():
+        from mrid.model.world import leave_world
+
+        leave_world()
     if name not in ALWAYS_RUN:
         forget_finished(except_stage=name)
 

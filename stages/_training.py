@@ -45,6 +45,8 @@ def train_stage(name: str, start: Path, params: Params) -> None:
     task = CurriculumStage(bundle, films, masker, training, validation, stage, params.train, params.objectives, world)
     if world.is_first:
         say(f"{name}: {steps:,} steps on {len(training):,} samples, on {world.size} x {world.device.type}.")
+        if stage.keep_best and not validation:
+            say("No validation study has a prior, so the last weights are kept, not the best.")
         if stage.midm and "midm" not in task.weights:
             say("MIDM is left out: no training study has a prior.")
     with resume_folder(name, params, world) as folder:

@@ -29,8 +29,11 @@ def write_manifest(folder, image_folder="films"):
     return folder / "manifest.csv"
 
 
+@pytest.mark.parametrize("already_ignored", ["", "*.png"])
 @pytest.mark.parametrize("folder", [".", "my data [1]"])
-def test_data_inside_the_project_is_kept_out_of_git(project, folder, capsys):
+def test_data_inside_the_project_is_kept_out_of_git(project, folder, already_ignored, capsys):
+    (project / ".git/info").mkdir(exist_ok=True)
+    (project / ".git/info/exclude").write_text(already_ignored)
     use("smoke", write_manifest(project / folder).relative_to(project))
     assert "30 patients" in capsys.readouterr().out
     assert load_params(paths.PARAMS).data.path == str((project / folder / "manifest.csv").resolve())

@@ -9,6 +9,7 @@ from mrid.errors import MridError
 from mrid.inference.predictor import Predictor
 from mrid.model.bundle import Bundle
 from mrid.model.card import PHANTOM_WARNING, Record
+from mrid.params.model import GenerateParams
 from tests.tiny import ALONE, NoiseFilms, tiny_bundle
 
 # Saved by the first release, with what it answered. Never regenerate either: users hold bundles like it.
@@ -26,6 +27,13 @@ def test_a_bundle_of_format_1_still_gives_its_answers():
     given, expected = answers(Bundle.load(FORMAT_1)), json.loads(FORMAT_1.with_suffix(".json").read_text())
     assert given["reports"] == expected["reports"]
     assert given["progression"] == pytest.approx(expected["progression"], abs=1e-4)
+
+
+def test_bf16_prediction_stays_close_and_keeps_the_basis_in_fp32():
+    full, half = Bundle.load(FORMAT_1), Bundle.load(FORMAT_1)
+    half.record = Record(generate=GenerateParams(precision="bf16"))
+    assert answers(half)["progression"] == pytest.approx(answers(full)["progression"], abs=0.05)
+    assert (half.network.joiner.weight.dtype, half.network.basis.whiten.dtype) == (torch.bfloat16, torch.float32)
 
 
 def test_a_saved_bundle_is_whole_by_itself(tmp_path):

@@ -57,6 +57,7 @@ def test_rewriting_keeps_comments_and_mends_keys(tmp_path):
         ("seed.x=1", "seed.x is not a parameter"),
         ("stage2.midm", "has no '='"),
         ("stage4.rg=0", "stage4: every loss weight is 0"),
+        ("features.views=1", "set features.views to 2 or more"),
         ("runtime.processes=3", "must be a multiple of"),
         ("objectives.mask_images=before_encoder", "cached features cannot be masked"),
     ],

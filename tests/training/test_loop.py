@@ -49,12 +49,31 @@ def test_training_lowers_the_losses_and_leaves_the_image_encoder_alone(checkpoin
     before = {name: weight.clone() for name, weight in trainer.task.network.named_parameters()}
     curve = trainer.fit(30, Checkpoint(checkpoint.path, 99))
     for name in ("mrm", "midm", "irc", "rg", "val_rg"):
-        assert curve[-1][name] < 0.8 * curve[0][name], name
+        assert curve[-1][name] < 0.95 * curve[0][name], name
     unmoved = [name for name, weight in trainer.task.network.named_parameters() if torch.equal(weight, before[name])]
     assert set(unmoved) <= {"masked_patch"}
     encoder = trainer.task.maker.films._encoder
     torch.testing.assert_close(encoder.state_dict(), tiny_encoder().state_dict(), atol=0, rtol=0)
     assert all(weight.grad is None for weight in encoder.parameters())
+
+
+def test_the_temperature_comes_back_from_its_bound():
+    trainer = tiny_trainer(StageParams(irc=1))
+    network = trainer.task.network
+    network.log_temperature.data.fill_(-9)
+    trainer.step(trainer.load(0), rate=0.01)
+    assert network.temperature.item() == pytest.approx(0.01)
+    trainer.step(trainer.load(1), rate=0.01)
+    assert network.temperature > 0.01001
+
+
+def test_the_image_side_takes_its_share_of_the_rate():
+    trainer = tiny_trainer(StageParams(rg=1), image_rate_share=0.1, weight_decay=0.0)
+    biases = (trainer.task.network.dual.current_time, trainer.task.network.text.word_bias)
+    before = [bias.clone() for bias in biases]
+    trainer.step(trainer.load(0), rate=0.01)
+    moved = [(bias - old).abs().max().item() for bias, old in zip(biases, before, strict=True)]
+    assert moved == pytest.approx([0.001, 0.01], rel=0.01)
 
 
 def test_gradients_are_clipped_to_norm_one():

@@ -23,7 +23,7 @@ class Predictor:
     def __init__(self, bundle: Bundle, device: torch.device, params: GenerateParams) -> None:
         dtype = choose_dtype(params.precision, device)
         self.bundle, self.device, self.batch_size = bundle, device, params.batch_size
-        self.network, self.tokenizer = bundle.network.to(device, dtype).eval(), bundle.tokenizer
+        self.network, self.tokenizer = bundle.network.cast(device, dtype).eval(), bundle.tokenizer
         self.encoder = bundle.load_image_encoder().cast(device, dtype)
         self.prompts = ProgressionPrompts(self.tokenizer).to(device)
         self._search = Search(

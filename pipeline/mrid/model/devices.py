@@ -35,3 +35,8 @@ def to_device(value: Nested, device: torch.device) -> Nested:
     elif isinstance(value, tuple):
         moved = type(value)(*(to_device(field, device) for field in value))
     return moved
+
+
+def autocast(device: torch.device, enabled: bool) -> torch.autocast:
+    """Compute in bf16 or, when not `enabled`, in the tensors' own types even inside an outer autocast."""
+    return torch.autocast("cuda" if device.type == "cuda" else "cpu", torch.bfloat16, enabled)

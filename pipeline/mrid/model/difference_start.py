@@ -40,7 +40,7 @@ def start_as_difference(network: Network) -> None:
     _set(network.joiner, (kept + subtracted).T)
     # A constant in every token gives Adam one large direction to chase, which drowns the small ones that matter.
     for time in (dual.current_time, dual.prior_time):
-        time -= dual.places.mean(dim=0)
+        time.sub_(dual.places.mean(dim=0))
 
     # Every head matches places alone, so that a lesion cannot hide by attending to something like itself.
     head_width = config.width // config.heads

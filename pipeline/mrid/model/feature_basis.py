@@ -13,6 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mrid.model.devices import autocast
+
 PRINCIPAL_COMPONENTS = 96
 REGIONS_PER_SIDE = 4
 # Added to the covariance of pose, as a share of its mean variance: it has far fewer samples than entries.
@@ -36,7 +38,7 @@ class FeatureBasis(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """[B, N, F] to [B, N, local + change]. Not under autocast: the change components are small differences."""
-        with torch.autocast("cuda" if features.is_cuda else "cpu", enabled=False):
+        with autocast(features.device, enabled=False):
             whitened = self._whitened(features)
             summary = self._regions(whitened) @ self.summarise
         return torch.cat([whitened[:, :, : self.local], summary[:, None].expand(-1, features.shape[1], -1)], dim=2)

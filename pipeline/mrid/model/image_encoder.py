@@ -14,6 +14,7 @@ from mrid.errors import MridError
 from mrid.files import read_json, write_json
 from mrid.images.transforms import apply_views
 from mrid.model.checkpoints import load_weights, opening
+from mrid.model.devices import autocast
 from mrid.params.model import RANDOM
 
 PREPROCESSOR = "preprocessor_config.json"
@@ -84,7 +85,8 @@ class ImageEncoder(nn.Module):
         if hidden_patches is not None:
             hidden = hidden_patches.view(-1, 1, grid, 1, grid, 1).expand(-1, 1, -1, self.patch, -1, self.patch)
             pixels = pixels.masked_fill(hidden.reshape(-1, 1, *crops.shape[1:]), 0)
-        tokens = self.vit(pixels.to(self.vit.dtype), interpolate_pos_encoding=True).last_hidden_state
+        with autocast(crops.device, enabled=False):
+            tokens = self.vit(pixels.to(self.vit.dtype), interpolate_pos_encoding=True).last_hidden_state
         # Some checkpoints put register tokens between the global token and the patches.
         patches = tokens[:, -((grid * self.pool) ** 2) :].unflatten(1, (grid, self.pool, grid, self.pool))
         return torch.cat([tokens[:, :1], patches.mean(dim=(2, 4)).flatten(1, 2)], dim=1)

@@ -4,7 +4,7 @@ Shapes: B studies, P of them with a prior, N image tokens, F the frozen encoder'
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -55,15 +55,26 @@ class Network(nn.Module):
 
     @property
     def temperature(self) -> Tensor:
-        return self.log_temperature.exp().clamp(*TEMPERATURE_RANGE)
+        return self.log_temperature.exp()
+
+    @torch.no_grad()
+    def bound_temperature(self) -> None:
+        """After the step, since clamping within it would stop the gradient for good."""
+        self.log_temperature.clamp_(*map(math.log, TEMPERATURE_RANGE))
 
     def recompute_activations(self, enabled: bool) -> None:
         self.dual.recompute = self.text.recompute = enabled
 
+    def cast(self, device: torch.device, dtype: torch.dtype) -> Self:
+        """The basis stays in fp32: its components are small differences between large numbers."""
+        basis, self.basis = self.basis, None
+        self.to(dtype).basis = basis
+        return self.to(device)
+
     def join(self, features: Tensor) -> Tensor:
         """[B, N, F] to [B, N, D]."""
         dtype = self.masked_patch.dtype
-        return self.joiner(self.basis(features) if self.basis else features.to(dtype)).to(dtype)
+        return self.joiner((self.basis(features) if self.basis else features).to(dtype)).to(dtype)
 
     def see(self, films: Films) -> Visual:
         current = self.join(films.current)

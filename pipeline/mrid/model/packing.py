@@ -59,7 +59,8 @@ class Texts(NamedTuple):
     def starting_with(self, token: int) -> "Texts":
         return Texts(self.ids.index_fill(0, self.layout.firsts, token), self.layout)
 
-    def select(self, rows: Tensor) -> "Texts":
+    def select(self, rows: Tensor, may_wait: bool = False) -> "Texts":
+        """On a GPU the result keeps its padding, unless the caller `may_wait` for the device."""
         real = self.layout.real[rows]
-        layout = Layout.of(real) if real.is_cpu else Layout.padded(real)
+        layout = Layout.of(real) if real.is_cpu or may_wait else Layout.padded(real)
         return Texts(layout.pack(self.layout.pad(self.ids[:, None])[rows, :, 0]), layout)

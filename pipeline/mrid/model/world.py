@@ -89,3 +89,10 @@ class DistributedWorld(World):
 def join_world(device: str) -> World:
     kind = DistributedWorld if distributed.is_available() and distributed.is_torchelastic_launched() else World
     return kind(choose_device(device))
+
+
+def leave_world() -> None:
+    """Wait for the others, which may still need this process to finish a broadcast."""
+    if distributed.is_available() and distributed.is_initialized():
+        distributed.barrier()
+        distributed.destroy_process_group()

@@ -39,6 +39,13 @@ class Params(Block):
                 "cached features cannot be masked before the encoder; "
                 "set objectives.mask_images to after_encoder, or features.cache to false"
             )
+        if self.model.difference_start and self.objectives.mask_images == "before_encoder":
+            raise ValueError(
+                "model.difference_start is fitted on whole films, so they cannot be masked before the encoder; "
+                "set objectives.mask_images to after_encoder, or model.difference_start to false"
+            )
+        if self.model.difference_start and self.features.cache and self.features.views < 2:
+            raise ValueError("model.difference_start learns pose from two views; set features.views to 2 or more")
         shares = self.train.accumulation * self.runtime.processes * self.runtime.machines
         if self.train.batch_size % shares:
             raise ValueError(

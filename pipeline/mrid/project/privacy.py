@@ -1,11 +1,11 @@
 """Keeping raw data that lies inside the project out of git."""
 
 import os
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 from mrid.console import say
+from mrid.errors import MridError
 from mrid.params.data import PHANTOM
 from mrid.params.schema import Params
 from mrid.sources.load import Dataset
@@ -14,10 +14,14 @@ DATA_KEYS = ("path", "reports", "ms_cxr_t", "chest_imagenome", "progression_labe
 
 
 def ignore_raw_data(root: Path, params: Params, dataset: Dataset) -> None:
-    """Add to `.gitignore` whatever `git add` would otherwise take."""
+    """Add each top-level file or folder that holds any to `.gitignore`, which collaborators get too."""
+    if dataset.source.kind != "manifest" and dataset.source.image_root.resolve() == root:
+        raise MridError("The data lies loose in the project, where git would take it. Move it into a folder.")
     inside = (path for path in _locations(root, params, dataset) if path != root and path.is_relative_to(root))
-    examples = {_pattern(path.relative_to(root)): path for path in inside}
-    if exposed := [pattern for pattern, path in sorted(examples.items()) if _is_exposed(root, path)]:
+    if not (patterns := {_pattern(path.relative_to(root)) for path in inside}):
+        return
+    listed = (root / ".gitignore").read_text(encoding="utf-8").splitlines() if (root / ".gitignore").exists() else []
+    if exposed := sorted(patterns - {line.rstrip("/") for line in listed}):
         with (root / ".gitignore").open("a", encoding="utf-8") as ignored:
             ignored.write("\n# Raw data\n" + "".join(f"{pattern}\n" for pattern in exposed))
         say(f"The data lies inside the project, so .gitignore now lists {', '.join(exposed)}.")
@@ -39,8 +43,3 @@ def _pattern(relative: Path) -> str:
     name = "".join(f"\\{character}" if character in "\\*?[ " else character for character in relative.parts[0])
     is_loose_image = len(relative.parts) == 1 and relative.suffix.lower() in (".png", ".jpg", ".jpeg", ".dcm", ".dicom")
     return f"/*{relative.suffix}" if is_loose_image else f"/{name}"
-
-
-def _is_exposed(root: Path, path: Path) -> bool:
-    asked = subprocess.run(["git", "check-ignore", "--quiet", "--no-index", "--", path], cwd=root, capture_output=True)
-    return asked.returncode == 1

@@ -31,7 +31,7 @@ class Pieces(NamedTuple):
     def within(self, spans: Iterable[tuple[int, int]]) -> np.ndarray:
         """For each piece, whether it lies in one of these character spans."""
         bounds = np.array(list(spans), dtype=np.int64).reshape(-1, 2)
-        return ((self.starts >= bounds[:, :1]) & (self.starts < bounds[:, 1:])).any(axis=0)
+        return ((self.starts >= bounds[:, :1]) & (self.starts < bounds[:, 1:])).sum(axis=0) > 0
 
 
 class ReportTokenizer:

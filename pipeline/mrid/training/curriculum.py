@@ -77,6 +77,7 @@ class CurriculumStage(Task):
         return values
 
     def after_step(self) -> None:
+        self.network.bound_temperature()
         if self.momentum is not None:
             self.momentum.follow(self.network)
 

@@ -71,7 +71,7 @@ class CachedFilms:
         return Loaded(features, torch.from_numpy(views), torch.from_numpy(owners[len(pairs) :]))
 
     def load_two_views(self, films: Sequence[tuple[str, str]]) -> Loaded:
-        views = [0, min(self._cache.views - 1, 1)] * len(films)
+        views = [0, 1] * len(films)
         features = self._cache.read([film for film, _ in films for _ in range(2)], views)
         return Loaded(features, torch.tensor(views), NO_PRIORS)
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.utils import clip_grad_norm_
 
 from mrid.console import say
-from mrid.model.devices import choose_dtype, to_device
+from mrid.model.devices import autocast, choose_dtype, to_device
 from mrid.model.world import World
 from mrid.params.training import TrainParams
 from mrid.seeds import stable_hash
@@ -27,7 +27,7 @@ from mrid.training.task import Task
 
 STEPS_LOADED_AHEAD = 4
 ROWS_IN_A_SHORT_CURVE = 40
-MOST_STEPS_IN_A_ROW = 100
+MOST_STEPS_IN_A_ROW = 50
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Trainer:
         summed: Values = {}
         for batch in batches:
             with nullcontext() if batch is batches[-1] else self.world.accumulating(self._averaged):
-                with self._autocast():
+                with autocast(self.world.device, self._half):
                     values = self._averaged(to_device(batch, self.world.device))
                 # The processes' losses add up to the step's, but their gradients are averaged.
                 (values["loss"] * self.world.size).backward()
@@ -97,12 +97,9 @@ class Trainer:
             self.task.network.load_state_dict(progress.best_weights)
         return progress.curve
 
-    def _autocast(self) -> torch.autocast:
-        return torch.autocast("cuda" if self.world.device.type == "cuda" else "cpu", torch.bfloat16, self._half)
-
     def _validate(self, progress: Progress, keep_best: bool) -> None:
         self.task.eval()
-        with torch.no_grad(), self._autocast():
+        with torch.no_grad(), autocast(self.world.device, self._half):
             loss = self.task.validate()
         self.task.train()
         if loss is None:

@@ -25,10 +25,8 @@ def forward_samples(pairs: pd.DataFrame, reports: pd.DataFrame, split: str, sing
     rows = split_texts(pairs, reports, split)
     if not single_studies:
         rows = rows.dropna(subset="prior_image_id")
-    if rows.empty:
-        raise MridError(
-            f"No study of the {split} split has a prior. Set train.single_studies to true to train without priors."
-        )
+    if rows.empty and split == "train":
+        raise MridError("No training study has a prior. Set train.single_studies to true to train without priors.")
     return [
         Sample(image_id, None if pd.isna(prior) else prior, text)
         for image_id, prior, text in zip(rows["image_id"], rows["prior_image_id"], rows["text"], strict=True)

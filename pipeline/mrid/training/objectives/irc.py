@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from mrid.model.devices import autocast
 from mrid.training.forward import Forward, Values
 from mrid.training.momentum import EMPTY
 
@@ -35,5 +36,5 @@ def irc(forward: Forward) -> Values:
 
 def similarities(queries: Tensor, candidates: Tensor, temperature: Tensor) -> Tensor:
     """In fp32 even under autocast: dividing by the temperature magnifies rounding."""
-    with torch.autocast("cuda" if queries.is_cuda else "cpu", enabled=False):
+    with autocast(queries.device, enabled=False):
         return queries / temperature @ candidates.T

@@ -18,13 +18,14 @@ def irm(forward: Forward) -> Values:
     if batch.group.has_negatives:
         wrong_texts, wrong_images = draw_negatives(forward)
         first, count = batch.group.first, len(forward.visual.tokens)
-        summed += _loss(forward, batch.group.texts.select(wrong_texts[first : first + count]), memory, matched=False)
+        texts = batch.group.texts.select(wrong_texts[first : first + count], may_wait=forward.world.size > 1)
+        summed += _loss(forward, texts, memory, matched=False)
         if forward.world.size == 1:
             summed += _loss(forward, batch.texts, [layer.select(wrong_images) for layer in memory], matched=False)
         # Every process has the group's texts but only its own images, so it judges the negatives that drew those.
         elif len(rows := ((wrong_images >= first) & (wrong_images < first + count)).nonzero()[:, 0]):
             images = [layer.select(wrong_images[rows] - first) for layer in memory]
-            summed += _loss(forward, batch.group.texts.select(rows), images, matched=False)
+            summed += _loss(forward, batch.group.texts.select(rows, may_wait=True), images, matched=False)
     return {"irm": summed / batch.totals.matches}
 
 

@@ -26,7 +26,7 @@ def midm(forward: Forward) -> Values:
 
     share = len(paired) / batch.totals.pairs
     # Across pairs, at each place: it falls to 0 if I_d stops depending on the films.
-    variance = (target - target.mean(dim=0)).square().mean()
+    variance = (target - target.mean(dim=0)).square().sum(dim=0).mean() / max(len(target) - 1, 1)
     return {"midm": loss * share, "midm_target_variance": variance * share}
 
 
