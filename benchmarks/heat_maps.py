@@ -84,7 +84,7 @@ def _changed(example: Example, predictor: Predictor) -> list[np.ndarray]:
     """Where a finding that changed lies in either film, and where it lies in just one."""
     masks = np.stack([mask for finding, mask in example.masks().items() if example.changes[finding] != "stable"])
     regions = masks.any(axis=(0, 1)), (masks[:, 0] ^ masks[:, 1]).any(axis=0)
-    return [seen_part(region, predictor.bundle.images) for region in regions]
+    return [seen_part(np.asarray(region), predictor.bundle.images) for region in regions]
 
 
 def _point(maps: list[np.ndarray], regions: list[np.ndarray]) -> dict[str, float]:

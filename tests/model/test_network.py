@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from mrid.model.building import build_network
+from mrid.model.layers import linear
 from mrid.model.network import Films
 from mrid.model.packing import Layout, Texts
 from mrid.model.progression import ProgressionPrompts
@@ -118,3 +119,9 @@ def test_zero_shot_sums_each_directions_words_of_any_length(spelled):
         ]
         sums = torch.stack([sum(chance(PROGRESSION_FINDINGS[index], term) for term in terms) for terms in words])
         torch.testing.assert_close(answers[index], (sums / sums.sum()).log().float(), atol=1e-4, rtol=1e-4)
+
+
+def test_the_product_for_few_rows_equals_the_usual_one():
+    states, weight, bias = torch.randn(4, 3, 512), torch.randn(640, 512), torch.randn(640)
+    with torch.inference_mode():
+        torch.testing.assert_close(linear(states, weight, bias), states @ weight.T + bias, atol=1e-3, rtol=1e-4)

@@ -6,12 +6,15 @@ Shapes: B batch, L queries, S keys, H heads, D width, E = D / H.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from mrid.model.config import NetworkConfig
 from mrid.model.packing import Layout
+
+FEW_ROWS, LARGE_WEIGHT = 96, 512 * 512
 
 
 class Memory(NamedTuple):
@@ -24,6 +27,21 @@ class Memory(NamedTuple):
     def select(self, rows: Tensor) -> "Memory":
         visible = None if self.visible is None else self.visible.index_select(0, rows)
         return Memory(self.keys.index_select(0, rows), self.values.index_select(0, rows), visible)
+
+
+def linear(states: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """On a CPU in fp32, decoding's few rows go far faster as the right-hand matrix, since the left is not repacked."""
+    if states.is_cpu and weight.dtype == torch.float32 and torch.is_inference_mode_enabled():
+        rows = states.reshape(-1, states.shape[-1])
+        if len(rows) <= FEW_ROWS and weight.numel() >= LARGE_WEIGHT:
+            product = (weight @ rows.T.contiguous()).T
+            return torch.add(product, bias, out=product.new_empty(product.shape)).unflatten(0, states.shape[:-1])
+    return functional.linear(states, weight, bias)
+
+
+class Linear(nn.Linear):
+    def forward(self, states: Tensor) -> Tensor:
+        return linear(states, self.weight, self.bias)
 
 
 def split_heads(states: Tensor, heads: int) -> Tensor:
@@ -55,7 +73,7 @@ class Sublayer(nn.Module):
         self.heads = config.heads
         self.pre_norm = pre_norm
         self.norm = nn.LayerNorm(config.width, eps=config.norm_epsilon)
-        self.output = nn.Linear(inner_width, config.width)
+        self.output = Linear(inner_width, config.width)
         self.dropout = nn.Dropout(config.dropout)
 
     def enter(self, states: Tensor) -> Tensor:
@@ -69,7 +87,7 @@ class Sublayer(nn.Module):
 class SelfAttention(Sublayer):
     def __init__(self, config: NetworkConfig, pre_norm: bool) -> None:
         super().__init__(config, pre_norm, config.width)
-        self.query_key_value = nn.Linear(config.width, 3 * config.width)
+        self.query_key_value = Linear(config.width, 3 * config.width)
 
     def forward(self, states: Tensor, layout: Layout | None = None, causal: bool = False) -> Tensor:
         """`states` is [B, L, D], or packed if `layout` is given."""
@@ -84,8 +102,8 @@ class SelfAttention(Sublayer):
 class CrossAttention(Sublayer):
     def __init__(self, config: NetworkConfig, pre_norm: bool) -> None:
         super().__init__(config, pre_norm, config.width)
-        self.query = nn.Linear(config.width, config.width)
-        self.key_value = nn.Linear(config.width, 2 * config.width)
+        self.query = Linear(config.width, config.width)
+        self.key_value = Linear(config.width, 2 * config.width)
 
     def remember(self, source: Tensor, layout: Layout | None = None) -> Memory:
         projected = self.key_value(source)
@@ -102,7 +120,7 @@ class CrossAttention(Sublayer):
 class FeedForward(Sublayer):
     def __init__(self, config: NetworkConfig, pre_norm: bool) -> None:
         super().__init__(config, pre_norm, config.feed_forward_width)
-        self.expand = nn.Linear(config.width, config.feed_forward_width)
+        self.expand = Linear(config.width, config.feed_forward_width)
 
     def forward(self, states: Tensor) -> Tensor:
         return self.leave(states, functional.gelu(self.expand(self.enter(states))))

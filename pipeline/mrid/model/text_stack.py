@@ -7,10 +7,9 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from mrid.model.config import NetworkConfig
-from mrid.model.layers import CrossAttention, FeedForward, Memory, SelfAttention, run_layer
+from mrid.model.layers import CrossAttention, FeedForward, Memory, SelfAttention, linear, run_layer
 from mrid.model.packing import Layout, Texts
 
 
@@ -70,4 +69,4 @@ class TextStack(nn.Module):
 
     def logits(self, states: Tensor) -> Tensor:
         """[..., D] to [..., V], through the word embeddings."""
-        return functional.linear(self.word_head(states), self.words.weight, self.word_bias)
+        return linear(self.word_head(states), self.words.weight, self.word_bias)
