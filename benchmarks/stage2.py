@@ -23,6 +23,7 @@ from mrid.training.loop import Trainer
 from mrid.training.samples import Sample
 
 FILMS, MATRIX_SIDE = 64, 4096
+PASSES = 2  # in fp32 with no recomputation, all 32 samples at once need more than 24 GB
 MIMIC_TRAINING_PAIRS = 92_374  # Longitudinal-MIMIC's; reversal can at most double them in stages 1 and 2
 
 
@@ -32,7 +33,6 @@ def run() -> dict[str, float]:
     params, world = preset_params("paper", {"model.text_encoder": BERT, "train.precision": "fp32"}), World(DEVICE)
     torch.manual_seed(0)
     network, tokenizer = build_network(params.model, (IMAGE_TOKENS, 768), [])
-    network.recompute_activations(params.runtime.activation_checkpointing)
     samples = [Sample(str(row % FILMS), str((row + 1) % FILMS), text) for row, text in enumerate(reports)]
     with tempfile.TemporaryDirectory() as folder:
         films = LiveFilms(_noise(Path(folder), params.images.size), ImageEncoder.load(VIT).to(DEVICE), params.images)
@@ -41,9 +41,14 @@ def run() -> dict[str, float]:
             bundle, films, masker, samples, [], params.stage2, params.train, params.objectives, world
         )
         trainer = Trainer("stage2", stage, params.train, world, params.seed)
-        warm_up, batches = trainer.load(0), trainer.load(1)
+        warm_up, whole = stage.maker.for_step(samples[:2], 1, world, seed=0), trainer.load(0)
+        batches = stage.maker.for_step(samples[: params.train.batch_size], PASSES, world, seed=1)
 
     trainer.step(warm_up, params.train.learning_rate)
+    network.recompute_activations(True)
+    recomputed_seconds = alternate({"step": lambda: trainer.step(whole, params.train.learning_rate)}, rounds=1)["step"]
+    recomputed_peak = peak_gigabytes()
+    network.recompute_activations(False)
     before = _matrix_throughput()
     seconds = alternate({"step": lambda: trainer.step(batches, params.train.learning_rate)}, rounds=1)["step"]
     throughput = max(before, _matrix_throughput())
@@ -58,6 +63,8 @@ def run() -> dict[str, float]:
         "stage2_useful_teraflop": operations[1] / 1e12,
         "stage2_matrix_gigaflops": throughput / 1e9,
         "stage2_peak_gigabytes": peak_gigabytes(),
+        "stage2_checkpointed_seconds": recomputed_seconds,
+        "stage2_checkpointed_peak_gigabytes": recomputed_peak,
         "curriculum_exaflop": float(np.dot(operations, passes)) / 1e18,
     }
 

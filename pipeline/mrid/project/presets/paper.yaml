@@ -22,4 +22,4 @@ stage3: {epochs: 10, max_steps: null}
 stage4: {epochs: 10, max_steps: null, shuffle_sentences: false}
 finetune: {epochs: 3, max_steps: null, learning_rate: 0.00002}
 evaluate: {chexbert: StanfordAIMI/RRG_scorers}
-runtime: {checkpoint_seconds: 600}
+runtime: {activation_checkpointing: true, checkpoint_seconds: 600}
