@@ -17,7 +17,7 @@ install: .venv/installed | .git
 
 repro: install
 	.venv/bin/dvc repro
-	.venv/bin/dvc metrics show --json reports/metrics.json
+	@cat reports/metrics.json
 
 test: install
 	.venv/bin/ruff check .

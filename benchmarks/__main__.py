@@ -20,6 +20,7 @@ NAMES = (
     "generation",
     "rg_step",
     "stage2",
+    "checkpointing",
     "memory",
     "packing",
     "scoring",
@@ -36,6 +37,8 @@ def main(names: list[str]) -> None:
     table = Table("Benchmark", "Figure", "Value")
     for name in names or NAMES:
         say(f"Running {name}")
+        # As in the stages. The peers' benchmarks keep PyTorch's default, for both sides.
+        os.environ["THP_MEM_ALLOC_ENABLE"] = "1" if name == "stage2" else "0"
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
             measured = process.submit(import_module(f"benchmarks.{name}").run).result()
         figures = {key: float(f"{value:.4g}") for key, value in measured.items()}

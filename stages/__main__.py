@@ -32,5 +32,7 @@ def run(name: str, rendezvous: str | None = None) -> None:
 if __name__ == "__main__":
     # The loader's thread is the only parallelism that tokenising needs, and worker processes are forked later.
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    # Large CPU tensors on huge pages: a step otherwise spends a tenth of its time in page faults.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     with exit_on_error():
         run(*sys.argv[1:])
