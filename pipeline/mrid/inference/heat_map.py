@@ -7,7 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
+from torch.nn import functional
 
+from mrid.images.transforms import apply_views, plain_view
 from mrid.inference.attention import as_grid, dual_image_attention, sentence_attention, single_image_attention
 from mrid.inference.prediction import Reading
 from mrid.model.devices import to_device
@@ -15,6 +17,7 @@ from mrid.model.network import Films
 from mrid.model.packing import Texts
 
 INTEGRATION_STEPS = 4
+CELLS_PER_SIDE = 16
 
 
 def decoder_attention(reading: Reading) -> np.ndarray:
@@ -47,6 +50,28 @@ def integrated_gradients(reading: Reading) -> np.ndarray:
     return as_grid(reading, (gradients.mean(dim=0) * (prior - current)).sum(dim=-1).clamp(min=0))
 
 
+@torch.enable_grad()
+def pixel_gradients(reading: Reading) -> np.ndarray:
+    """Each region's part in the predicted directions, by integrated gradients through the frozen encoder.
+
+    The prior fades in from a copy of the current film. What a shifted edge adds on one side it takes away on the
+    other, so summing over neighbouring pixels leaves what changed.
+    """
+    predictor, images = reading.predictor, reading.predictor.bundle.images
+    views = torch.tensor(np.tile(plain_view(images), (2, 1)), device=predictor.device)
+    current, prior = apply_views(torch.tensor(reading.films, device=predictor.device), views, images.crop)
+    steps = torch.arange(INTEGRATION_STEPS, device=predictor.device)
+    priors = torch.lerp(current, prior, (steps[:, None, None] + 0.5) / len(steps)).requires_grad_()
+    features = predictor.encoder(priors)
+    visual = predictor.network.see(Films(reading.features[0].expand_as(features), features, steps)).tokens
+
+    improving, _, worsening = predictor.prompts(predictor.network.text, visual).unbind(dim=2)
+    leaning = features.new_tensor([row["worsening"] - row["improving"] for row in reading.progression.values()])
+    (gradients,) = torch.autograd.grad(((worsening - improving) * leaning).sum(), priors)
+    cells = functional.adaptive_avg_pool2d((gradients.mean(dim=0) * (prior - current))[None], CELLS_PER_SIDE)
+    return functional.avg_pool2d(cells, 3, stride=1, padding=1)[0].clamp(min=0).float().cpu().numpy()
+
+
 METHODS: dict[str, Callable[[Reading], np.ndarray]] = {
     method.__name__: method
     for method in (
@@ -55,9 +80,10 @@ METHODS: dict[str, Callable[[Reading], np.ndarray]] = {
         decoder_attention,
         feature_difference,
         integrated_gradients,
+        pixel_gradients,
     )
 }
-SHOWN = "decoder_attention"
+SHOWN = "pixel_gradients"
 METHOD = SHOWN.replace("_", " ")
 
 

@@ -77,7 +77,6 @@ class ImageEncoder(nn.Module):
         device = self.mean.device
         return self(apply_views(torch.tensor(pixels, device=device), torch.tensor(views, device=device), crop))
 
-    @torch.no_grad()
     def forward(self, crops: Tensor, hidden_patches: Tensor | None = None) -> Tensor:
         """Grey crops [B, C, C] in 0..1 to [B, N, F]. `hidden_patches` [B, N - 1] are painted the mean grey first."""
         grid = crops.shape[-1] // self.patch
