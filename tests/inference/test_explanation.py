@@ -71,7 +71,8 @@ def test_trials_agree_with_predict_and_explaining_leaves_the_model_as_it_was(fol
     assert explanation.trials["reversed"].prediction == model.predict(prior, current)
     assert [explanation.largest_shift(name) > 0 for name in explanation.trials] == [False, *[True] * 5]
     for trial in explanation.trials.values():
-        assert trial.single_image_attention.shape == trial.dual_image_attention.shape == trial.heat_map.shape == (3, 3)
+        assert trial.single_image_attention.shape == trial.dual_image_attention.shape == (3, 3)
+        assert trial.heat_map.shape == (16, 16)
         assert 0.5 < trial.single_image_attention.sum() < 1  # the rest stays on the global token
 
 

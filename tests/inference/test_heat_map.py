@@ -18,7 +18,9 @@ def folder(tmp_path_factory):
     return save_model(tmp_path_factory.mktemp("heat") / "model", source="phantom")
 
 
-@pytest.mark.parametrize("method", [heat_map.feature_difference, heat_map.integrated_gradients])
+@pytest.mark.parametrize(
+    "method", [heat_map.feature_difference, heat_map.integrated_gradients, heat_map.pixel_gradients]
+)
 def test_the_same_film_twice_has_no_heat(folder, method):
     assert method(Reading(load_predictor(folder), NoiseFilms().read(["a", "a"]))).max() < 1e-4
 

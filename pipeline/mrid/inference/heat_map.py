@@ -88,5 +88,5 @@ METHOD = SHOWN.replace("_", " ")
 
 
 def heat_map(reading: Reading) -> np.ndarray:
-    """[G, G]"""
+    """A square grid over the film as the model saw it."""
     return METHODS[SHOWN](reading)
