@@ -3,7 +3,8 @@ stages:
   code:
     cmd: python -m stages code
     always_changed: true
-    outs: [data/code]
+    # data/settings has the blocks that params.yaml may leave out, which DVC refuses under `params`.
+    outs: [data/code, data/settings]
 
   phantom:
     cmd: python -m stages phantom
@@ -82,9 +83,37 @@ stages:
     deps: [data/code/masking_table, data/pairs.parquet, data/reports.parquet]
     outs: [data/masking.parquet]
 
+  stage0:
+    cmd: python -m stages stage0
+    deps:
+      - data/code/stage0
+      - data/settings/stage0.json
+      - data/source/studies
+      - data/pairs.parquet
+      - data/reports.parquet
+      - data/masking.parquet
+      - data/images
+    params:
+      - seed
+      - images
+      - train
+      - objectives
+      - model.image_encoder
+      - model.image_layers
+      - model.patch_pool
+      - model.text_encoder
+      - model.width
+      - model.heads
+      - model.text_layers
+      - model.vocabulary_size
+      - model.projection_width
+      - model.max_tokens
+      - model.dropout
+    outs: [models/stage0]
+
   encode_images:
     cmd: python -m stages encode_images
-    deps: [data/code/encode_images, data/source/studies, data/images]
+    deps: [data/code/encode_images, data/source/studies, data/images, models/stage0]
     params: [images, features, model.image_encoder, model.image_layers, model.patch_pool]
     outs: [models/image_encoder, data/features]
 
@@ -97,6 +126,7 @@ stages:
       - data/reports.parquet
       - data/images
       - data/features
+      - models/stage0
       - models/image_encoder
     params: [seed, images, model, features]
     outs: [models/initial]

@@ -46,6 +46,7 @@ model:
   heads: 3
   text_layers: 1
   vocabulary_size: 4096
+  dual_encoder: asymmetric # or bidirectional, or symmetric, as in Table 4
   dual_layers: 1
   dual_self_attention: true
   difference_start: true # start attention to the prior as "the same place, subtracted"
@@ -63,7 +64,7 @@ train:
   batch_size: 16 # over all processes
   accumulation: 1 # cut each batch into this many passes, to save memory
   learning_rate: 0.003
-  image_rate_share: 0.05 # of that rate, for the joiner and the dual-image encoder
+  image_rate_share: 0.05 # of that rate, for the joiner, the dual-image encoder, and the image encoder in stage 0
   beta2: 0.98
   weight_decay: 0.2
   warmup: 0.05 # the share of each stage's steps
@@ -79,6 +80,19 @@ objectives:
   direction_weight: 6.0 # in the RG loss, of getting a change word's direction right
   queue_size: 512
   momentum: 0.995
+
+# A stand-in for KIA: trains the image and text encoders on single films. It is off while its epochs are 0.
+stage0:
+  epochs: 0
+  max_steps: null
+  mrm: 1
+  midm: 0
+  irc: 1
+  irm: 0
+  rg: 1
+  reversed: false
+  shuffle_sentences: true
+  keep_best: false
 
 # The curriculum, with Table 1's loss weights. A stage ends at its epochs or its max_steps, whichever comes first.
 stage1:

@@ -13,6 +13,7 @@ from rich.table import Table
 
 from benchmarks.harness import hardware
 from mrid.console import say
+from mrid.cores import available_cores
 from mrid.files import read_json, write_json
 
 RESULTS = Path("reports/benchmarks.json")
@@ -42,7 +43,7 @@ def main(names: list[str]) -> None:
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
             measured = process.submit(import_module(f"benchmarks.{name}").run).result()
         figures = {key: float(f"{value:.4g}") for key, value in measured.items()}
-        machine = f"{hardware()}, {os.cpu_count()} cores, Python {platform.python_version()}"
+        machine = f"{hardware()}, {available_cores()} cores, Python {platform.python_version()}"
         write_json(RESULTS, (read_json(RESULTS) if RESULTS.exists() else {}) | {"hardware": machine} | figures)
         for key, value in figures.items():
             table.add_row(name, key, f"{value:g}")

@@ -1,72 +1,83 @@
-"""Seconds and peak memory of the data stages, image packing aside, on a tree of MIMIC's size and on a tenth of it."""
+"""`dvc repro` on a tree of MIMIC's size: the data stages' seconds and memory, and a run with nothing to do."""
 
-import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from importlib import import_module
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
+import psutil
 
 from benchmarks.mimic_tree import write_mimic_tree
-from mrid.files import write_json
-from mrid.images.store import IDS_NAME
-from mrid.params.data import DataParams
-from mrid.params.schema import Params
 from mrid.project import paths
-from mrid.sources.snapshot import load_image_files
 from mrid.text.sentences import split_sentences
 
-CHECKOUT = Path(__file__).resolve().parents[1]
-TREE = "download"
 # The tree has no Chest ImaGenome, so build_labels takes its slowest path: it labels every pair's report.
 STAGES = ("source", "parse_reports", "build_pairs", "build_labels", "masking_table", "reverse")
+# The smallest model, with nothing fitted or cached: the later stages only have to exist.
+SETTINGS = ("features.cache=false", "model.difference_start=false", "runtime.workers=1")
+ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
 def run() -> dict[str, float]:
-    sizes = {"tenth": measure(0.1), "full": measure(1.0)}
-    results = {f"data_{size}_{name}": value for size, figures in sizes.items() for name, value in figures.items()}
-    return results | {"data_full_over_tenth_seconds": sizes["full"]["total_seconds"] / sizes["tenth"]["total_seconds"]}
+    tenth, full = measure(0.1), measure(1.0)
+    return {
+        **{f"data_tenth_{name}": value for name, value in tenth.items() if name.startswith(("total", "peak"))},
+        **{f"data_full_{name}": value for name, value in full.items()},
+        "data_full_over_tenth_seconds": full["total_seconds"] / tenth["total_seconds"],
+    }
 
 
 def measure(share: float) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        project = Path(folder)
-        write_mimic_tree(project / TREE, share)
-        seconds, gigabytes = {}, {}
-        for stage in STAGES:
-            seconds[stage], gigabytes[stage] = _time_stage(stage, project)
-            if stage == "source":  # Of the packed images, these stages read only the list of ids.
-                write_json(project / paths.IMAGES / IDS_NAME, list(load_image_files(project / paths.SOURCE)))
+        project, tree = Path(folder) / "project", Path(folder) / "download"
+        write_mimic_tree(tree, share)
+        _timed(tree, "mrid", "init", str(project), "--preset=smoke", "--data=.", *(f"--set={one}" for one in SETTINGS))
+        seconds, gigabytes = _watch_stages(project)
         texts = pd.read_parquet(project / paths.REPORTS)["text"].dropna()
-        sentences = [sentence for text in texts for sentence in split_sentences(text)]
-        return {
-            **{f"{stage}_seconds": value for stage, value in seconds.items()},
-            "total_seconds": sum(seconds.values()),
-            "peak_gigabytes": max(gigabytes.values()),
-            "unchanged_source_seconds": _time_stage("source", project)[0],
-            "sentences": len(sentences),
-            "distinct_sentences": len(set(sentences)),
+        figures = {
+            **{f"{stage}_seconds": seconds[stage] for stage in STAGES},
+            "total_seconds": sum(seconds[stage] for stage in STAGES),
+            "peak_gigabytes": max(gigabytes[stage] for stage in STAGES),
+            "distinct_sentences": len({sentence for text in texts for sentence in split_sentences(text)}),
         }
+        if share == 1:
+            _timed(project, "dvc", "repro")
+            figures["unchanged_repro_seconds"] = _timed(project, "dvc", "repro")
+        return figures
 
 
-def run_stage(stage: str) -> None:
-    """Run one stage in this process, and print the process's peak memory in kilobytes."""
-    import_module(f"stages.{stage}").main(Params(data=DataParams(path=TREE)))
-    # Linux's getrusage would count the memory of the process that started this one.
-    print(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+def _watch_stages(project: Path) -> tuple[dict[str, float], dict[str, float]]:
+    """Each stage's seconds, DVC's hashing included, and the most memory that DVC and its children held in it."""
+    starts: dict[str, float] = {"": time.perf_counter()}
+    gigabytes: dict[str, float] = {}
+    command = ["dvc", "repro", *STAGES]
+    with psutil.Popen(command, cwd=project, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True) as dvc:
+
+        def note_starts() -> None:
+            for line in dvc.stdout:
+                if found := re.match(r"Running stage '(\w+)'", line):
+                    starts[found[1]] = time.perf_counter()
+
+        reader = threading.Thread(target=note_starts)
+        reader.start()
+        while reader.is_alive():
+            with suppress(psutil.NoSuchProcess):
+                stage, held = list(starts)[-1], sum(one.memory_info().rss for one in (dvc, *dvc.children(True)))
+                gigabytes[stage] = max(gigabytes.get(stage, 0), held / 1e9)
+            reader.join(0.2)
+    if dvc.returncode:
+        raise subprocess.CalledProcessError(dvc.returncode, command)
+    ends = [*list(starts.values())[1:], time.perf_counter()]
+    return {stage: end - start for (stage, start), end in zip(starts.items(), ends, strict=True)}, gigabytes
 
 
-def _time_stage(stage: str, project: Path) -> tuple[float, float]:
-    command = [sys.executable, "-c", f"from benchmarks.data_stages import run_stage; run_stage({stage!r})"]
-    environment = os.environ | {"PYTHONPATH": f"{CHECKOUT}{os.pathsep}{CHECKOUT / 'pipeline'}"}
+def _timed(folder: Path, *command: str) -> float:
     started = time.perf_counter()
-    kilobytes = subprocess.run(command, cwd=project, env=environment, stdout=subprocess.PIPE, check=True).stdout
-    return time.perf_counter() - started, int(kilobytes) * 1024 / 1e9
-
-
-if __name__ == "__main__":
-    print(json.dumps(run(), indent=2))
+    subprocess.run(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - started

@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from mrid.images.pack import available_cores, pack_images
+from mrid.cores import available_cores
+from mrid.images.pack import pack_images
 from mrid.images.resume import BATCH_SIZE
 
 WIDTH, HEIGHT, SIZE = 2500, 3000, 256

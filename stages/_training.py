@@ -28,45 +28,60 @@ def open_model(folder: Path, params: Params, world: World) -> tuple[Bundle, Film
     return bundle, open_films(bundle, params.features, world.device)
 
 
+def read_studies() -> tuple[pd.DataFrame, pd.DataFrame]:
+    return pd.read_parquet(paths.PAIRS), pd.read_parquet(paths.REPORTS, columns=["study_id", "text"])
+
+
 def train_stage(name: str, start: Path, params: Params) -> None:
     """Run one stage of the curriculum on the weights in `start`."""
     stage: StageParams = getattr(params, name)
     world = join_world(params.runtime.device)
-    pairs, reports = pd.read_parquet(paths.PAIRS), pd.read_parquet(paths.REPORTS, columns=["study_id", "text"])
+    pairs, reports = read_studies()
     training, validation = (
         forward_samples(pairs, reports, split, params.train.single_studies) for split in ("train", "val")
     )
     if stage.reversed:
         training += reversed_samples(pairs, pd.read_parquet(paths.REVERSED))
-    steps = count_steps(stage, len(training), params.train.batch_size)
 
     bundle, films = open_model(start, params, world)
     masker = WordMasker(pd.read_parquet(paths.MASKING))
     task = CurriculumStage(bundle, films, masker, training, validation, stage, params.train, params.objectives, world)
     if world.is_first:
-        say(f"{name}: {steps:,} steps on {len(training):,} samples, on {world.size} x {world.device.type}.")
         if stage.keep_best and not validation:
             say("No validation study has a prior, so the last weights are kept, not the best.")
         if stage.midm and "midm" not in task.weights:
             say("MIDM is left out: no training study has a prior.")
     with resume_folder(name, params, world) as folder:
-        checkpoint = Checkpoint(folder / "checkpoint.pt", params.runtime.checkpoint_seconds)
-        curve = Trainer(name, task, params.train, world, params.seed).fit(steps, checkpoint, stage.keep_best)
+        curve = fit_stage(name, task, bundle, params, world, folder)
         if world.is_first:
-            summary = {"steps": steps, "samples": len(training)} | _kept_loss(curve, stage.keep_best)
-            used = params.model_dump(include={name, "features", "train", "objectives"})
-            bundle.record = bundle.record.extended(used, {name: summary})
             bundle.save(paths.MODELS / name)
-            _write_curve(curve, paths.CURVES / f"{name}.csv")
-            say(f"{name}: " + ", ".join(f"{key} {value:.4g}" for key, value in (curve or [{"step": 0}])[-1].items()))
+            write_curve(curve, paths.CURVES / f"{name}.csv")
+
+
+def fit_stage(name: str, task: CurriculumStage, bundle: Bundle, params: Params, world: World, state: Path) -> list[Row]:
+    """Train `bundle` in place, and add the stage to its record."""
+    stage: StageParams = getattr(params, name)
+    steps = count_steps(stage, task.samples, params.train.batch_size)
+    if world.is_first:
+        say(f"{name}: {steps:,} steps on {task.samples:,} samples, on {world.size} x {world.device.type}.")
+    curve = []
+    if steps:
+        checkpoint = Checkpoint(state / "checkpoint.pt", params.runtime.checkpoint_seconds)
+        curve = Trainer(name, task, params.train, world, params.seed).fit(steps, checkpoint, stage.keep_best)
+    summary = {"steps": steps, "samples": task.samples} | _kept_loss(curve, stage.keep_best)
+    used = params.model_dump(include={name, "features", "train", "objectives"})
+    bundle.record = bundle.record.extended(used, {name: summary})
+    if curve and world.is_first:
+        say(f"{name}: " + ", ".join(f"{key} {value:.4g}" for key, value in curve[-1].items()))
+    return curve
+
+
+def write_curve(curve: list[Row], path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    table = pd.DataFrame(curve) if curve else pd.DataFrame(columns=["step", "loss"])
+    table.to_csv(path, index=False, float_format="%.5g")
 
 
 def _kept_loss(curve: list[Row], keep_best: bool) -> dict[str, float]:
     losses = [row["val_rg"] for row in curve if "val_rg" in row]
     return {"val_rg": min(losses) if keep_best else losses[-1]} if losses else {}
-
-
-def _write_curve(curve: list[Row], path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    table = pd.DataFrame(curve) if curve else pd.DataFrame(columns=["step", "loss"])
-    table.to_csv(path, index=False, float_format="%.5g")

@@ -3,12 +3,12 @@
 import pandas as pd
 
 from mrid.console import say
-from mrid.files import read_json, write_json
+from mrid.files import read_json, write_json, write_table
 from mrid.images.store import IDS_NAME
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.progression import build_labels
-from mrid.sources.snapshot import load_labels, load_studies, write_table
+from mrid.sources.snapshot import load_labels, load_studies
 
 
 def main(params: Params) -> None:

@@ -3,13 +3,13 @@
 import pandas as pd
 
 from mrid.console import say
-from mrid.files import read_json, write_json
+from mrid.files import read_json, write_json, write_table
 from mrid.images.store import IDS_NAME
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.cohort import describe_cohort
 from mrid.sources.pairs import build_pairs
-from mrid.sources.snapshot import load_studies, write_table
+from mrid.sources.snapshot import load_studies
 from mrid.sources.splits import require_train_and_val
 
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from mrid.files import write_table
 from mrid.images.store import ImageStore
 from mrid.inference.pair_runner import PairRunner
 from mrid.inference.predictor import Predictor
@@ -11,7 +12,6 @@ from mrid.model.world import join_world
 from mrid.params.model import GenerateParams
 from mrid.params.schema import Params
 from mrid.project import paths
-from mrid.sources.snapshot import write_table
 
 
 def main(params: Params) -> None:

@@ -13,3 +13,4 @@ def main(params: Params) -> None:
     roots = {"mrid": Path(mrid.__file__).parent, "stages": Path(__file__).parent}
     for script in roots["stages"].glob("[!_]*.py"):
         write_json(paths.CODE / script.stem, fingerprint(f"stages.{script.stem}", roots))
+    write_json(paths.SETTINGS / "stage0.json", params.stage0.model_dump())

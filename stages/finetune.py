@@ -17,7 +17,7 @@ from stages._training import open_model
 def main(params: Params) -> None:
     world, finetune = join_world(params.runtime.device), params.finetune
     labels = pd.read_parquet(paths.LABELS).query("split == 'train'")
-    if labels.empty or not count_steps(finetune, 1, 1):
+    if labels.empty or finetune.is_skipped:
         reason = "the training split has no progression labels" if labels.empty else "finetune is set to no steps"
         paths.CLASSIFIERS.mkdir(parents=True, exist_ok=True)
         (paths.CLASSIFIERS / "NOT_TRAINED.txt").write_text(f"{reason}\n")

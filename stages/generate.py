@@ -3,6 +3,7 @@
 import pandas as pd
 
 from mrid.console import say
+from mrid.files import write_table
 from mrid.images.store import ImageStore
 from mrid.inference.pair_runner import PairRunner
 from mrid.inference.predictor import Predictor
@@ -11,7 +12,6 @@ from mrid.model.bundle import Bundle
 from mrid.model.world import join_world
 from mrid.params.schema import Params
 from mrid.project import paths
-from mrid.sources.snapshot import write_table
 from mrid.training.samples import split_texts
 
 

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
+from mrid.files import write_table
 from mrid.params.schema import Params
 from mrid.project import paths
-from mrid.sources.snapshot import write_table
 from mrid.text.masking import masking_table
 from mrid.training.samples import split_texts
 

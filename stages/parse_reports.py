@@ -1,10 +1,11 @@
 """Take the findings and the impression from each report."""
 
 from mrid.console import say
+from mrid.files import write_table
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.reports import parse_reports
-from mrid.sources.snapshot import load_reports, write_table
+from mrid.sources.snapshot import load_reports
 
 
 def main(params: Params) -> None:

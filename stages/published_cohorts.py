@@ -3,14 +3,14 @@
 from mrid.console import say
 from mrid.errors import MridError
 from mrid.evaluation import published
-from mrid.files import write_json
+from mrid.files import write_json, write_table
 from mrid.images.pack import pack_images
 from mrid.images.store import ImageStore
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.load import find_mimic_images
 from mrid.sources.locations import configured_path
-from mrid.sources.snapshot import load_studies, write_table
+from mrid.sources.snapshot import load_studies
 from mrid.sources.tables import empty_table
 
 

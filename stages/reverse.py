@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from mrid.console import say, track
-from mrid.files import atomic_path, write_json
+from mrid.files import write_json, write_table
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.reversal import rules
@@ -24,8 +24,7 @@ def main(params: Params) -> None:
     pairs = pd.read_parquet(paths.PAIRS, columns=["study_id", "prior_study_id", "split"])
     reports = pd.read_parquet(paths.REPORTS, columns=["study_id", "text"])
     reversal = reverse_training_pairs(pairs, reports, invert)
-    for table, path in ((reversal.reports, paths.REVERSED), (reversal.audit, paths.REVERSAL_AUDIT)):
-        with atomic_path(path) as partial:
-            table.to_parquet(partial, index=False)
+    write_table(paths.REVERSED, reversal.reports)
+    write_table(paths.REVERSAL_AUDIT, reversal.audit)
     write_json(paths.REVERSAL_SUMMARY, {"backend": params.reversal.backend, **reversal.summary})
     say(f"Reversed {reversal.summary['accepted']:,} of {reversal.summary['candidates']:,} training pairs.")

@@ -6,7 +6,10 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # A folder too large to read again names its contents in this file.
 DIGEST = "digest.txt"
@@ -29,6 +32,11 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def write_json(path: Path, value: Any) -> None:
     with atomic_path(path) as partial:
         partial.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def write_table(path: Path, table: "pd.DataFrame") -> None:
+    with atomic_path(path) as partial:
+        table.reset_index(drop=True).to_parquet(partial, index=False, compression="zstd")
 
 
 def read_json(path: Path) -> Any:

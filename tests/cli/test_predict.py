@@ -11,12 +11,12 @@ from mrid.cli.app import app
 from mrid.errors import MridError
 from mrid.evaluation.published import COLUMNS
 from mrid.evaluation.submissions import read_submission
+from mrid.files import write_table
 from mrid.images.pack import pack_images
 from mrid.inference.predictor import Predictor
 from mrid.model.card import PHANTOM_WARNING
 from mrid.params.schema import Params
 from mrid.project import paths
-from mrid.sources.snapshot import write_table
 from stages import generate
 from tests.tiny import IMAGES
 from tests.use import DECODING, save_model, write_film, write_pair

@@ -14,13 +14,12 @@ from PIL import Image
 
 from mrid.errors import MridError
 from mrid.evaluation.published import COLUMNS
-from mrid.files import read_json, write_json
+from mrid.files import read_json, write_json, write_table
 from mrid.images.pack import pack_images
 from mrid.params.evaluation import EvaluateParams
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.cohort import describe_cohort
-from mrid.sources.snapshot import write_table
 from mrid.text.vocabulary import DIRECTIONS, OPPOSITE
 from stages import evaluate, report
 

@@ -9,13 +9,12 @@ from PIL import Image
 
 from mrid.errors import MridError
 from mrid.evaluation.published import COLUMNS
-from mrid.files import read_json, write_json
+from mrid.files import read_json, write_json, write_table
 from mrid.images.store import ImageStore
 from mrid.params.data import DataParams, ImageParams
 from mrid.params.evaluation import EvaluateParams
 from mrid.params.schema import Params
 from mrid.project import paths
-from mrid.sources.snapshot import write_table
 from stages.published_cohorts import main
 
 # Image, patient, study and time in days. Study ids run against time, and "e" was taken before "c" on the same day.

@@ -2,6 +2,7 @@
 
 import typer
 
+from mrid.cli.ablate import ablate
 from mrid.cli.check import check
 from mrid.cli.compare import compare
 from mrid.cli.explain import explain
@@ -18,7 +19,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks can show local variables, and so report text
 )
-for command in (init, use, check, predict, explain, serve, label, score, compare):
+for command in (init, use, check, ablate, predict, explain, serve, label, score, compare):
     app.command()(command)
 
 

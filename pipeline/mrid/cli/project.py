@@ -10,7 +10,7 @@ from mrid.errors import MridError
 if TYPE_CHECKING:
     from mrid.params.schema import Params
 
-PRESET_HELP = "demo, smoke or paper."
+PRESET_HELP = "demo, smoke, openi or paper."
 Data = Annotated[Path | None, typer.Option(help="MIMIC-CXR-JPG's folder, a manifest, or Open-i's folder.")]
 Assignments = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a parameter.")]
 
@@ -44,14 +44,20 @@ def use(
     from mrid.project import paths
     from mrid.project.settings import preset_text, rewrite
 
-    if not paths.PIPELINE.is_file():
-        raise MridError(f"There is no {paths.PIPELINE} here. Go to a project's folder, or make one with `mrid init`.")
+    require_project()
     params = _choose(Path.cwd().resolve(), preset, data, assignments)
     old = paths.PARAMS.read_text(encoding="utf-8-sig") if paths.PARAMS.is_file() else preset_text("demo")
     text, changed = rewrite(old, params)
     with atomic_path(paths.PARAMS) as partial:
         partial.write_text(text, encoding="utf-8")
     print(f"{paths.PARAMS} now has the {preset} preset. Changed: {', '.join(changed) or 'nothing'}.")
+
+
+def require_project() -> None:
+    from mrid.project import paths
+
+    if not paths.PIPELINE.is_file():
+        raise MridError(f"There is no {paths.PIPELINE} here. Go to a project's folder, or make one with `mrid init`.")
 
 
 def _choose(root: Path, preset: str, data: Path | None, assignments: list[str] | None) -> "Params":

@@ -14,8 +14,9 @@ from itertools import islice
 from pathlib import Path
 
 from mrid.console import say, track
+from mrid.cores import available_cores
 from mrid.errors import MridError
-from mrid.files import atomic_path, write_json
+from mrid.files import write_json, write_table
 from mrid.images.resume import Batch, Progress, Reasons, locked, plan_batches, read_batch
 from mrid.images.rows import remove_rows
 from mrid.images.store import IDS_NAME, UNREADABLE_NAME
@@ -72,11 +73,6 @@ def pack_images(
     if reasons:
         say(f"Skipped {len(reasons):,} of {len(paths):,} images that cannot be read. They are listed in {listing}.")
     return PackSummary(packed=len(paths) - len(reasons), unreadable=len(reasons))
-
-
-def available_cores() -> int:
-    """The cores that this process may use, which a cluster's scheduler may have limited."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _pack(
@@ -139,5 +135,4 @@ def _write_listing(reasons: Reasons, paths: Mapping[str, Path], listing: Path) -
     import pandas as pd  # Imported late: where workers are spawned, each would pay for it.
 
     rows = [(image_id, str(path), reasons[image_id]) for image_id, path in paths.items() if image_id in reasons]
-    with atomic_path(listing) as partial:
-        pd.DataFrame(rows, columns=["image_id", "path", "reason"], dtype="str").to_parquet(partial, index=False)
+    write_table(listing, pd.DataFrame(rows, columns=["image_id", "path", "reason"], dtype="str"))

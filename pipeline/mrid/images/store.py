@@ -12,6 +12,8 @@ from mrid.images.rows import RowReader
 IDS_NAME = "ids.json"
 UNREADABLE_NAME = "unreadable.parquet"
 
+Pair = tuple[str, str | None]  # a film's id, and its prior's
+
 
 class ImageStore:
     """What `pack_images` wrote to `folder`. Threads and worker processes may share one store."""

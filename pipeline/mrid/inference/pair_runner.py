@@ -8,10 +8,10 @@ from typing import TypeVar
 import numpy as np
 from torch import Tensor
 
+from mrid.images.store import Pair
 from mrid.inference.predictor import Predictor
 from mrid.model.world import World
 
-Pair = tuple[str, str | None]
 Result = TypeVar("Result")
 
 BATCHES_REMEMBERED = 8

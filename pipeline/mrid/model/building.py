@@ -36,6 +36,7 @@ def build_network(
         heads=heads,
         feed_forward_width=bert.config.intermediate_size if bert else 4 * width,
         projection_width=params.projection_width,
+        dual_encoder=params.dual_encoder,
         dual_layers=params.dual_layers,
         dual_self_attention=params.dual_self_attention,
         text_layers=bert.config.num_hidden_layers if bert else params.text_layers,

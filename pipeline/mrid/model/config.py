@@ -1,6 +1,7 @@
 """Everything needed to rebuild the trainable network."""
 
 from mrid.params.base import Block
+from mrid.params.model import DualDesign
 
 
 class NetworkConfig(Block):
@@ -10,6 +11,7 @@ class NetworkConfig(Block):
     heads: int
     feed_forward_width: int
     projection_width: int
+    dual_encoder: DualDesign = "asymmetric"
     dual_layers: int
     dual_self_attention: bool
     text_layers: int

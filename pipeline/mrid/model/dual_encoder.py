@@ -1,4 +1,4 @@
-"""One stack that plays Enc_d and Cro_i (sections 3.2 and 3.3).
+"""One stack that plays Enc_d and Cro_i (sections 3.2 and 3.3), in the paper's asymmetric design.
 
 Shapes: B pairs, N image tokens (the global one first), D width.
 """
@@ -12,6 +12,9 @@ from torch.nn import functional
 from mrid.model.config import NetworkConfig
 from mrid.model.layers import CrossAttention, FeedForward, Memory, SelfAttention, run_layer
 from mrid.model.packing import Layout
+
+# What Enc_d keeps of a prior between passes: each layer's keys and values or, if it updates the prior, its tokens.
+Reference = list[Memory] | Tensor
 
 
 def sinusoidal_places(grid: int, width: int) -> Tensor:
@@ -37,7 +40,9 @@ class DualLayer(nn.Module):
         self.feed_forward = FeedForward(config, pre_norm=True)
 
     def forward(self, states: Tensor, prior: Memory, text: Memory | None) -> Tensor:
-        states = self.to_prior(self.within(states), prior)  # equations 4 and 5
+        return self.finish(self.to_prior(self.within(states), prior), text)  # equations 4 and 5
+
+    def finish(self, states: Tensor, text: Memory | None) -> Tensor:
         if text is not None:
             states = self.to_text(states, text)
         return self.feed_forward(states)
@@ -57,17 +62,23 @@ class DualEncoder(nn.Module):
     def each_layer(self) -> list[DualLayer]:
         return [layer for layer in self.layers if isinstance(layer, DualLayer)]
 
-    def remember_prior(self, prior: Tensor) -> list[Memory]:
+    def stamp_current(self, current: Tensor) -> Tensor:
+        return current + (self.places + self.current_time)  # equation 3
+
+    def stamp_prior(self, prior: Tensor) -> Tensor:
+        return prior + (self.places + self.prior_time)
+
+    def remember_prior(self, prior: Tensor) -> Reference:
         """The prior is a fixed reference: every layer reads the same H_p."""
-        reference = prior + (self.places + self.prior_time)
+        reference = self.stamp_prior(prior)
         return [layer.to_prior.remember(reference) for layer in self.each_layer()]
 
     def remember_text(self, states: Tensor, layout: Layout, rows: Tensor) -> list[Memory]:
         return [layer.to_text.remember(states, layout).select(rows) for layer in self.each_layer()]
 
-    def forward(self, current: Tensor, prior: Sequence[Memory], text: Sequence[Memory] | None = None) -> Tensor:
+    def forward(self, current: Tensor, prior: Reference, text: Sequence[Memory] | None = None) -> Tensor:
         """Enc_d; with `text`, Cro_i. [B, N, D] to [B, N, D]."""
-        states = current + (self.places + self.current_time)
+        states = self.stamp_current(current)
         for depth, layer in enumerate(self.layers):
             states = run_layer(layer, self.recompute, states, prior[depth], text[depth] if text else None)
         return standardise(states)

@@ -1,8 +1,9 @@
-"""Enc_i: a frozen Vision Transformer (section 3.1).
+"""Enc_i: a Vision Transformer, frozen in all but stage 0 (section 3.1).
 
 Shapes: B films, C the crop's side, N = patches + 1, F width.
 """
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Self
 
@@ -84,7 +85,8 @@ class ImageEncoder(nn.Module):
         if hidden_patches is not None:
             hidden = hidden_patches.view(-1, 1, grid, 1, grid, 1).expand(-1, 1, -1, self.patch, -1, self.patch)
             pixels = pixels.masked_fill(hidden.reshape(-1, 1, *crops.shape[1:]), 0)
-        with autocast(crops.device, enabled=False):
+        # Frozen, it has the precision that it was cast to. In training it follows the step's.
+        with nullcontext() if next(self.parameters()).requires_grad else autocast(crops.device, enabled=False):
             tokens = self.vit(pixels.to(self.vit.dtype), interpolate_pos_encoding=True).last_hidden_state
         # Some checkpoints put register tokens between the global token and the patches.
         patches = tokens[:, -((grid * self.pool) ** 2) :].unflatten(1, (grid, self.pool, grid, self.pool))

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mrid.model.config import NetworkConfig
-from mrid.model.dual_encoder import DualEncoder, standardise
+from mrid.model.dual_encoder import Reference, standardise
 from mrid.model.feature_basis import FeatureBasis
-from mrid.model.layers import Memory
+from mrid.model.joint_encoders import DESIGNS
 from mrid.model.text_stack import TextStack
 
 INITIAL_TEMPERATURE = 0.07
@@ -31,7 +31,7 @@ class Films(NamedTuple):
 class Visual(NamedTuple):
     tokens: Tensor  # [B, N, D] I_d, or I_c for a study with no prior (section 6.3)
     current: Tensor  # [B, N, D] I_c
-    prior: list[Memory]
+    prior: Reference
 
 
 class Network(nn.Module):
@@ -44,7 +44,7 @@ class Network(nn.Module):
         )
         inputs = sum(components) or config.image_width
         self.joiner = nn.Linear(inputs, config.width) if inputs != config.width else nn.Identity()
-        self.dual = DualEncoder(config)
+        self.dual = DESIGNS[config.dual_encoder](config)
         self.text = TextStack(config)
         self.masked_patch = nn.Parameter(torch.zeros(config.width))
         self.difference_head = nn.Linear(config.width, config.width)

@@ -7,6 +7,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, model_valida
 from mrid.params.base import Block, Share
 
 RANDOM = "random"
+DualDesign = Literal["asymmetric", "bidirectional", "symmetric"]
 
 
 class ModelParams(Block):
@@ -18,6 +19,7 @@ class ModelParams(Block):
     heads: PositiveInt = 4
     text_layers: PositiveInt = 2
     vocabulary_size: PositiveInt = 4096
+    dual_encoder: DualDesign = "asymmetric"
     dual_layers: PositiveInt = 3
     dual_self_attention: bool = True
     difference_start: bool = False

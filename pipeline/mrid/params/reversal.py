@@ -6,6 +6,8 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 
 from mrid.params.base import Block
 
+CONNECTION_KEYS = ("base_url", "allow_remote", "concurrency", "timeout_seconds", "retries")
+
 
 class ReversalParams(Block):
     backend: Literal["rules", "llm"] = "rules"

@@ -10,7 +10,14 @@ from mrid.params.evaluation import EvaluateParams
 from mrid.params.model import GenerateParams, ModelParams
 from mrid.params.reversal import ReversalParams
 from mrid.params.runtime import RuntimeParams
-from mrid.params.training import FeatureParams, FinetuneParams, ObjectiveParams, StageParams, TrainParams
+from mrid.params.training import (
+    FeatureParams,
+    FinetuneParams,
+    ObjectiveParams,
+    SingleImageParams,
+    StageParams,
+    TrainParams,
+)
 
 
 class Params(Block):
@@ -23,6 +30,7 @@ class Params(Block):
     features: FeatureParams = FeatureParams()
     train: TrainParams = TrainParams()
     objectives: ObjectiveParams = ObjectiveParams()
+    stage0: SingleImageParams = SingleImageParams()
     stage1: StageParams = StageParams(epochs=15, mrm=1, midm=1, irc=1, reversed=True)
     stage2: StageParams = StageParams(epochs=15, mrm=1, midm=0.5, irc=1, irm=1, rg=0.5, reversed=True)
     stage3: StageParams = StageParams(epochs=10, mrm=0.5, midm=0.5, irc=0.5, irm=0.5, rg=1)

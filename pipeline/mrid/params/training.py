@@ -43,6 +43,10 @@ class Duration(Block):
     epochs: NonNegativeFloat = 1
     max_steps: NonNegativeInt | None = None
 
+    @property
+    def is_skipped(self) -> bool:
+        return not self.epochs or self.max_steps == 0
+
 
 class StageParams(Duration):
     mrm: NonNegativeFloat = 0
@@ -61,8 +65,21 @@ class StageParams(Duration):
 
     @model_validator(mode="after")
     def _trains_something(self) -> Self:
-        if self.epochs and self.max_steps != 0 and not self.weights:
+        if not self.is_skipped and not self.weights:
             raise ValueError("every loss weight is 0; raise one, or set epochs to 0 to skip the stage")
+        return self
+
+
+class SingleImageParams(StageParams):
+    epochs: NonNegativeFloat = 0
+    mrm: NonNegativeFloat = 1
+    irc: NonNegativeFloat = 1
+    rg: NonNegativeFloat = 1
+
+    @model_validator(mode="after")
+    def _needs_no_prior(self) -> Self:
+        if self.midm or self.reversed:
+            raise ValueError("this stage sees single films, so midm must be 0 and reversed false")
         return self
 
 

@@ -1,6 +1,5 @@
 """Finding out, before any long work, whether a run can finish."""
 
-import os
 import shutil
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from mrid.console import gigabytes
+from mrid.cores import available_cores
 from mrid.errors import MridError
 from mrid.params.model import RANDOM
 from mrid.params.schema import Params
@@ -111,7 +111,7 @@ class Checks:
         device = choose_device(runtime.device)
         if device.type == "cuda" and runtime.processes > (count := torch.cuda.device_count()):
             raise MridError(f"runtime.processes is {runtime.processes}, but there are {count} GPUs. Lower it.")
-        name = torch.cuda.get_device_name() if device.type == "cuda" else f"CPU, {os.cpu_count()} cores"
+        name = torch.cuda.get_device_name() if device.type == "cuda" else f"CPU, {available_cores()} cores"
         return f"{name}; training in {str(choose_dtype(self._params.train.precision, device)).removeprefix('torch.')}."
 
     def disk(self) -> str:

@@ -8,10 +8,11 @@ import sys
 import threading
 import time
 
+from mrid.cores import available_cores
 from mrid.errors import MridError
 from mrid.params.runtime import RuntimeParams
 
-DISTRIBUTED_STAGES = ("stage1", "stage2", "stage3", "stage4", "finetune", "generate", "classify")
+DISTRIBUTED_STAGES = ("stage0", "stage1", "stage2", "stage3", "stage4", "finetune", "generate", "classify")
 RENDEZVOUS_PORT = 29400
 
 
@@ -46,7 +47,7 @@ def launch(stage: str, runtime: RuntimeParams, rendezvous: str | None) -> None:
     from torch.distributed import run
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
-    os.environ.setdefault("OMP_NUM_THREADS", str(max((os.cpu_count() or 1) // runtime.processes, 1)))
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(available_cores() // runtime.processes, 1)))
     meeting = ["--standalone", "--local-addr=127.0.0.1"]
     if rendezvous:
         meeting = [f"--nnodes={runtime.machines}", "--rdzv-backend=c10d", f"--rdzv-endpoint={rendezvous}"]

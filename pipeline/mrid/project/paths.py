@@ -5,8 +5,10 @@ from pathlib import Path
 
 PARAMS = Path("params.yaml")
 PIPELINE = Path("dvc.yaml")
+LOCK = Path("dvc.lock")
 
 CODE = Path("data/code")
+SETTINGS = Path("data/settings")
 CHECKED = Path("data/checked")
 PHANTOM = Path("data/phantom")
 SOURCE = Path("data/source")
@@ -28,6 +30,7 @@ SCORES = Path("data/scores")
 EXPLANATIONS = Path("data/explanations")
 
 MODELS = Path("models")
+SINGLE_IMAGE_MODEL = MODELS / "stage0"
 INITIAL_MODEL = MODELS / "initial"
 TRAINED_MODEL = MODELS / "stage4"
 IMAGE_ENCODER = MODELS / "image_encoder"

@@ -11,7 +11,7 @@ from mrid.errors import MridError
 from mrid.params.loading import check_params
 from mrid.params.schema import Params
 
-PRESETS = ("demo", "smoke", "paper")
+PRESETS = ("demo", "smoke", "openi", "paper")
 
 
 def preset_text(name: str) -> str:
@@ -27,6 +27,19 @@ def preset_params(name: str, overrides: Mapping[str, Any] | None = None) -> Para
     for key, value in [*flatten(read(preset_text(name))), *(overrides or {}).items()]:
         _assign(values, key, value)
     return check_params(values)
+
+
+def with_overrides(params: Params, overrides: Mapping[str, Any]) -> Params:
+    values = params.model_dump()
+    for key, value in overrides.items():
+        _assign(values, key, value)
+    return check_params(values)
+
+
+def differences(old: Params, new: Params) -> dict[str, Any]:
+    """The overrides that turn `old` into `new`."""
+    before = dict(flatten(old.model_dump()))
+    return {key: value for key, value in flatten(new.model_dump()) if value != before[key]}
 
 
 def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:

@@ -4,13 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from mrid.files import atomic_path, read_json, write_json
+from mrid.files import read_json, write_json, write_table
 from mrid.sources.tables import Reports, Source
-
-
-def write_table(path: Path, table: pd.DataFrame) -> None:
-    with atomic_path(path) as partial:
-        table.reset_index(drop=True).to_parquet(partial, index=False, compression="zstd")
 
 
 def write_snapshot(folder: Path, source: Source, files: pd.DataFrame, comparison_stamps: pd.DataFrame) -> None:

@@ -4,20 +4,20 @@
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from mrid.images.store import ImageStore
+from mrid.images.store import ImageStore, Pair
 from mrid.images.transforms import apply_views, plain_view, random_view
 from mrid.model.feature_cache import FeatureCache, patient_view
 from mrid.model.image_encoder import ImageEncoder
 from mrid.model.network import Films
 from mrid.params.data import ImageParams
 
-Pair = tuple[str, str | None]
 Randoms = Sequence[np.random.Generator] | None
 NO_PRIORS = torch.zeros(0, dtype=torch.long)
 
@@ -32,31 +32,33 @@ class Loaded(NamedTuple):
         return Films(current, prior, self.paired)
 
 
+@dataclass(frozen=True)
 class LiveFilms:
-    def __init__(self, store: ImageStore, encoder: ImageEncoder, images: ImageParams) -> None:
-        self._store, self._encoder, self._images = store, encoder, images
+    store: ImageStore
+    encoder: ImageEncoder
+    images: ImageParams
 
     def load(self, pairs: Sequence[Pair], randoms: Randoms) -> Loaded:
         """A pair's films share one view, drawn from its generator; with no generators, the plain one."""
         image_ids, owners = _arrange(pairs)
-        plain = [plain_view(self._images)] * len(pairs)
-        views = np.stack([random_view(self._images, random) for random in randoms] if randoms else plain)[owners]
-        pixels = self._store.read(image_ids)
+        plain = [plain_view(self.images)] * len(pairs)
+        views = np.stack([random_view(self.images, random) for random in randoms] if randoms else plain)[owners]
+        pixels = self.store.read(image_ids)
         return Loaded(torch.from_numpy(pixels), torch.from_numpy(views), torch.from_numpy(owners[len(pairs) :]))
 
     def load_two_views(self, films: Sequence[tuple[str, str]]) -> Loaded:
         """Each (film, patient) plain and then moved."""
-        pixels = self._store.read([film for film, _ in films]).repeat(2, axis=0)
-        views = np.stack([patient_view(self._images, patient, view) for _, patient in films for view in (0, 1)])
+        pixels = self.store.read([film for film, _ in films]).repeat(2, axis=0)
+        views = np.stack([patient_view(self.images, patient, view) for _, patient in films for view in (0, 1)])
         return Loaded(torch.from_numpy(pixels), torch.from_numpy(views), NO_PRIORS)
 
     def encode(self, loaded: Loaded) -> Films:
-        return loaded.as_films(self._encoder(apply_views(loaded.values, loaded.views, self._images.crop)))
+        return loaded.as_films(self.encoder(apply_views(loaded.values, loaded.views, self.images.crop)))
 
     def encode_masked(self, loaded: Loaded, hidden_patches: Tensor) -> Tensor:
         """The features of the current films that have a prior, with some patches painted out."""
-        crops = apply_views(loaded.values[loaded.paired], loaded.views[loaded.paired], self._images.crop)
-        return self._encoder(crops, hidden_patches)
+        crops = apply_views(loaded.values[loaded.paired], loaded.views[loaded.paired], self.images.crop)
+        return self.encoder(crops, hidden_patches)
 
 
 class CachedFilms:

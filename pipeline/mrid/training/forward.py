@@ -28,10 +28,15 @@ class Forward:
     world: World
     momentum: MomentumEncoders | None = None
     queue: Queue | None = None
+    momentum_source: FilmSource | None = None  # only if the image encoder is being trained
 
     @cached_property
     def films(self) -> Films:
         return self.film_source.encode(self.batch.films)
+
+    @property
+    def momentum_films(self) -> Films:
+        return self.momentum_source.encode(self.batch.films) if self.momentum_source else self.films
 
     @cached_property
     def visual(self) -> Visual:

@@ -41,7 +41,8 @@ class Progress:
 class Trainer:
     def __init__(self, name: str, task: Task, train: TrainParams, world: World, seed: int) -> None:
         self.name, self.task, self.train, self.world = name, task.to(world.device).train(), train, world
-        self.optimiser = make_optimiser(task.network, train)
+        self.optimiser = make_optimiser(task.trained, train)
+        self._weights = list(task.trained.parameters())
         self._seed = stable_hash(seed, name)
         self._averaged = world.average_gradients_of(task)
         self._half = choose_dtype(train.precision, world.device) == torch.bfloat16
@@ -65,7 +66,7 @@ class Trainer:
 
     def step(self, batches: list[Any], rate: float) -> Values:
         values = self.backward(batches)
-        norm = clip_grad_norm_(self.task.network.parameters(), self.train.max_gradient_norm)
+        norm = clip_grad_norm_(self._weights, self.train.max_gradient_norm)
         for group in self.optimiser.param_groups:
             group["lr"] = rate * group["share"]
         self.optimiser.step()
@@ -94,7 +95,7 @@ class Trainer:
                     checkpoint.save(self._state(progress))
                 window = Window(self.world, self.train.batch_size)
         if progress.best_weights:
-            self.task.network.load_state_dict(progress.best_weights)
+            self.task.trained.load_state_dict(progress.best_weights)
         return progress.curve
 
     def _validate(self, progress: Progress, keep_best: bool) -> None:
@@ -106,7 +107,7 @@ class Trainer:
             return
         progress.curve[-1]["val_rg"] = loss
         if keep_best and loss < progress.best_loss:
-            weights = self.task.network.state_dict()
+            weights = self.task.trained.state_dict()
             progress.best_loss = loss
             progress.best_weights = {name: value.to("cpu", copy=True) for name, value in weights.items()}
 

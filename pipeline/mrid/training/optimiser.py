@@ -8,14 +8,14 @@ from torch.optim import AdamW
 
 from mrid.params.training import Duration, TrainParams
 
-IMAGE_SIDE = ("joiner.", "dual.")
+IMAGE_SIDE = {"image_encoder", "joiner", "dual"}
 
 
 def make_optimiser(network: nn.Module, train: TrainParams) -> AdamW:
     """Biases, norms and the temperature do not decay. Each group takes its `share` of the learning rate."""
     members = defaultdict(list)
     for name, weight in network.named_parameters():
-        share = train.image_rate_share if name.startswith(IMAGE_SIDE) else 1.0
+        share = 1.0 if IMAGE_SIDE.isdisjoint(name.split(".")) else train.image_rate_share
         members[share, train.weight_decay if weight.ndim > 1 else 0.0].append(weight)
     groups = [{"params": weights, "share": share, "weight_decay": decay} for (share, decay), weights in members.items()]
     return AdamW(groups, lr=train.learning_rate, betas=(0.9, train.beta2), fused=True)

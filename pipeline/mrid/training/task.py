@@ -15,6 +15,11 @@ class Task(nn.Module, ABC):
     network: Network
     samples: int
 
+    @property
+    def trained(self) -> nn.Module:
+        """All that the optimiser moves."""
+        return self.network
+
     @abstractmethod
     def batches(self, rows: list[int], seed: int) -> list[Any]:
         """This process's batches for the step that takes these samples. Runs in the loader's thread."""

@@ -9,11 +9,11 @@ from itertools import groupby
 from typing import Any
 
 from mrid.evaluation.bootstrap import Estimate
+from mrid.evaluation.latex import latex_table
 from mrid.evaluation.naming import ABSENT, name_of
 
 THIS_RUN = "This run"
 PAPER_COHORTS = {"rrg": ("r2gen", "MIMIC-CXR"), "lrrg": ("longitudinal_mimic", "Longitudinal-MIMIC")}
-LATEX_ESCAPES = str.maketrans({character: f"\\{character}" for character in "&%$#_{}"})
 
 
 @dataclass(frozen=True)
@@ -56,22 +56,15 @@ class PaperTable:
         return text.getvalue()
 
     def as_latex(self) -> str:
-        lines = [
-            r"% Needs \usepackage{booktabs,graphicx}.",
-            r"\begin{table*}",
-            r"\centering",
-            rf"\caption{{{self.caption.translate(LATEX_ESCAPES)}}}",
-            r"\resizebox{\linewidth}{!}{%",
-            rf"\begin{{tabular}}{{lll{'r' * len(self.columns)}}}",
-            r"\toprule",
-            _latex_row("Setting", "Method", "Data", *self.columns.values()),
+        groups = [
+            [self._cells(row, starts_group=not index) for index, row in enumerate(rows)]
+            for _, rows in groupby(self.rows, key=lambda row: row.group)
         ]
-        for group, rows in groupby(self.rows, key=lambda row: row.group):
-            lines.append(r"\midrule")
-            for index, row in enumerate(rows):
-                values = [self.number(row.cells[key]["value"]) if key in row.cells else ABSENT for key in self.columns]
-                lines.append(_latex_row("" if index else group, row.method, row.data, *values))
-        return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}", r"\end{table*}", ""])
+        return latex_table(self.caption, ["Setting", "Method", "Data", *self.columns.values()], groups, left_columns=3)
+
+    def _cells(self, row: Row, starts_group: bool) -> list[str]:
+        values = [self.number(row.cells[key]["value"]) if key in row.cells else ABSENT for key in self.columns]
+        return [row.group if starts_group else "", row.method, row.data, *values]
 
 
 def generation_table(evaluation: Mapping[str, Any]) -> PaperTable:
@@ -149,7 +142,3 @@ def _notice(evaluation: Mapping[str, Any]) -> str:
         if evaluation["source"] == "phantom"
         else ""
     )
-
-
-def _latex_row(*cells: str) -> str:
-    return " & ".join(cell.translate(LATEX_ESCAPES) for cell in cells) + r" \\"

@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-import os
 import zipfile
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -12,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from mrid.console import track
+from mrid.cores import available_cores
 from mrid.errors import MridError
 from mrid.files import atomic_path
 from mrid.sources.phantom import layouts
@@ -53,7 +53,7 @@ def write_phantom(folder: Path, patients: int, seed: int = 0, workers: int | Non
 
 def _draw_patients(folder: Path, patients: int, seed: int, workers: int | None) -> Iterator[Records]:
     draw = partial(_draw_patient, folder, seed)
-    workers = min(workers or os.cpu_count() or 1, patients // PATIENTS_PER_TASK)
+    workers = min(workers or available_cores(), patients // PATIENTS_PER_TASK)
     if workers <= 1:
         yield from map(draw, range(patients))
         return

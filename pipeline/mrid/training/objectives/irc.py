@@ -16,7 +16,7 @@ def irc(forward: Forward) -> Values:
     """Also moves the group's momentum embeddings into the queue."""
     batch, queue = forward.batch, forward.queue
     assert queue is not None and forward.momentum is not None
-    slow_images, slow_texts = map(forward.world.gather, forward.momentum(forward.films, batch.texts))  # G each
+    slow_images, slow_texts = map(forward.world.gather, forward.momentum(forward.momentum_films, batch.texts))  # G each
     images, texts = forward.image_embeddings, forward.text_embeddings  # B each
 
     positives = batch.group.first + torch.arange(len(images), device=images.device)

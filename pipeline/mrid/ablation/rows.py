@@ -1,0 +1,93 @@
+"""Each row of Tables 4, 5 and 6 as overrides of a project's parameters. A table's rows all take the same steps."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from mrid.errors import MridError
+from mrid.params.schema import Params
+from mrid.params.training import OBJECTIVES
+from mrid.project.settings import with_overrides
+from mrid.training.optimiser import count_steps
+
+STAGES = ("stage0", "stage1", "stage2", "stage3", "stage4")
+ROW_NAMES = {4: tuple("abcd"), 5: (*"abcdefghi", "mrid"), 6: tuple("abcd")}
+AUXILIARY = {"b": ["mrm"], "c": ["midm"], "d": ["mrm", "midm"], "e": ["irc"], "f": ["irm"], "g": ["irc", "irm"]}
+
+
+class Counts(NamedTuple):
+    """Of the training split."""
+
+    studies: int
+    pairs: int
+    reversed_pairs: int
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    description: str
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    steps: Mapping[str, int] = field(default_factory=dict)  # of the stages that do not keep the project's
+    needs_priors: bool = False
+
+    def apply(self, project: Params, counts: Counts) -> Params:
+        if self.needs_priors and not counts.pairs:
+            raise MridError(f"Row {self.name} needs priors, and no training study has one. Choose others with --rows.")
+        params, lengths = with_overrides(project, self.changes), {}
+        actual = stage_steps(params, counts)
+        for stage, steps in (stage_steps(project, counts) | dict(self.steps)).items():
+            # A stage that is already right is left as it is, so that DVC finds it in its cache.
+            if steps != actual[stage]:
+                epochs = math.ceil(steps * params.train.batch_size / _samples(params, stage, counts))
+                lengths |= {f"{stage}.epochs": epochs, f"{stage}.max_steps": steps}
+        return with_overrides(params, lengths)
+
+
+def table_rows(table: int, project: Params, counts: Counts) -> list[Row]:
+    steps = stage_steps(project, counts)
+    return list({4: _encoders, 5: _objectives, 6: _reversal}[table](project, steps))
+
+
+def stage_steps(params: Params, counts: Counts) -> dict[str, int]:
+    size = params.train.batch_size
+    return {stage: count_steps(getattr(params, stage), _samples(params, stage, counts), size) for stage in STAGES}
+
+
+def rg_steps(params: Params, counts: Counts) -> int:
+    return sum(steps for stage, steps in stage_steps(params, counts).items() if getattr(params, stage).rg)
+
+
+def _samples(params: Params, stage: str, counts: Counts) -> int:
+    forward = counts.studies if params.train.single_studies or stage == "stage0" else counts.pairs
+    return forward + (counts.reversed_pairs if getattr(params, stage).reversed else 0)
+
+
+def _encoders(project: Params, steps: Mapping[str, int]) -> Iterator[Row]:
+    # A feature basis would come between the stand-in's encoder and its decoder.
+    alone = {"model.difference_start": False, "finetune.epochs": 0}
+    yield Row("a", "Stand-in for KIA", alone, dict.fromkeys(STAGES, 0) | {"stage0": sum(steps.values())})
+    # With one layer, nothing would read the updated prior.
+    layers = {"model.dual_layers": max(project.model.dual_layers, 2)}
+    for name, design in zip("bcd", ("asymmetric", "bidirectional", "symmetric"), strict=True):
+        yield Row(name, design.capitalize(), layers | {"model.dual_encoder": design}, needs_priors=True)
+
+
+def _objectives(project: Params, steps: Mapping[str, int]) -> Iterator[Row]:
+    pretraining = steps["stage1"] + steps["stage2"] + steps["stage3"]
+    yield Row("a", "RG alone", steps={"stage1": 0, "stage2": 0, "stage3": 0, "stage4": pretraining + steps["stage4"]})
+    two_stages = {"stage1": 0, "stage2": pretraining, "stage3": 0}
+    for name, used in AUXILIARY.items():
+        weights = {f"stage2.{objective}": int(objective in used) for objective in OBJECTIVES}
+        yield Row(name, f"{' + '.join(used).upper()}, then RG", weights, two_stages, needs_priors="midm" in used)
+    yield Row("h", "All five, then RG", steps=two_stages)
+    yield Row("i", "Three stages", steps={"stage2": steps["stage2"] + steps["stage3"], "stage3": 0})
+    yield Row("mrid", "Four stages")
+
+
+def _reversal(project: Params, steps: Mapping[str, int]) -> Iterator[Row]:
+    descriptions = ("No reversal", "Stage 1", "Stages 1, 2", "Stages 1, 2, 3")
+    for last, (name, description) in enumerate(zip("abcd", descriptions, strict=True)):
+        changes = {f"stage{number}.reversed": number <= last for number in (1, 2, 3, 4)}
+        yield Row(name, description, changes, needs_priors=True)

@@ -1,0 +1,35 @@
+"""An untrained model for a project's training split."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from mrid.console import say
+from mrid.files import read_json
+from mrid.model.building import build_network
+from mrid.model.bundle import Bundle
+from mrid.model.card import Record
+from mrid.params.schema import Params
+from mrid.project import paths
+from mrid.training.samples import split_texts
+
+
+def training_studies() -> pd.DataFrame:
+    return split_texts(pd.read_parquet(paths.PAIRS), pd.read_parquet(paths.REPORTS), "train")
+
+
+def new_bundle(params: Params, image_shape: tuple[int, int], image_encoder: Path) -> Bundle:
+    training = training_studies()
+    text_encoder = paths.locate_weights(params.model.text_encoder, paths.project_root())
+    model = params.model.model_copy(update={"text_encoder": text_encoder})
+    network, tokenizer = build_network(model, image_shape, training["text"])
+    cut = sum(len(tokenizer.encode(text).ids) >= model.max_tokens for text in training["text"])
+    say(f"{cut:,} of {len(training):,} training reports exceed model.max_tokens and are cut short for training.")
+    record = Record(
+        source=read_json(paths.SOURCE / "studies/source.json")["kind"],
+        studies=len(training),
+        pairs=int(training["prior_image_id"].count()),
+        parameters=params.model_dump(include={"seed", "images", "model"}),
+        metrics={"training_reports_cut_short": cut},
+    )
+    return Bundle(network, tokenizer, params.images, image_encoder, record)

@@ -1,0 +1,43 @@
+"""Stage 0, when it is on."""
+
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+from mrid.images.store import ImageStore
+from mrid.model.image_encoder import ImageEncoder
+from mrid.model.world import join_world
+from mrid.params.schema import Params
+from mrid.project import paths
+from mrid.project.resume import resume_folder
+from mrid.seeds import stable_hash
+from mrid.text.masking import WordMasker
+from mrid.training.films import LiveFilms
+from mrid.training.pretraining import SingleImageStage, single_image_params
+from mrid.training.samples import forward_samples
+from stages._models import new_bundle
+from stages._training import fit_stage, read_studies, write_curve
+
+
+def pretrain(params: Params) -> None:
+    world, model = join_world(params.runtime.device), single_image_params(params.model)
+    torch.manual_seed(stable_hash(params.seed, "stage0"))
+    name = paths.locate_weights(model.image_encoder, paths.project_root())
+    encoder = ImageEncoder.load(name, model.image_layers, model.patch_pool)
+    pairs, reports = read_studies()
+    bundle = new_bundle(params.model_copy(update={"model": model}), encoder.output_shape(params.images.crop), Path())
+    bundle.record = bundle.record.model_copy(update={"pairs": 0})
+    bundle.network.recompute_activations(params.runtime.activation_checkpointing)
+
+    training, validation = (forward_samples(pairs, reports, split, single_studies=True) for split in ("train", "val"))
+    films = LiveFilms(ImageStore(paths.IMAGES), encoder, params.images)
+    masker, stage = WordMasker(pd.read_parquet(paths.MASKING)), params.stage0
+    task = SingleImageStage(bundle, films, masker, training, validation, stage, params.train, params.objectives, world)
+    with resume_folder("stage0", params, world) as folder:
+        curve = fit_stage("stage0", task, bundle, params, world, folder)
+        if world.is_first:
+            bundle.image_encoder_folder = folder / "image_encoder"
+            encoder.save(bundle.image_encoder_folder)
+            bundle.save(paths.SINGLE_IMAGE_MODEL)
+            write_curve(curve, paths.SINGLE_IMAGE_MODEL / "curve.csv")
