@@ -1,14 +1,12 @@
 """The whole pipeline under real DVC, on the smoke preset, in a project made by `mrid init`."""
 
 import json
-import os
 import random
 import re
 import shutil
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -16,25 +14,11 @@ import torch
 from ruamel.yaml import YAML
 from safetensors.torch import load_file
 
+from tests.projects import ENVIRONMENT, run, stages_run
+
 pytestmark = pytest.mark.xdist_group("dag")
 
 ALWAYS = ["code", "source"]
-ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"} | {
-    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-    "HF_HUB_OFFLINE": "1",
-    "GIT_CONFIG_GLOBAL": os.devnull,
-    "OMP_NUM_THREADS": "1",
-}
-
-
-def run(folder, command, succeeds=True):
-    done = subprocess.run(command.split(), cwd=folder, env=ENVIRONMENT, capture_output=True, text=True, timeout=900)
-    assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
-    return done.stdout + done.stderr
-
-
-def stages_run(output):
-    return re.findall(r"Running stage '(\w+)'", output)
 
 
 def weights(folder, model):

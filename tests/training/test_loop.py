@@ -52,7 +52,7 @@ def test_training_lowers_the_losses_and_leaves_the_image_encoder_alone(checkpoin
         assert curve[-1][name] < 0.95 * curve[0][name], name
     unmoved = [name for name, weight in trainer.task.network.named_parameters() if torch.equal(weight, before[name])]
     assert set(unmoved) <= {"masked_patch"}
-    encoder = trainer.task.maker.films._encoder
+    encoder = trainer.task.maker.films.encoder
     torch.testing.assert_close(encoder.state_dict(), tiny_encoder().state_dict(), atol=0, rtol=0)
     assert all(weight.grad is None for weight in encoder.parameters())
 

@@ -67,7 +67,7 @@ def single_image_params(model: ModelParams) -> ModelParams:
 
 
 def inherit(network: Network, pretrained: Network) -> None:
-    """Take all that stage 0 trained. Behind a feature basis the image tokens differ, so what reads them is not taken."""
+    """Take all that stage 0 trained. A feature basis changes the image tokens, so what reads them starts anew."""
     fresh = {"dual", "joiner", "to_image", "image_projection"} if network.basis else {"dual"}
     weights = {name: value for name, value in pretrained.state_dict().items() if fresh.isdisjoint(name.split("."))}
     network.load_state_dict(network.state_dict() | weights)

@@ -1,0 +1,65 @@
+"""`mrid ablate` under real DVC, on the smoke preset."""
+
+import os
+import re
+import signal
+import subprocess
+
+import pandas as pd
+import pytest
+
+from mrid.ablation.rows import ROW_NAMES
+from tests.projects import ENVIRONMENT, run
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ablate")
+    run(folder, "mrid init . --preset smoke --set model.dual_layers=2")
+    with (folder / "params.yaml").open("a") as params:
+        params.write("# not yet committed\n")
+    (folder / "notes.txt").write_text("not tracked\n")
+    return folder
+
+
+def workspace(folder):
+    return [run(folder, f"git {command}") for command in ("status --branch --short", "diff", "log", "stash list")]
+
+
+def stages_of(output, row):
+    return re.findall(rf"^table\d-{row}-\S+: (\w+)$", output, re.MULTILINE)
+
+
+def test_a_killed_run_continues_and_leaves_the_workspace_as_it_was(project):
+    before, command = workspace(project), "mrid ablate 6 --rows c,d"
+    options = {"cwd": project, "env": ENVIRONMENT, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen(command.split(), **options) as ablate:
+        next(line for line in ablate.stderr if line.endswith(": stage4\n"))
+        os.killpg(ablate.pid, signal.SIGKILL)
+    assert workspace(project) == before
+
+    output = run(project, command)
+    assert stages_of(output, "c")[:3] == ["code", "source", "stage4"]
+    assert stages_of(output, "d")[:3] == ["code", "source", "stage3"]
+    assert workspace(project) == before and not (project / "models").exists()
+    assert len(re.findall(r"table6-[cd]-seed0", run(project, "dvc exp list"))) == 2
+    assert run(project, f"{command} --dry-run").count("finished") == 2
+    assert run(project, f"{command} --dry-run --set phantom.seed=1").count("to run") == 2
+
+
+@pytest.mark.parametrize("table", ROW_NAMES)
+def test_every_row_runs(project, table):
+    before = workspace(project)
+    run(project, f"mrid ablate {table} --jobs 2")
+    results = pd.read_csv(project / f"reports/ablations/table{table}.csv")
+    assert tuple(results["row"].unique()) == ROW_NAMES[table] and set(results["steps"]) == {24}
+    assert results[["bleu1", "rouge_l", "f1"]].notna().all(axis=None)
+    assert table == 5 or results.query("task == 'lrrg'")["accuracy"].between(0, 1).all()
+    assert workspace(project) == before
+
+
+def test_a_failed_experiment_gives_its_cause(project):
+    output = run(project, "mrid ablate 4 --set images.crop=50", succeeds=False)
+    assert "images.crop (50) must be a multiple" in output and "Traceback" not in output

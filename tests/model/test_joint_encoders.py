@@ -1,0 +1,69 @@
+"""Table 4's other encoders equal their plain descriptions, in value and in gradient."""
+
+import pytest
+import torch
+
+import mrid
+from mrid.model.network import Films
+from mrid.model.packing import Texts
+from tests import plain
+from tests.tiny import IMAGE_WIDTH, TOKENS, gradients, tiny_bundle, tiny_trainer
+from tests.use import write_pair
+
+DESIGNS = ["bidirectional", "symmetric"]
+
+
+def described(design, network, current, prior, words):
+    dual = network.dual
+    current, prior = current + dual.places + dual.current_time, prior + dual.places + dual.prior_time
+    for layer in dual.layers:
+        if design == "symmetric":
+            both = plain.self_attention(layer.within, torch.cat([current, prior]))
+            films = plain.cross_attention(layer.to_prior, both, both).chunk(2)
+        else:
+            one, other = (plain.self_attention(layer.within, film) for film in (current, prior))
+            films = [plain.cross_attention(layer.to_prior, *two) for two in ((one, other), (other, one))]
+        if words is not None:
+            films = [plain.cross_attention(layer.to_text, film, words) for film in films]
+        current, prior = (plain.feed_forward(layer.feed_forward, film) for film in films)
+    return plain.standardised(current)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize(("with_text", "recompute"), [(False, False), (True, False), (True, True)])
+def test_a_design_is_its_description(design, with_text, recompute):
+    network = tiny_bundle(dual_encoder=design, dual_layers=3).network
+    network.recompute_activations(recompute)
+    dual, texts = network.dual, Texts.of([[2, 9, 10, 3], [2, 3], [2, 11, 3]])
+    (current, prior, weights), states = torch.randn(3, 3, TOKENS, 24), torch.randn(9, 24)
+    words = states.split([4, 2, 3]) if with_text else [None] * 3
+    expected = torch.stack([described(design, network, *one) for one in zip(current, prior, words, strict=True)])
+    (expected * weights).sum().backward()
+    expected_gradients = gradients(network)
+    network.zero_grad()
+
+    text = dual.remember_text(states, texts.layout, torch.arange(3)) if with_text else None
+    found = dual(current, dual.remember_prior(prior), text)
+    (found * weights).sum().backward()
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(gradients(network), expected_gradients, atol=1e-4, rtol=1e-3)
+
+
+def test_the_designs_have_the_same_weights_and_give_different_tokens():
+    networks = [tiny_bundle(dual_encoder=design).network for design in ("asymmetric", *DESIGNS)]
+    films = Films(*torch.randn(2, 1, TOKENS, IMAGE_WIDTH), torch.tensor([0]))
+    for one, other in zip(networks, networks[1:] + networks[:1], strict=True):
+        torch.testing.assert_close(one.state_dict(), other.state_dict(), atol=0, rtol=0)
+        assert (one.see(films).tokens - other.see(films).tokens).abs().mean() > 0.01
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_a_design_trains_saves_and_explains(design, tmp_path):
+    trainer = tiny_trainer(model={"dual_encoder": design})
+    losses = [trainer.step(trainer.load(0), rate=0.01)["midm"] for _ in range(5)]
+    assert losses[-1] < losses[0]
+
+    tiny_bundle(tmp_path / "encoder", dual_encoder=design).save(tmp_path / "model")
+    model = mrid.load(tmp_path / "model")
+    assert type(model._predictor.network.dual) is type(trainer.task.network.dual)
+    assert model.explain(*write_pair(tmp_path)).as_given.dual_image_attention.shape == (3, 3)

@@ -1,0 +1,115 @@
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+import torch
+from ruamel.yaml import YAML
+from safetensors.torch import load_file
+
+from mrid.model.world import World
+from mrid.params.training import ObjectiveParams, SingleImageParams, TrainParams
+from mrid.project import paths
+from mrid.project.settings import preset_params
+from mrid.text.masking import WordMasker, masking_table
+from mrid.training.checkpoint import Checkpoint
+from mrid.training.loop import Trainer
+from mrid.training.pretraining import SINGLE_IMAGE_KEYS, SingleImageStage, inherit
+from tests.tiny import ALONE, SAMPLES, TEXTS, tiny_bundle, tiny_encoder, tiny_films
+
+PIPELINE = Path(__file__).parents[2] / "dvc.yaml"
+
+
+def single_image_trainer(world=ALONE, **weights):
+    train = TrainParams(batch_size=4, precision="fp32", learning_rate=1e-2)
+    stage, objectives = SingleImageParams(epochs=1, **weights), ObjectiveParams(momentum=0.75)
+    films, masker = tiny_films(world.device), WordMasker(masking_table(TEXTS))
+    task = SingleImageStage(tiny_bundle(), films, masker, SAMPLES, SAMPLES[:2], stage, train, objectives, world)
+    return Trainer("stage0", task, train, world, seed=0)
+
+
+@pytest.mark.parametrize("objective", ["mrm", "irc", "rg"])
+def test_each_objective_trains_the_image_encoder_and_none_sees_a_prior(objective):
+    trainer = single_image_trainer(**{name: int(name == objective) for name in ("mrm", "irc", "rg")})
+    (batch,) = trainer.load(0)
+    assert len(batch.films.values) == 4 and not len(batch.films.paired)
+    trainer.step([batch], rate=0.01)
+    before, after = tiny_encoder().state_dict(), trainer.task.image_encoder.state_dict()
+    assert all((after[name] - before[name]).abs().max() > 1e-3 for name in before if name.endswith("weight"))
+    assert all(weight.grad is None for weight in trainer.task.network.dual.parameters())
+
+
+def test_the_queue_is_filled_by_a_momentum_copy_of_the_image_encoder():
+    trainer = single_image_trainer()
+    task, start = trainer.task, tiny_encoder().state_dict()
+    trainer.step(trainer.load(0), rate=0.01)
+    expected = {name: 0.75 * start[name] + 0.25 * live for name, live in task.image_encoder.state_dict().items()}
+    torch.testing.assert_close(task.slow_encoder.state_dict(), expected)
+
+    (batch,), slow = trainer.load(1), tiny_films()
+    slow.encoder.load_state_dict(expected)
+    trainer.backward([batch])
+    torch.testing.assert_close(task.queue.images[4:8], task.momentum(slow.encode(batch.films), batch.texts)[0])
+
+
+def test_a_resume_and_keep_best_restore_the_image_encoder_too(tmp_path):
+    whole, stopped, resumed = (single_image_trainer() for _ in range(3))
+    whole.fit(2, Checkpoint(tmp_path / "whole.pt", 0))
+    load = stopped.load
+    stopped.load = lambda step: load(step) if step < 1 else 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        stopped.fit(2, Checkpoint(tmp_path / "stopped.pt", 0))
+    resumed.fit(2, Checkpoint(tmp_path / "stopped.pt", 0))
+    torch.testing.assert_close(resumed.task.state_dict(), whole.task.state_dict(), atol=0, rtol=0)
+
+    trainer, losses, seen = single_image_trainer(), iter([1.0, 2.0]), []
+    weight = next(trainer.task.image_encoder.parameters())
+    trainer.task.validate = lambda: seen.append(weight.clone()) or next(losses)
+    trainer.fit(4, Checkpoint(tmp_path / "best.pt", 99), keep_best=True)
+    assert torch.equal(weight, seen[0]) and not torch.equal(weight, seen[1])
+
+
+def test_a_step_stays_on_its_device():
+    trainer = single_image_trainer(World(torch.device("meta")))
+    assert trainer.backward(trainer.load(0))["loss"].is_meta
+
+
+@pytest.mark.parametrize("basis", [False, True])
+def test_the_text_encoder_is_inherited_and_what_reads_other_image_tokens_is_not(basis):
+    network, pretrained = tiny_bundle(difference_start=basis).network, tiny_bundle(dual_layers=1).network
+    for weight in pretrained.parameters():
+        weight.data.fill_(7)
+    inherit(network, pretrained)
+    taken = {name for name, weight in network.named_parameters() if (weight == 7).all()}
+    assert {"text.words.weight", "text.layers.1.bidirectional.output.weight"} <= taken
+    assert ("joiner.weight" in taken) == ("text.layers.0.to_image.key_value.weight" in taken) == (not basis)
+    assert not any(name.startswith("dual.") for name in taken)
+
+
+def test_the_stage_depends_on_the_model_keys_that_it_reads():
+    declared = YAML().load(PIPELINE)["stages"]["stage0"]["params"]
+    assert {key.removeprefix("model.") for key in declared if key.startswith("model.")} == SINGLE_IMAGE_KEYS
+
+
+def test_the_curriculum_freezes_the_encoder_that_stage_0_trained(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    paths.PIPELINE.write_text(PIPELINE.read_text())
+    small = {"phantom.patients": 20, "runtime.workers": 1, "stage0.epochs": 1, "stage0.max_steps": 2}
+
+    def run(params, *stages):
+        for stage in stages:
+            import_module(f"stages.{stage}").main(params)
+
+    def encoder(folder):
+        return load_file(folder / "image_encoder/model.safetensors")
+
+    params = preset_params("smoke", small)
+    run(params, "phantom", "source", "parse_reports", "pack_images", "build_pairs", "masking_table", "reverse")
+    run(params, "encode_images")
+    untrained = encoder(paths.MODELS)
+    run(params, "stage0", "encode_images", "initialise", "stage1")
+    trained = encoder(paths.SINGLE_IMAGE_MODEL)
+    assert not any(torch.equal(trained[name], untrained[name]) for name in trained if name.endswith("weight"))
+    torch.testing.assert_close(encoder(paths.MODELS / "stage1"), trained, atol=0, rtol=0)
+    words = [load_file(f / "model.safetensors")["text.words.weight"] for f in paths.MODELS.glob("*[0l]")]
+    assert len(words) == 2 and torch.equal(*words)
+    assert "stage0.steps" in (paths.MODELS / "stage1/README.md").read_text()
