@@ -1,7 +1,7 @@
 import pytest
 
 from mrid.reversal.clauses import Kind
-from mrid.reversal.decompose import classify, describes_one_film
+from mrid.reversal.decompose import classify, describes_one_film, temporal_clauses
 
 
 @pytest.mark.parametrize(
@@ -46,3 +46,8 @@ def test_cues_are_read_in_context(sentence, kind):
 )
 def test_a_prior_sentence_must_not_look_further_back(sentence, kept):
     assert describes_one_film(sentence) is kept
+
+
+def test_a_caller_cannot_spoil_the_cached_reading():
+    temporal_clauses("The edema is worse.")[0].clear()
+    assert [clause.text for clause in temporal_clauses("The edema is worse.")[0]] == ["The edema is worse"]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from sys import intern
 
 import pandas as pd
 
@@ -46,7 +47,7 @@ def reverse_training_pairs(pairs: pd.DataFrame, reports: pd.DataFrame, invert: I
     used = reports[reports["study_id"].isin({study for pair in studies for study in pair}) & reports["text"].notna()]
     sentences = {study: _sentences(text) for study, text in zip(used["study_id"], used["text"], strict=True)}
 
-    kind, is_static = cache(classify), cache(describes_one_film)
+    kind, is_static, split = cache(classify), cache(describes_one_film), cache(split_sentences)
     dynamic = {
         study: [sentence for sentence in sentences[study] if kind(sentence) in (Kind.DIRECTIONAL, Kind.STABLE)]
         for study, prior in track(studies, "Finding changes", len(studies))
@@ -57,7 +58,10 @@ def reverse_training_pairs(pairs: pd.DataFrame, reports: pd.DataFrame, invert: I
 
     labeler = RuleLabeler()
     rows = []
+    forward: Counter[str] = Counter()
+    added: Counter[str] = Counter()
     for study, prior in track(studies, "Reversing reports", len(studies)):
+        forward.update(_directions(sentences[study], labeler))
         text, reason = None, _refusal(dynamic.get(study), audit)
         if reason is None:
             static = [sentence for sentence in sentences[prior] if is_static(sentence)]
@@ -68,10 +72,9 @@ def reverse_training_pairs(pairs: pd.DataFrame, reports: pd.DataFrame, invert: I
                 reason = "contradiction"
             else:
                 text = " ".join(static + inverted)
+                added.update(_directions(static + [part for one in inverted for part in split(one)], labeler))
         rows.append((study, prior, text, reason is None, reason))
 
-    forward = _count_directions((" ".join(sentences[study]) for study, _ in studies), labeler)
-    added = _count_directions((text for _, _, text, _, _ in rows if text), labeler)
     rejected = Counter(reason for *_, reason in rows if reason)
     failures = Counter(entry.reason for entry in audit.values() if entry.reason)
     summary: dict[str, object] = {
@@ -94,7 +97,8 @@ def reverse_training_pairs(pairs: pd.DataFrame, reports: pd.DataFrame, invert: I
 def _sentences(text: str) -> list[str]:
     """Sentences that can stand anywhere in a report: no list numbers, and each with its full stop."""
     bare = (LIST_NUMBER.sub("", sentence) for sentence in split_sentences(text))
-    return [one if one[-1] in ".!?" else f"{one}." for one in bare if any(map(str.isalpha, one))]
+    # Interned, so that a corpus holds one copy of "No pneumothorax."
+    return [intern(one if one[-1] in ".!?" else f"{one}.") for one in bare if any(map(str.isalpha, one))]
 
 
 def _verify(sentences: Sequence[str], inversions: Mapping[str, Inversion]) -> dict[str, Verdict]:
@@ -109,8 +113,8 @@ def _refusal(dynamic: list[str] | None, audit: Mapping[str, Verdict]) -> str | N
     return next((audit[one].reason for one in dynamic if one in audit and audit[one].reason), None)
 
 
-def _count_directions(texts: Iterable[str], labeler: RuleLabeler) -> Counter[str]:
-    return Counter(change.direction for text in texts for change in labeler.label(text).changes)
+def _directions(sentences: Iterable[str], labeler: RuleLabeler) -> list[str]:
+    return [change.direction for change in labeler.label_sentences(sentences).changes]
 
 
 def _table(rows: Sequence[tuple[object, ...]], types: dict[str, str]) -> pd.DataFrame:

@@ -3,8 +3,22 @@
 import re
 from dataclasses import dataclass
 from enum import Enum
+from functools import lru_cache
 
-from mrid.reversal.cues import ADVERB, NEGATION, SEEN, SPATIAL, STABLE, Cue, find_cues, has_cue_word, refers_back, words
+from mrid.reversal.caseless import Caseless
+from mrid.reversal.cues import (
+    ADVERB,
+    CACHED_CLAUSES,
+    NEGATION,
+    SEEN,
+    SPATIAL,
+    STABLE,
+    Cue,
+    find_cues,
+    has_cue_word,
+    refers_back,
+    words,
+)
 
 
 class Kind(Enum):
@@ -14,7 +28,7 @@ class Kind(Enum):
     STATIC = "static"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Clause:
     joint: str
     """What joins it to the clause before, with its spaces: ", but "."""
@@ -42,16 +56,15 @@ _EARLIER = (
     rf"|obtained|{_WHEN}))|{_WHEN}|priors?|previous(?:ly)?|before)"
     rf"(?:(?:,(?! x{{3,}} \w))? (?:(?:of|from|dated|on|at|in|and|through|performed|obtained|done|taken) )*{_WHEN})*"
 )
-_TIME_PHRASE = re.compile(
-    r",? ?\b(?:(?:(?:as|when|x{3,}) )?compared (?:to|with)|(?:in|by|on) comparison (?:to|with)|relative to|since|from"
-    r"|versus|(?:(?:that|which) (?:was|were) )?(?:seen|noted|described|present) (?:on|in)"
+_TIME_PHRASE = Caseless(
+    r",? ?\b(?=\w)(?:(?:(?:(?:as|when|x{3,}) )?compared (?:to|with)|(?:in|by|on) comparison (?:to|with)"
+    r"|relative to|since|from|versus|(?:(?:that|which) (?:was|were) )?(?:seen|noted|described|present) (?:on|in)"
     rf"|than(?: (?:it was|they were))?(?: (?:on|in|at))?) {_EARLIER}(?![\w'])"
-    r"|,? ?\b(?:(?:in|over|during) the (?:interval|interim)|on (?:the current|the present|today's|this) "
+    r"|(?:(?:in|over|during) the (?:interval|interim)|on (?:the current|the present|today's|this) "
     rf"{_STUDY}|over the (?:past|last) (?:\w+ )?(?:hours|days?|weeks?)|today|as (?:described|detailed) above"
     r"|on (?:hospital )?day \w+|(?:\w+ )?(?:hours?|days?|weeks?|months?) later|(?:the )?(?:next|following) day"
     r"|at discharge|(?:nearly |about )?\w+ (?:days?|weeks?) after (?:presentation|admission|onset)"
-    r"|(?:on|at) follow-? ?up)\b",
-    re.IGNORECASE,
+    r"|(?:on|at) follow-? ?up)\b)"
 )
 _ASIDE = re.compile(
     rf"(?:, (?:and )?| \(|(?<!on the left)(?<!on the right) and )(?:{SPATIAL.pattern})"
@@ -91,16 +104,16 @@ INTERPRETATION = (
     r"|(?:(?:may|might|could) )?(?:represent|reflect)(?:ing|s)?|due to|secondary to|related to)"
     r"|(?:most )?(?:likely|probably|possibly|presumably)(?= (?!\w+ed\b|new\b|\w+er\b|worse\b|slightly\b))"
 )
-_FIRM_JOINT = re.compile(
-    r"(\s*;\s*(?:however,? )?|(?<!signs)(?<!^findings)(?<!^findings are),? (?:(?:and|but|which|that) (?:is |are )?)?"
+_FIRM_JOINT = Caseless(
+    r"(?=[\s,;])(?:\s*;\s*(?:however,? )?|(?<!signs)(?<!^findings)(?<!^findings are)"
+    r",? (?:(?:and|but|which|that) (?:is |are )?)?"
     rf"(?:{INTERPRETATION}) "
     r"|,? (?:and )?(?:but|however,?|while|whereas|although|though|which"
     r"|(?:associated |along |now )?(?<!consistent )(?<!compatible )(?<!keeping )with(?! respect"
     r"| (?:an )?air bronchogram)"
     r"|obscur(?:es|ing)|silhouett(?:es|ing)|displacing|(?:completely )?effacing|raising|raises"
     r"|after|following|status post|causing|leaving|resulting in|despite|given|showing|otherwise,?|except(?: for)?) "
-    r"|,? (?:and )?(?=without |(?:now |currently )?measur(?:ing|es?) )|(?:,| and|, and) (?=(?:is |are )?now ))",
-    re.IGNORECASE,
+    r"|,? (?:and )?(?=without |(?:now |currently )?measur(?:ing|es?) )|(?:,| and|, and) (?=(?:is |are )?now ))"
 )
 _LOOSE_JOINT = re.compile(r"(,? and, \w+ly, |,? (?:and|as well as) |, )", re.IGNORECASE)
 VERB = words(
@@ -152,15 +165,20 @@ def read_clauses(sentence: str) -> tuple[list[Clause], bool]:
     text = _ARRIVED.sub("is new", _GONE.sub(r"\1 no longer ", _ASIDE.sub("", _FIGURE.sub("", text))))
     # "Enlarged" is a cue only beside the time phrase that is about to go.
     text = re.sub(r"\benlarged(?= since| compared| from| in the interval)", "larger", text)
-    text = _TIME_PHRASE.sub("", _STILL_THERE.sub("", _PREAMBLE.sub(_unless_it_tells, text))).strip(" ,")
+    text = _TIME_PHRASE.remove_from(_STILL_THERE.sub("", _PREAMBLE.sub(_unless_it_tells, text))).strip(" ,")
     text = _FILM_SHOWS.sub(_unless_it_tells, _PREAMBLE.sub(_unless_it_tells, text))
     text = _FRONTED_PLACE.sub(lambda match: f"{match[2]} {match[1][0].lower()}{match[1][1:]}", text)
     text = _PLACE_WITH.sub(lambda match: f"{match[2]} in the {match[1].lower()}", text)
     pieces = ["", *_FIRM_JOINT.split(text)]
-    clauses = []
+    clauses: list[Clause] = []
     for joint, piece in zip(pieces[::2], pieces[1::2], strict=True):
-        clauses += [_clause(*part, compared) for part in _split_lists(joint, piece, compared)]
+        clauses += _clauses_of(joint, piece, compared)
     return clauses, compared
+
+
+@lru_cache(CACHED_CLAUSES)
+def _clauses_of(joint: str, text: str, compared: bool) -> tuple[Clause, ...]:
+    return tuple(_clause(*part, compared) for part in _split_lists(joint, text, compared))
 
 
 def _unless_it_tells(lead: re.Match[str]) -> str:
@@ -219,6 +237,7 @@ def is_predicate(text: str, cue: Cue) -> bool:
     return bool(_PREDICATE_BEFORE.search(text[: cue.start]) or _PREDICATE_AFTER.match(text[cue.end :]))
 
 
+@lru_cache(CACHED_CLAUSES)
 def _clause(joint: str, text: str, compared: bool) -> Clause:
     cues = tuple(find_cues(text, compared))
     stable = STABLE.search(text)

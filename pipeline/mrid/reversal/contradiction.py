@@ -22,7 +22,7 @@ def contradicts(static: Sequence[str], inverted: Sequence[str], labeler: RuleLab
 
     "The pneumothorax has decreased" contradicts "No pneumothorax", and "has resolved" agrees with it.
     """
-    changed = {claim for text in inverted for one in split_sentences(text) for claim in _claims(one, labeler)}
+    changed = {claim for text in inverted for claim in _all_claims(text, labeler)}
     if not changed:
         return False
     claims = changed.union(*(_claims(sentence, labeler) for sentence in static))
@@ -34,8 +34,15 @@ def contradicts(static: Sequence[str], inverted: Sequence[str], labeler: RuleLab
 
 
 @lru_cache(maxsize=1 << 17)
+def _all_claims(text: str, labeler: RuleLabeler) -> frozenset[Claim]:
+    return frozenset(claim for sentence in split_sentences(text) for claim in _claims(sentence, labeler))
+
+
+@lru_cache(maxsize=1 << 18)
 def _claims(sentence: str, labeler: RuleLabeler) -> frozenset[Claim]:
-    labels = labeler.label(sentence)
+    labels = labeler.label_sentences([sentence])
+    if labels.findings.keys() <= set(_UNCHECKED):
+        return frozenset()
     named = {LEFT, RIGHT} if _BOTH.search(sentence) else {side.lower() for side in _SIDE.findall(sentence)}
     gone = any(cue.scale is Scale.PRESENCE and not cue.rising for cue in find_cues(sentence, compared=True))
     claims = set()

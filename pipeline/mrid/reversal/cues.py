@@ -7,6 +7,12 @@ and "progressed" is not in it. This module reads the table's terms, and their ot
 import re
 from dataclasses import dataclass
 from enum import Enum
+from functools import lru_cache
+
+from mrid.reversal.caseless import Caseless
+
+# Room for the clauses that recur across a corpus, and for every reading of the sentence in hand.
+CACHED_CLAUSES = 1 << 16
 
 
 class Scale(Enum):
@@ -15,7 +21,7 @@ class Scale(Enum):
     PRESENCE = "presence"  # there on one film and not on the other
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Cue:
     start: int
     end: int
@@ -27,7 +33,7 @@ class Cue:
 
 def words(pattern: str) -> re.Pattern[str]:
     """Compile `pattern` to match whole words in any case."""
-    return re.compile(rf"\b(?:{pattern})\b", re.IGNORECASE)
+    return re.compile(rf"\b(?=\w)(?:{pattern})\b", re.IGNORECASE)  # The look-ahead skips the ends of words.
 
 
 ADVERB = r"\w+(?<!mega)ly"  # "Cardiomegaly" is not one.
@@ -44,11 +50,11 @@ _STUFF = (
     r"(?:(?:pulmonary|pleural|vascular|interstitial|right|left|basilar|bibasilar) )*"
     r"(?:edema|fluid|effusion|atelectasis|congestion|consolidation|opacification)"
 )
-_COMPARISON = words(
+_COMPARISON = Caseless.words(
     r"interval|interim|since|compar(?:ed|ison)|prior|previous(?:ly)?|earlier|yesterday|now|further"
     r"|(?:from|than|relative to) (?:before|the (?:last|most recent|study|exam\w*)|_+|x{3,}|\d\S*)"
 )
-_HISTORY = words(
+_HISTORY = Caseless.words(
     r"(?:prior|previous) (?!stud|exam|radiograph|film|chest|CT|imag|x-?ray|x{3}|CXR|day"
     r"|and\b)(?=[a-z])(?<!to prior )(?<!from prior )\w+"
 )
@@ -97,7 +103,7 @@ _PATTERNS = {
     ),
 }
 _MEANINGS = list(_PATTERNS)
-_CUE = words("|".join(f"({pattern})" for pattern in _PATTERNS.values()))
+_CUE = Caseless.words("|".join(f"({pattern})" for pattern in _PATTERNS.values()))
 
 _COMPARATIVE = r"(?:greater|larger|bigger|smaller|worse|better|(?:more|less)(?: (?!than|on|in|at)\w+)?)"
 _DEGREE = r"(?:(?:\w+ly|much|somewhat) )?"
@@ -112,7 +118,9 @@ SPATIAL = words(
     rf"(?:{_SIDE}|lung|bas\w+|upper|lower|apices)(?: (?:lungs?|bases?|apex|apices|upper|lower|mid|lobes?|zones?))*"
     r"(?! than| since| compared)"
 )
-_NEVER_TEMPORAL = words(
+_SPATIAL = Caseless(SPATIAL.pattern)
+_HAS_COMPARATIVE = Caseless(_COMPARATIVE)
+_NEVER_TEMPORAL = Caseless.words(
     rf"better (?:{SEEN}|evaluat\w+|assess\w*|characteri[sz]\w+|delineat\w+|defined?|depicted|visuali[sz]\w+)"
     r"|greater (?:tuberosity|tubercle|curvature|trochanter)|(?:greater|larger|smaller) than (?:expected|normal|\d+)"
     r"|(?:high|low|contrast|spatial)[- ]resolution|the (?:larger|smaller)|chronic(?:ally)? increased"
@@ -121,7 +129,7 @@ _NEVER_TEMPORAL = words(
     r"|bone (?:density|mineralization) is \w+|progressive massive fibrosis"
 )
 # Without a word of comparison, these say "more than normal" and not "more than before".
-_ABOVE_NORMAL = words(
+_ABOVE_NORMAL = Caseless.words(
     r"(?:in|de)creased (?:\w+ ){0,3}(?:markings|lucenc\w+|vascularity|cuffing|tortuosity|kyphotic)"
     rf"|increased (?:\w+ ){{0,3}}interstitial(?! (?:pulmonary )?edema)|diffuse(?:ly)? increased"
     rf"|^(?:more|less) (?:{_QUALITY})(?= (?!than)\w)"
@@ -139,23 +147,40 @@ _ABOVE_NORMAL = words(
 
 def find_cues(text: str, compared: bool) -> list[Cue]:
     """The cues of `text`, in order. `compared` says that its sentence refers to an earlier study."""
-    matches = list(_CUE.finditer(text))
-    if not matches:
-        return []
-    idioms = (SPATIAL, _NEVER_TEMPORAL) if compared else (SPATIAL, _NEVER_TEMPORAL, _ABOVE_NORMAL)
-    static = [match.span() for idiom in idioms for match in idiom.finditer(text)]
-    return [
-        Cue(match.start(), match.end(), match[0].lower().replace("re-", "re"), *_MEANINGS[(match.lastindex or 0) - 1])
-        for match in matches
-        if not any(start <= match.start() < end for start, end in static)
-    ]
+    return list(_cues(text) if compared else _undated_cues(text))
+
+
+@lru_cache(CACHED_CLAUSES)
+def _cues(text: str) -> tuple[Cue, ...]:
+    cues = tuple(
+        Cue(match.start(), match.end(), match[0].replace("re-", "re"), *_MEANINGS[(match.lastindex or 0) - 1])
+        for match in _CUE.finditer(text)
+    )
+    if cues and compares_places(text):
+        cues = _outside(_SPATIAL, text, cues)
+    return _outside(_NEVER_TEMPORAL, text, cues)
+
+
+@lru_cache(CACHED_CLAUSES)
+def _undated_cues(text: str) -> tuple[Cue, ...]:
+    return _outside(_ABOVE_NORMAL, text, _cues(text))
+
+
+def _outside(idiom: Caseless, text: str, cues: tuple[Cue, ...]) -> tuple[Cue, ...]:
+    spans = [match.span() for match in idiom.finditer(text)] if cues else []
+    return tuple(cue for cue in cues if not any(start <= cue.start < end for start, end in spans)) if spans else cues
+
+
+def compares_places(text: str) -> bool:
+    """Whether `SPATIAL` occurs in `text`."""
+    return _HAS_COMPARATIVE.occurs_in(text) and _SPATIAL.occurs_in(text)
 
 
 def refers_back(sentence: str) -> bool:
     """Whether `sentence` refers to an earlier study. "Prior sternotomy" does not."""
-    return _COMPARISON.search(_HISTORY.sub("", sentence)) is not None
+    return _COMPARISON.occurs_in(_HISTORY.remove_from(sentence))
 
 
 def has_cue_word(text: str) -> bool:
     """A quick test that most sentences fail, before the slower reading in context."""
-    return _CUE.search(text) is not None
+    return _CUE.occurs_in(text)

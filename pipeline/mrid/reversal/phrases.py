@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
-from mrid.reversal.cues import SEEN
+from mrid.reversal.cues import CACHED_CLAUSES, SEEN
 from mrid.reversal.vocabulary import tag
 
 
@@ -73,6 +74,7 @@ def without_one_sided_words(text: str) -> str:
     return _ONE_SIDED.sub("", text).strip(" ,")
 
 
+@lru_cache(CACHED_CLAUSES)
 def read_name(text: str, keep_size: bool) -> Name:
     """The finding, organ or device that `text` names. A thing that is on both films has two sizes, so drop them."""
     text = re.sub(

@@ -7,9 +7,10 @@ Adjective:  "slightly increased effusion"
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 from mrid.reversal.clauses import SIZE
-from mrid.reversal.cues import Cue, Scale, find_cues
+from mrid.reversal.cues import CACHED_CLAUSES, Cue, Scale, find_cues
 from mrid.reversal.phrases import Name, Unsure, read_name, read_place, without_one_sided_words
 from mrid.reversal.vocabulary import DEVICE, DISEASE, tag
 
@@ -72,9 +73,10 @@ _SAID_TWICE = _frame(
     r"(?<=decrease)/improvement|(?<=improvement)/decrease|(?<=increase)/worsening"
     r"|\bprogressive (?=increas|decreas|improv|worse|deteriorat|clearing|enlargement)"
 )
-_ALSO_ARRIVED = _frame(r"(.*\bnew .+?) (?:has|have) (?:appeared|developed)\b")
+_ALSO_ARRIVED = _frame(r"^(.*\bnew .+?) (?:has|have) (?:appeared|developed)\b")
 
 
+@lru_cache(CACHED_CLAUSES)
 def flip(clause: str, dated: bool, subject: str | None) -> str:
     """The opposite of `clause`.
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from mrid.reversal.clauses import SIZE, Clause, Kind
-from mrid.reversal.cues import AIR, NEGATION, SPATIAL, STABLE, Cue, Scale, find_cues, refers_back, words
+from mrid.reversal.cues import AIR, CACHED_CLAUSES, NEGATION, STABLE, Cue, Scale, compares_places, find_cues, words
 from mrid.reversal.decompose import antecedents, temporal_clauses
 from mrid.reversal.inversion import Inversion
 from mrid.reversal.vocabulary import ABNORMALITY, DEVICE
@@ -57,10 +58,10 @@ def judge(sentence: str, inversion: Inversion) -> Verdict:
 
 def check(sentence: str, inversion: str) -> str | None:
     """The name of the first check that `inversion` fails, or None if it says the opposite of `sentence`."""
-    forward = _clauses([sentence])
+    forward, compared = temporal_clauses(sentence)
     # A device that "has been removed" has gone, as a finding that "has resolved" has.
     gone = inversion.replace("been removed", "resolved") if DEVICE.search(inversion) else inversion
-    backward = _clauses(split_sentences(gone), compared=refers_back(sentence))
+    backward = _clauses(split_sentences(gone), compared)
     if any(NEGATION.search(STABLE.sub("", clause.text)) or clause.kind is Kind.ONE_WAY for clause in backward):
         return "negation"
     before, after = ([clause for clause in side if clause.kind is Kind.DIRECTIONAL] for side in (forward, backward))
@@ -73,19 +74,19 @@ def check(sentence: str, inversion: str) -> str | None:
             return failure
         if _DOUBT.search(original.text) and not _DOUBT.search(inverted.text):
             return "doubt"
-    if _OTHER_FILM.search(inversion) or SPATIAL.search(inversion) or any(map(_describes_other_film, backward)):
+    if _OTHER_FILM.search(inversion) or compares_places(inversion) or any(map(_describes_other_film, backward)):
         return "other_film"
     unchanged = [clause.text for clause in forward if clause.kind is Kind.STABLE]
     if any(all(_renamed(one, clause.text) for one in unchanged) for clause in backward if clause.kind is Kind.STABLE):
         return "direction"
     # The whole text is read here, since clauses lose their headings, dates and asides.
     said = _without(gone, find_cues(gone, compared=True))
-    if not set(_stems(said)) <= set(_stems(f"{sentence} {_GRAMMAR}")) or set(_SYMBOL.findall(said)) - set(sentence):
+    if not _ALLOWED.union(_stems(sentence)).issuperset(_stems(said)) or set(_SYMBOL.findall(said)) - set(sentence):
         return "added_words"
     return None
 
 
-def _clauses(sentences: Iterable[str], compared: bool = False) -> list[Clause]:
+def _clauses(sentences: Iterable[str], compared: bool) -> list[Clause]:
     suffix = " since the prior study" * compared
     return [clause for sentence in sentences for clause in temporal_clauses(sentence.rstrip(". ") + suffix)[0]]
 
@@ -116,8 +117,11 @@ def _topic(clauses: list[Clause], clause: Clause) -> str:
     return text
 
 
+@lru_cache(CACHED_CLAUSES)
 def _renamed(original: str, inverted: str) -> str | None:
     """Whether a "side" or a "finding" differs between the two texts."""
+    if original == inverted:
+        return None
     for pattern, failure in _NAMES:
         if _named(pattern, original) != _named(pattern, inverted):
             return failure
@@ -126,8 +130,9 @@ def _renamed(original: str, inverted: str) -> str | None:
     return "side" if several and _named(_SIDE_OR_FINDING, original) != _named(_SIDE_OR_FINDING, inverted) else None
 
 
-def _named(pattern: re.Pattern[str], text: str) -> list[str]:
-    return _stems(" ".join(pattern.findall(text)))
+@lru_cache(CACHED_CLAUSES)
+def _named(pattern: re.Pattern[str], text: str) -> tuple[str, ...]:
+    return tuple(_stems(" ".join(pattern.findall(text))))
 
 
 def _without(text: str, cues: Sequence[Cue]) -> str:
@@ -145,4 +150,12 @@ def _describes_other_film(clause: Clause) -> bool:
 
 def _stems(text: str) -> list[str]:
     """The words of `text` without their number, so that "opacities" is "opacity" and "bilaterally" is "bilateral"."""
-    return [re.sub(r"(?:ies|ly|y|ces|x|s)$", "", word) for word in re.findall(r"\w+", text.lower())]
+    return [_stem(word) for word in re.findall(r"\w+", text.lower())]
+
+
+@lru_cache(CACHED_CLAUSES)
+def _stem(word: str) -> str:
+    return re.sub(r"(?:ies|ly|y|ces|x|s)$", "", word)
+
+
+_ALLOWED = frozenset(_stems(_GRAMMAR))

@@ -1,9 +1,10 @@
 """The words that may name a finding, by class. The rules refuse a finding with any other word in its name."""
 
 import re
+from functools import lru_cache
 
 from mrid.reversal.clauses import SIZE
-from mrid.reversal.cues import words
+from mrid.reversal.cues import CACHED_CLAUSES, words
 
 # Never normal, so "increased effusion" can only mean more than before.
 DISEASE = words(
@@ -86,6 +87,7 @@ def tag(text: str) -> tuple[list[str], str]:
     return tokens, "".join(map(_class_of, tokens))
 
 
+@lru_cache(CACHED_CLAUSES)
 def _class_of(token: str) -> str:
     if letter := next((letter for letter, word in _WORD.items() if word.fullmatch(token)), None):
         return letter

@@ -3,14 +3,16 @@
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
+from mrid.text.labeling.direction import depends_on_report
 from mrid.text.labeling.statements import EARLIER, ORGAN_FINDINGS, Statement, read_statements
 from mrid.text.labeling.terms import OTHER, Lexicon, Term
 from mrid.text.labels import BILATERAL, NEGATIVE, POSITIVE, UNCERTAIN, Change, ReportLabels
 from mrid.text.sentences import split_sentences
 from mrid.text.vocabulary import FINDINGS
 
-CACHED_SENTENCES = 200_000
+CACHED_SENTENCES = 300_000
 
 # When a report says several things of one finding, the first of these wins, as in CheXpert.
 _PRECEDENCE = (POSITIVE, UNCERTAIN, NEGATIVE)
@@ -20,34 +22,65 @@ _COMPARING = frozenset(
 )
 
 
+class _Stated(NamedTuple):
+    own: dict[Statement, None]
+    pointers: tuple[Statement, ...]
+
+
+class _Sentence(NamedTuple):
+    has_words: bool
+    compares: bool
+    alone: _Stated
+    beside_a_prior: _Stated
+    """What it states in a report that compares with an earlier study."""
+
+
 class RuleLabeler:
     """Labels reports by rules. `lexicon` is a folder with your own findings.toml or cues.toml."""
 
     def __init__(self, lexicon: Path | None = None) -> None:
         self.name = "rules" if lexicon is None else "rules with a custom lexicon"
-        self._terms = lru_cache(CACHED_SENTENCES)(Lexicon(lexicon).terms)
-        self._read = lru_cache(CACHED_SENTENCES)(read_statements)
+        terms = Lexicon(lexicon).terms
+        # Sentences that differ only in words of the same meaning are read once.
+        read = lru_cache(CACHED_SENTENCES)(_read_sentence)
+        self._sentence = lru_cache(CACHED_SENTENCES)(lambda sentence: read(terms(sentence)))
 
     def label(self, text: str) -> ReportLabels:
-        statements: list[Statement] = []
-        topic: list[Statement] = []
-        sentences = [self._terms(sentence) for sentence in split_sentences(text)]
-        compares = not all(_COMPARING.isdisjoint(terms) for terms in sentences)
-        for terms in sentences:
-            stated = self._read(terms, compares)
-            own = [statement for statement in stated if statement.finding != EARLIER]
-            pointers = [statement for statement in stated if statement.finding == EARLIER]
+        return self.label_sentences(split_sentences(text))
+
+    def label_sentences(self, sentences: Iterable[str]) -> ReportLabels:
+        """`label`, for a report that is already split."""
+        read = [self._sentence(sentence) for sentence in sentences]
+        compares = any(sentence.compares for sentence in read)
+        said: dict[Statement, None] = {}  # there are only so many, however long the text
+        topic: Iterable[Statement] = ()
+        for sentence in read:
+            own, pointers = sentence.beside_a_prior if compares else sentence.alone
             for pointer in pointers:
-                statements = _carry_back(pointer, topic, statements)
-            statements = list(dict.fromkeys(statements + own))  # there are only so many, however long the text
+                said = dict.fromkeys(_carry_back(pointer, topic, list(said)))
+            said.update(own)
             topic = topic if pointers else own
-        return ReportLabels(_findings(statements) if any(sentences) else {}, _changes(statements))
+        statements = list(said)
+        return ReportLabels(_findings(statements) if any(one.has_words for one in read) else {}, _changes(statements))
 
     def label_many(self, texts: Iterable[str]) -> list[ReportLabels]:
         return [self.label(text) for text in texts]
 
 
-def _carry_back(pointer: Statement, topic: list[Statement], statements: list[Statement]) -> list[Statement]:
+def _read_sentence(terms: tuple[Term, ...]) -> _Sentence:
+    compares = not _COMPARING.isdisjoint(terms)
+    beside_a_prior = _stated(terms, True)
+    alone = _stated(terms, False) if not compares and depends_on_report(terms) else beside_a_prior
+    return _Sentence(bool(terms), compares, alone, beside_a_prior)
+
+
+def _stated(terms: tuple[Term, ...], report_compares: bool) -> _Stated:
+    stated = read_statements(terms, report_compares)
+    own = dict.fromkeys(statement for statement in stated if statement.finding != EARLIER)
+    return _Stated(own, tuple(statement for statement in stated if statement.finding == EARLIER))
+
+
+def _carry_back(pointer: Statement, topic: Iterable[Statement], statements: list[Statement]) -> list[Statement]:
     """Apply "This has improved." to the findings that the sentence before asserted."""
     asserted = [statement for statement in topic if statement.status == POSITIVE]
     subjects = [subject for subject in asserted if subject.finding not in (OTHER, "support_devices")]
@@ -71,6 +104,8 @@ def _findings(statements: list[Statement]) -> dict[str, str]:
 
 def _changes(statements: list[Statement]) -> tuple[Change, ...]:
     """Each change once, in the order of the report, though findings and impression often both state it."""
+    if not any(statement.direction for statement in statements):
+        return ()
     present = {statement.finding for statement in statements if statement.status in (POSITIVE, UNCERTAIN)}
     changed = [
         statement

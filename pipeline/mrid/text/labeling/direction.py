@@ -69,6 +69,11 @@ def mark_changes(phrases: list[Phrase], report_compares: bool) -> None:
             phrase.mentions[0].cues = [cue._replace(side=None) for cue in last.mentions[-1].cues]
 
 
+def depends_on_report(terms: tuple[Term, ...]) -> bool:
+    """Whether `report_compares` can alter what `mark_changes` makes of `terms`."""
+    return any(term.value == "ambiguous" for term in terms)
+
+
 def directions(mention: Mention) -> list[tuple[str | None, str]]:
     """One direction per side. "Stable or slightly better" is better; "developing or resolving" is neither."""
     top = max((cue.rank for cue in mention.cues), default=0)

@@ -8,6 +8,8 @@ _GRADE_WORD = rf"\b(?:{'|'.join(_GRADES)})\b"
 _GRADE = rf"{_GRADE_WORD}(?![ -]to\b)"
 _LENGTH = r"(?<![\d.])(?<!x )(\d{1,3}(?:\.\d{1,2})?)[ -]?([cm]m)\b"
 
+# Every pattern below needs one of these, which most sentences lack.
+_TWO_TIMES = re.compile("previously|initially|formerly|now|from|compared|versus|was")
 _LENGTHS = re.compile(
     rf"{_LENGTH}[^\d;]{{0,40}}?\b(?:previously|from|compared (?:to|with)|versus|was)(?: measur[a-z]+)? {_LENGTH}"
 )
@@ -27,6 +29,8 @@ _GRADE_PAIRS = [
 
 def spell_out_measures(sentence: str) -> str:
     """Follow each pair of sizes in a lower-case sentence by the change word that it implies."""
+    if not _TWO_TIMES.search(sentence):
+        return sentence
     sentence = _LENGTHS.sub(_compare_lengths, sentence)
     for pair in _GRADE_PAIRS:
         sentence = pair.sub(_compare_grades, sentence)

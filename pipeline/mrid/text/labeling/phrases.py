@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from mrid.text.labeling.terms import PLAIN, THING_KINDS, UNKNOWN, Term
@@ -15,6 +16,7 @@ DEGREE, QUALITY, PLACE = (Term("word", key) for key in ("degree", "quality", "pl
 SEEN = Term("verb", "seen")
 CHANGE_KINDS = ("change", "comparative", "amount", "level")
 LIST_LINKS = ("comma", "and", "or", "slash")
+_KIND = attrgetter("kind")
 
 # A side that is stated for a neighbour does not carry over to these: "left effusion and edema".
 _DIFFUSE = ("edema", "cardiomegaly", "enlarged_cardiomediastinum")
@@ -50,10 +52,10 @@ class Phrase:
     mentions: list[Mention] = field(default_factory=list)
 
     def has(self, *kinds: str, start: int = 0, end: int | None = None) -> bool:
-        return any(term.kind in kinds for term in self.terms[start:end])
+        return not set(kinds).isdisjoint(map(_KIND, self.terms[start:end]))
 
     def names_something(self) -> bool:
-        return any(term.kind in THING_KINDS for term in self.terms)
+        return not THING_KINDS.isdisjoint(map(_KIND, self.terms))
 
     def has_finite_verb(self, start: int = 0, end: int | None = None) -> bool:
         return any(term.kind == "verb" and term != SEEN for term in self.terms[start:end])
@@ -100,6 +102,8 @@ def _cut(terms: Iterable[Term]) -> list[Phrase]:
 
 def _drop_asides(phrases: list[Phrase]) -> list[Phrase]:
     """Remove advice, history and caveats: "follow up to resolution" reports no change."""
+    if not any(phrase.has("aside") for phrase in phrases):
+        return phrases
     kept: list[Phrase] = []
     advising = listing = False
     for index, phrase in enumerate(phrases):
@@ -194,7 +198,7 @@ def _find_sides(phrases: list[Phrase]) -> None:
         start = 0
         for mention in phrase.mentions:
             after = phrase.terms[mention.at :]
-            end = next((at for at, term in enumerate(after) if term == THAN), None)
+            end = after.index(THAN) if THAN in after else None
             mention.side = side_of(phrase.terms[start : mention.at]) or side_of(after[:end])
             start = mention.at
         for first, second in pairwise(phrase.mentions):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from importlib.resources import files
 from itertools import product
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,14 +61,17 @@ class Lexicon:
     def terms(self, sentence: str) -> tuple[Term, ...]:
         """Read from the left, taking the longest phrase each time. An unlisted word, adverbs aside, is UNKNOWN."""
         words = _words(spell_out_measures(sentence.lower()))
-        matches = sorted(self._matcher(self._doc(words)), key=lambda match: match[2])
+        matches = sorted(self._matcher(self._doc(words)), key=itemgetter(2))
         longest = {start: (end, key) for key, start, end in matches}
         terms: list[Term] = []
         position = 0
         while position < len(words):
-            unlisted = PLAIN if _ADVERB.search(words[position]) else UNKNOWN
-            position, key = longest.get(position, (position + 1, 0))
-            terms += self._terms.get(key, (unlisted,))
+            if position in longest:
+                position, key = longest[position]
+                terms += self._terms[key]
+            else:
+                terms.append(PLAIN if _ADVERB.search(words[position]) else UNKNOWN)
+                position += 1
         return tuple(terms)
 
 
