@@ -25,6 +25,8 @@ from mrid.reversal.decompose import classify, describes_one_film, temporal_claus
         ("Emphysema with decreased vascular markings.", Kind.STATIC),
         ("Opacities with more confluent consolidation at the base.", Kind.STATIC),
         ("Prior lobectomy with increased interstitial markings.", Kind.STATIC),
+        ("Resorption of the distal left clavicle.", Kind.STATIC),
+        ("Resorption atelectasis at the left base.", Kind.STATIC),
         ("The nodule is better seen on CT.", Kind.STATIC),
     ],
 )

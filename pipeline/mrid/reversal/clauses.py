@@ -15,10 +15,10 @@ from mrid.reversal.cues import (
     STABLE,
     Cue,
     find_cues,
-    has_cue_word,
     refers_back,
     words,
 )
+from mrid.reversal.framing import EARLIER, without_dates_and_films, without_figure_marks, without_heading
 
 
 class Kind(Enum):
@@ -38,61 +38,26 @@ class Clause:
 
 
 LIST_NUMBER = re.compile(r"^\d{1,2}[.)]\s+")
-_HEADING = re.compile(r"^[\w /-]{3,40}:\s+")
-_STUDY = (
-    r"(?:(?:chest|portable|frontal|AP|PA|CT|x{3,}) )*(?:stud(?:y|ies)|exam(?:ination)?s?|radiographs?|films?|x-?rays?"
-    r"|images?|imaging|CT|scan|CXRs?|one|comparison)"
-)
-_WHEN = (
-    r"(?:_+|x{3,}|\d+[/:-][\d/:-]+(?: ?[ap]\.?m\.?)?|yesterday|(?:earlier )?(?:today|this morning|(?:on )?(?:the )?same"
-    r" day)|this date|admission|the (?:prior|previous) day|(?:(?:approximately"
-    r"|about) )?(?:\w+ )?(?:hours?|days?|weeks?|months?|years?) "
-    r"(?:ago|earlier|prior|before|previously))"
-)
-_EARLIER = (
-    rf"(?:(?:that|those) (?:of|on) )?(?:the |a |his |her )?(?:patient's )?(?:(?:(?:most recent|recent|prior|previous"
-    rf"|preceding|earlier|last|initial|daily|baseline|remote|comparison|yesterday's"
-    rf"|{_WHEN}) )+{_STUDY}|{_STUDY}(?= (?:of|from|dated|performed"
-    rf"|obtained|{_WHEN}))|{_WHEN}|priors?|previous(?:ly)?|before)"
-    rf"(?:(?:,(?! x{{3,}} \w))? (?:(?:of|from|dated|on|at|in|and|through|performed|obtained|done|taken) )*{_WHEN})*"
-)
-_TIME_PHRASE = Caseless(
-    r",? ?\b(?=\w)(?:(?:(?:(?:as|when|x{3,}) )?compared (?:to|with)|(?:in|by|on) comparison (?:to|with)"
-    r"|relative to|since|from|versus|(?:(?:that|which) (?:was|were) )?(?:seen|noted|described|present) (?:on|in)"
-    rf"|than(?: (?:it was|they were))?(?: (?:on|in|at))?) {_EARLIER}(?![\w'])"
-    r"|(?:(?:in|over|during) the (?:interval|interim)|on (?:the current|the present|today's|this) "
-    rf"{_STUDY}|over the (?:past|last) (?:\w+ )?(?:hours|days?|weeks?)|today|as (?:described|detailed) above"
-    r"|on (?:hospital )?day \w+|(?:\w+ )?(?:hours?|days?|weeks?|months?) later|(?:the )?(?:next|following) day"
-    r"|at discharge|(?:nearly |about )?\w+ (?:days?|weeks?) after (?:presentation|admission|onset)"
-    r"|(?:on|at) follow-? ?up)\b)"
-)
 _ASIDE = re.compile(
     rf"(?:, (?:and )?| \(|(?<!on the left)(?<!on the right) and )(?:{SPATIAL.pattern})"
     r"(?:\)|,(?= (?:is|are|has|have)\b)|(?=[,;]|$| (?:is|are|has|have|with)\b))",
     re.IGNORECASE,
 )
 
-_FILM_SHOWS = re.compile(
-    r"^(?:[\w-]+ ){0,5}?(?:x-?rays?|radiograph[sy]?|films?|CXR|study|views?|images?|imaging)\b[^;]{0,70}? "
-    r"(?:show(?:s|ed|ing)?|demonstrat(?:es?|ed|ing)|reveal(?:s|ed|ing)?) (?:that )?",
-    re.IGNORECASE,
-)
-_FIGURE = re.compile(r" ?\((?:fig|panel|(?:\w+ )?arrow)[^()]*\)", re.IGNORECASE)
-_PREAMBLE = re.compile(
-    r"^(?:following|after|status post|(?:(?:as|when) )?compared (?:to|with)|in comparison (?:to"
-    r"|with)|since) [\w' -]+, ",
-    re.IGNORECASE,
-)
 _FRONTED_PLACE = re.compile(
     r"^((?:in|on|at|within) the (?:right|left)[\w -]*?)(?:,| (?=there )) ?([^,;]+)$", re.IGNORECASE
 )
 _PLACE_WITH = re.compile(
     r"^((?:right|left)(?: (?:upper|mid|middle|lower|lung|lobe|base))+) with ([^,;]+)", re.IGNORECASE
 )
+# "New opacities, bilaterally" is one statement.
+_PLACE_SET_OFF = re.compile(
+    r",(?= (?:bilaterally|(?:in|on|at) (?:both \w+|the (?:right|left)(?: \w+){0,2}))$)", re.IGNORECASE
+)
 # A coming or going can be worded as a denial.
 _GONE = re.compile(rf"^((?:the )?previous(?:ly)? [^,;]+ (?:is|are)) not (?=(?:{SEEN})\b)", re.IGNORECASE)
 _ARRIVED = re.compile(
-    rf"(?:\b(?:was|were) |(?<=, ))not (?:previously (?:{SEEN})|(?:{SEEN}) (?:previously|on {_EARLIER}))(?=[,;]|$)",
+    rf"(?:\b(?:was|were) |(?<=, ))not (?:previously (?:{SEEN})|(?:{SEEN}) (?:previously|on {EARLIER}))(?=[,;]|$)",
     re.IGNORECASE,
 )
 _STILL_THERE = re.compile(r",? but (?:persistent|still present),?(?= \w)", re.IGNORECASE)
@@ -101,7 +66,9 @@ INTERPRETATION = (
     r"(?:(?:most |more )?(?:likely|probably|possibly|presumably|x{3,}|(?:may|might|could) be|is|are) )?"
     r"(?:(?:most )?(?:consistent|compatible|in keeping) with|representative of"
     r"|(?:concerning|worrisome|suspicious) for|(?:most )?(?:suggestive|indicative) of|suggest(?:ing|s)?|indicating"
-    r"|(?:(?:may|might|could) )?(?:represent|reflect)(?:ing|s)?|due to|secondary to|related to)"
+    r"|(?:(?:may|might|could) )?(?:represent|reflect)(?:ing|s)?|due to|secondary to|related to"
+    r"|attribut(?:ed|able) to|(?:typical|characteristic) (?:of|for)|in favou?r of|implying"
+    r"|arous(?:es|ing) (?:concern|suspicion) (?:about|for|of))"
     r"|(?:most )?(?:likely|probably|possibly|presumably)(?= (?!\w+ed\b|new\b|\w+er\b|worse\b|slightly\b))"
 )
 _FIRM_JOINT = Caseless(
@@ -112,6 +79,7 @@ _FIRM_JOINT = Caseless(
     r"|(?:associated |along |now )?(?<!consistent )(?<!compatible )(?<!keeping )with(?! respect"
     r"| (?:an )?air bronchogram)"
     r"|obscur(?:es|ing)|silhouett(?:es|ing)|displacing|(?:completely )?effacing|raising|raises"
+    r"|requiring|necessitating|prompting|leading to|accompanied by"
     r"|after|following|status post|causing|leaving|resulting in|despite|given|showing|otherwise,?|except(?: for)?) "
     r"|,? (?:and )?(?=without |(?:now |currently )?measur(?:ing|es?) )|(?:,| and|, and) (?=(?:is |are )?now ))"
 )
@@ -160,13 +128,12 @@ ONE_WAY = words(
 def read_clauses(sentence: str) -> tuple[list[Clause], bool]:
     """The clauses of `sentence` without its dates and asides, and whether it refers to an earlier study."""
     compared = refers_back(sentence)
-    text = _HEADING.sub("", LIST_NUMBER.sub("", sentence)).rstrip(" .!")
+    text = without_heading(LIST_NUMBER.sub("", sentence)).rstrip(" .!")
     text = re.sub(r" \((which [^()]+)\)$", r", \1", text)
-    text = _ARRIVED.sub("is new", _GONE.sub(r"\1 no longer ", _ASIDE.sub("", _FIGURE.sub("", text))))
+    text = _ARRIVED.sub("is new", _GONE.sub(r"\1 no longer ", _ASIDE.sub("", without_figure_marks(text))))
     # "Enlarged" is a cue only beside the time phrase that is about to go.
     text = re.sub(r"\benlarged(?= since| compared| from| in the interval)", "larger", text)
-    text = _TIME_PHRASE.remove_from(_STILL_THERE.sub("", _PREAMBLE.sub(_unless_it_tells, text))).strip(" ,")
-    text = _FILM_SHOWS.sub(_unless_it_tells, _PREAMBLE.sub(_unless_it_tells, text))
+    text = _PLACE_SET_OFF.sub("", without_dates_and_films(_STILL_THERE.sub("", text)))
     text = _FRONTED_PLACE.sub(lambda match: f"{match[2]} {match[1][0].lower()}{match[1][1:]}", text)
     text = _PLACE_WITH.sub(lambda match: f"{match[2]} in the {match[1].lower()}", text)
     pieces = ["", *_FIRM_JOINT.split(text)]
@@ -179,10 +146,6 @@ def read_clauses(sentence: str) -> tuple[list[Clause], bool]:
 @lru_cache(CACHED_CLAUSES)
 def _clauses_of(joint: str, text: str, compared: bool) -> tuple[Clause, ...]:
     return tuple(_clause(*part, compared) for part in _split_lists(joint, text, compared))
-
-
-def _unless_it_tells(lead: re.Match[str]) -> str:
-    return lead[0] if has_cue_word(lead[0]) or NEGATION.search(lead[0]) else ""
 
 
 def _split_lists(joint: str, text: str, compared: bool) -> list[tuple[str, str]]:

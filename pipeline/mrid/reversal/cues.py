@@ -74,7 +74,8 @@ def _of_volumes(word: str) -> str:
 _ENDING = "(?:e|es|ed|ing)"
 _PATTERNS = {
     (Scale.PRESENCE, False): (
-        rf"resolved|resolution|cleared|disappeared|disappearance|(?<=complete )clearing"
+        rf"resolved|resolution|cleared|disappeared|disappearance"
+        r"|(?<=complete )(?:clearing|regression|(?:ab|re)sorption)|(?<=completely )(?:regressed|(?:ab|re)sorbed)"
         rf"|no longer(?: \w+ly)? (?:{SEEN})|no longer"
     ),
     (Scale.PRESENCE, True): (
@@ -84,10 +85,11 @@ _PATTERNS = {
     ),
     (Scale.STATE, False): (
         rf"improv{_ENDING}|improvements?|better|resolving|clearing|regress(?:ed|ing|ion)|alleviat(?:ed|ing)"
-        r"|reced(?:ed|ing)|subsid(?:ed|ing)|(?:ab|re)sorbed"
+        r"|reced(?:ed|ing)|subsid(?:ed|ing)|(?:ab|re)sorbed|(?:ab|re)sorption(?= of)|ameliorat(?:ed|ion)"
     ),
     (Scale.STATE, True): (
         rf"worse|worsen(?:s|ed|ing)?|progress(?:ed|ing|ion|ive)|deteriorat(?:{_ENDING}|ion)|developing"
+        r"|aggravat(?:ed(?! by)|ion)"
         r"|less well(?= aerated| expanded| inflated)"
     ),
     (Scale.AMOUNT, False): (
@@ -127,6 +129,7 @@ _NEVER_TEMPORAL = Caseless.words(
     r"|(?:increased|decreased) (?:retrosternal|AP|anteroposterior|anterior[- ]posterior|(?:thoracic )?kyphosis|bone)"
     r"|(?:vague|subtle|faint) increased|(?:of|in) the (?:\w+ly )?increased"
     r"|bone (?:density|mineralization) is \w+|progressive massive fibrosis"
+    r"|(?:bon[ey]|osseous) resorption|resorption of (?:\w+ ){0,4}(?:bones?|clavic\w+|ribs?|humer\w+|acromi\w+)"
 )
 # Without a word of comparison, these say "more than normal" and not "more than before".
 _ABOVE_NORMAL = Caseless.words(

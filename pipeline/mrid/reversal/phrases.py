@@ -29,12 +29,12 @@ _MOST_WORDS = 30
 _ONE_SIDED = re.compile(
     rf"\b(?:(?:previously|prior) (?:{SEEN}|reported|mentioned)|previous(?:ly)?|pre-?exist(?:ing|ent)|known|patient's"
     rf"|residual|remaining|persist(?:ent|ing)|continued|ongoing|further|again|now|still|also|since|already|even"
-    r"|subsequent(?:ly)?|(?:in addition|additional(?:ly)?|however|otherwise|overall),?)(?: |$)",
+    r"|subsequent(?:ly)?|eventual(?:ly)?|finally|(?:in addition|additional(?:ly)?|however|otherwise|overall),?)(?: |$)",
     re.IGNORECASE,
 )
 _IS_SEEN = re.compile(
-    rf" (?:(?:(?:is|are|was|were|can be|remains?) )?(?:{SEEN})|persists?|remains?)(?=$| (?:in|at|on|within|over|along"
-    r"|throughout|bilaterally)\b)",
+    rf" (?:(?:(?:is|are|was|were|(?:can|could) be|(?:has|have) been|remains?) )?(?:{SEEN}|shown|found|documented)"
+    r"|(?:(?:has|have) )?occurred|persists?|remains?)(?=$| (?:in|at|on|within|over|along|throughout|bilaterally)\b)",
     re.IGNORECASE,
 )
 _LEANS_ON_ANOTHER = re.compile(r"^(?:adjacent|associated|accompanying|underlying|superimposed) ")

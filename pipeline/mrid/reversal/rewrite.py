@@ -11,20 +11,26 @@ from functools import lru_cache
 
 from mrid.reversal.clauses import SIZE
 from mrid.reversal.cues import CACHED_CLAUSES, Cue, Scale, find_cues
+from mrid.reversal.framing import ON_THIS_FILM
 from mrid.reversal.phrases import Name, Unsure, read_name, read_place, without_one_sided_words
 from mrid.reversal.vocabulary import DEVICE, DISEASE, tag
 
 _DEGREE = (
     r"(?:(?:very|(?:slight|minimal|mild|moderate|marked|substantial|significant|considerab|dramatical|marginal|great"
-    r"|noticeab|appreciab|gradual|slow|rapid|steadi|progressive|clear|definite|probab|possib|like)ly|much|somewhat"
+    r"|noticeab|appreciab|gradual|slow|rapid|steadi|progressive|clear|definite|probab|possib|like"
+    r"|obvious|remarkab|notab|continuous|quick|drastical|striking|distinct)ly|much|somewhat"
     r"|perhaps|a (?:little|bit)|(?:(?:grossly|essentially) )?(?:stable|unchanged|similar) (?:to|or))(?: |$))*"
 )
 _WHOLLY = r"(?:(?:complete(?:ly)?|entirely|fully?|essentially|virtually|total(?:ly)?|interval|interim|x{4})(?: |$))*"
 _AMOUNT = (
     rf"(?:(?:{SIZE}|some|very|considerable|dramatic|remarkable|noticeable|definite|gradual|rapid|slow|progressive"
+    r"|steady|obvious|notable|continuous|quick|drastic|striking|distinct|clear|evident|major"
     r"|interval|interim|radiologic(?:al)?|radiographic) )*"
 )
-_MEASURE = r"(?:size|extent|severity|number|density|volume|prominence|conspicuity|caliber|width|opacity|appearance)"
+_MEASURE = (
+    r"(?:size|extent|severity|number|density|volume|prominence|conspicuity|caliber|width|opacity|appearance|intensity"
+    r"|thickness)"
+)
 _RESPECT = rf"in (?:both )?{_MEASURE}(?:(?:,|,? and) (?:in )?{_MEASURE})*"
 THERE_IS = (
     r"(?:there(?:'s| is| are| was| were| has| have| had)(?: been)? (?:evidence of )?|note is made of |evidence of "
@@ -50,7 +56,7 @@ _AFTER_PREDICATE = _frame(
     r"(?:x{4}$)?(?P<place>.*)"
 )
 _BEFORE_ADJECTIVE = _frame(
-    rf"{THERE_IS}(?:an? |some )?(?P<name>(?:(?!the |of |in )[\w-]+ )*?)(?P<degree>{_DEGREE}){_WHOLLY}"
+    rf"{THERE_IS}(?:an? |some |(?P<the>the ))?(?P<name>(?:(?!the |of |in )[\w-]+ )*?)(?P<degree>{_DEGREE}){_WHOLLY}"
 )
 _PRONOUN = _frame(r"(?:it|this|they|these)?")
 
@@ -63,7 +69,7 @@ _OPPOSITES = {
     (Scale.STATE, False): {"noun": "worsening", "ed": "worsened", "ing": "worsening", "er": "worse"},
 }
 _COMPARATIVE = _frame(r"(?:more|less)\b.*|\w+er|worse")
-_LEVEL = ("increased", "decreased", "reduced", "diminished")  # These may compare with what is normal.
+LEVEL = ("increased", "decreased", "reduced", "diminished")  # These may compare with what is normal.
 _GROWTH = _frame(r"enlarg\w+|grow\w+|shr[iu]nk\w*")
 _LASTING = _frame(r"fracture|deformit|wedging|scar|fibrosis|calcification|granuloma|hernia")
 _ONE_PLACE = _frame(r"(?:pleural |pulmonary )?(?:effusion|pneumothorax|consolidation|pneumonia|edema)")
@@ -71,8 +77,9 @@ _DEVICE_COURSE = _frame(r" (?:ends?|ending|terminat\w+|project\w+|is|has been|in
 _CONTINUES = _frame(r"\bcontinues? to (increas|decreas|improv|worsen|progress|enlarg)e?\b")
 _SAID_TWICE = _frame(
     r"(?<=decrease)/improvement|(?<=improvement)/decrease|(?<=increase)/worsening"
-    r"|\bprogressive (?=increas|decreas|improv|worse|deteriorat|clearing|enlargement)"
+    r"|\bprogressive (?=increas|decreas|improv|worse|deteriorat|clearing|enlargement|reduction|regression|\w+sorption)"
 )
+_MEASURE_FIRST = _frame(r"\b(size|density) (increase|decrease|reduction) (?:of|in)\b")
 _ALSO_ARRIVED = _frame(r"^(.*\bnew .+?) (?:has|have) (?:appeared|developed)\b")
 
 
@@ -84,12 +91,14 @@ def flip(clause: str, dated: bool, subject: str | None) -> str:
     """
     text = _CONTINUES.sub(r"is \1ing", _SAID_TWICE.sub("", _ALSO_ARRIVED.sub(r"\1", clause)))
     text = re.sub(r"^there (?:is|are) no longer (?:any |evidence of )?", "resolved ", text, flags=re.IGNORECASE)
+    text = _MEASURE_FIRST.sub(lambda match: f"{match[2]} in {match[1].lower()} of", text)
     cues = find_cues(text, compared=True)
     if len(cues) != 1 or cues[0].words in ("newly", "no longer"):
         raise Unsure
     [cue] = cues
     before = f"{without_one_sided_words(text[: cue.start])} ".lstrip()
-    after = without_one_sided_words(text[cue.end :])
+    # "Larger on the radiograph" may compare it with a CT.
+    after = without_one_sided_words(text[cue.end :] if _form(cue) == "er" else ON_THIS_FILM.sub("", text[cue.end :]))
     for frame in (_as_noun, _as_predicate):
         with suppress(Unsure):
             return frame(before, cue, after, dated, subject)
@@ -168,6 +177,8 @@ def _as_adjective(before: str, cue: Cue, after: str, dated: bool) -> str:
     said, degree = opening["name"] + after, opening["degree"].lower()
     if form == "noun" or cue.words.startswith("no longer") or re.search("[fq]", tag(opening["name"])[1]):
         raise Unsure
+    if opening["the"] and (form != "ing" or opening["name"]):
+        raise Unsure  # "The enlarging nodule" tells of a change, and "the increased opacity" only points.
     if cue.scale is Scale.PRESENCE:
         if degree:
             raise Unsure
@@ -224,7 +235,7 @@ def _implied_respect(cue: Cue, name: Name) -> str:
 
 def _may_describe_one_film(cue: Cue, name: Name, place: str) -> bool:
     """Whether the cue may mean "than normal" (increased opacity) or "than elsewhere" (worse at the base)."""
-    if cue.words in _LEVEL:
+    if cue.words in LEVEL:
         lesser_opacity = not cue.rising and name.head.startswith("opaci")
         return not (DISEASE.fullmatch(name.head) or lesser_opacity or name.text.startswith("size of"))
     return _form(cue) == "er" and bool(place) and (name.plural or not _ONE_PLACE.fullmatch(name.text))

@@ -3,28 +3,45 @@
 import re
 from contextlib import suppress
 
+from mrid.reversal.caseless import Caseless
 from mrid.reversal.clauses import ADVICE, INTERPRETATION, SIZE, VERB, Clause, Kind
 from mrid.reversal.cues import NEGATION, STABLE, Scale, has_cue_word, words
 from mrid.reversal.decompose import INTERPRETS, antecedents, temporal_clauses
+from mrid.reversal.framing import FILM_SHOWS, MOMENT
 from mrid.reversal.inversion import Inversion
 from mrid.reversal.phrases import Unsure, read_name, without_one_sided_words
-from mrid.reversal.rewrite import THERE_IS, flip
+from mrid.reversal.rewrite import LEVEL, THERE_IS, flip
 
 _ASSERTS = re.compile(
     r"|[,;]? ?(?:and )?(?:(?:and|but|(?:associated |along |now )?with|while|whereas|as well as|(?:al)?though|however,?"
-    r"|which|showing|causing|resulting in) )?",
+    r"|which|showing|causing|resulting in|leading to|accompanied by) )?",
     re.IGNORECASE,
 )
+_CONSEQUENCE = words("causing|resulting in|leading to|accompanied by")
 _FINDINGS_SUGGEST = re.compile(rf"(?:findings|signs){INTERPRETS.pattern}", re.IGNORECASE)
 _RELATES = re.compile(r"(?:,|;|,? (?:and|but|which|though|although|with)) ")
 _OF_TIME = words(rf"{STABLE.pattern}|new|improv\w+|worsen\w+|resol\w+|persist\w+|residual|continue\w*|again|today")
 # The change may not be real, or there is a second one that no cue names.
-_UNSAFE = words(
+_UNSAFE = Caseless.words(
     r"techni\w+|position(?:ing|al)|projectional|rotat\w+|arti?e?fact\w*|differences?|overlying soft|magnifi\w+"
     r"|exaggerat(?:es?|ed|ing)|accentuat\w+|whether|unclear|if at all|history of"
+    r"|initially|at first|followed by|and then"
+    rf"|^(?:the |an? )?(?:prior|previous|earlier) (?:\w+ )?{FILM_SHOWS.pattern}\w+"
     r"|bec[ao]me(?! (?:\w+ly )?(?:more|less|\w+er)\b)|normali[sz]ed"
     r"|(?:apparent|seeming)ly|(?:because of|(?:due|related|secondary) to"
     r"|reflect\w*) (?:the )?(?:low|lower|poor|shallow)"
+)
+_LATER_FILM = re.compile(
+    r"\b(?:hours?|h|days?|weeks?|months?) (?:later|after)"
+    rf"|\b(?:follow-? ?up|repeat|serial|subsequent) (?:[\w-]+ ){{0,2}}{FILM_SHOWS.pattern}",
+    re.IGNORECASE,
+)
+_FIRST_FILM = words(r"day (?:0|1|one)|first day|(?:at|on) (?:admission|presentation)|^(?:the )?(?:initial|admission)")
+_SIDE = words("right|left|bilateral(?:ly)?|both|bibasilar|bibasal")
+_ONLY_PLACE = re.compile(
+    r"(?:(?:in|on|at|the|both|right|left|upper|mid|middle|lower|lungs?|lobes?|zones?|bases?|sides?"
+    r"|bilateral(?:ly)?) ?)+",
+    re.IGNORECASE,
 )
 _GOVERNS = words(rf"{NEGATION.pattern}|{ADVICE.pattern}|{INTERPRETATION}|differential|includ\w+|out|exclu\w+|concern")
 _DESCRIBED = re.compile(
@@ -42,12 +59,13 @@ _FROM_TO = re.compile(
 )
 _PARTLY = r"partial(?:ly)?|subtotal|incomplete(?:ly)?|(?:near(?:ly)?|almost)(?:[- ](?:complete|entire|total)(?:ly)?)?"
 _PARTLY_GONE = re.compile(
-    rf"\b(?:{_PARTLY}|largely|mostly|(?:substantial|marked|significant|slight)(?:ly)?|some(?:what)?|further|continued)"
-    r"(?P<interval> interval)? (?:(?P<noun>resolution|(?<=complete )clearing)|resolved|cleared|disappeared)\b",
+    rf"\b(?:{_PARTLY}|largely|mostly|(?:substantial|marked|significant|slight)(?:ly)?|some(?:what)?|further|continued"
+    r"|progressive|ongoing|gradual)(?P<interval> interval)?"
+    r" (?:(?P<noun>resolution|(?<=complete )clearing)|resolved|cleared|disappeared)\b",
     re.IGNORECASE,
 )
 _PARTLY_BETTER = re.compile(
-    rf"\b(?:{_PARTLY}) (?=(?:interval )?(?:regress|improv|clearing|decreas|(?:ab|re)sorbed))", re.IGNORECASE
+    rf"\b(?:{_PARTLY}) (?=(?:interval )?(?:regress|improv|clearing|decreas|(?:ab|re)sor[bp]))", re.IGNORECASE
 )
 
 
@@ -61,15 +79,20 @@ def invert(sentence: str) -> Inversion:
 
 def _invert(sentence: str) -> str:
     clauses, compared = temporal_clauses(_partial_as_graded(_FROM_TO.sub("", sentence)))
-    if "?" in sentence or _UNSAFE.search(sentence) or not any(one.kind is Kind.DIRECTIONAL for one in clauses):
+    changes = [one for one in clauses if one.kind is Kind.DIRECTIONAL]
+    if "?" in sentence or _UNSAFE.occurs_in(sentence) or not changes:
         raise Unsure
+    if len(changes) > 1 and len(list(MOMENT.finditer(sentence))) > 1:
+        raise Unsure  # "Worse on day 3 and better on day 9" takes three films.
     sentences = []
     for index, clause in enumerate(clauses):
         if clause.kind is Kind.DIRECTIONAL:
-            if index and _may_be_governed(clause, clauses[index - 1]):
+            if (index and _may_be_governed(clause, clauses[index - 1])) or _loses_side(clause, clauses, sentence):
                 raise Unsure
+            if not compared and clause.cues[0].words in LEVEL and _FIRST_FILM.search(sentence):
+                raise Unsure  # With nothing before it, "increased" means more than normal.
             others = " ".join(other.text for other in clauses if other is not clause)
-            dated = compared or _OF_TIME.search(others) is not None
+            dated = compared or _OF_TIME.search(others) is not None or _dated_by_film(clause, sentence)
             sentences.append(_flip(clause, dated, _subject(clauses[:index], clause)))
         elif _is_plainly_unchanged(clause):
             sentences.append(clause.text)
@@ -85,6 +108,24 @@ def _may_be_governed(clause: Clause, previous: Clause) -> bool:
     return bool(is_item and led and _GOVERNS.search(previous.joint + previous.text))
 
 
+def _loses_side(clause: Clause, clauses: list[Clause], sentence: str) -> bool:
+    """Whether a side that stands apart, as in "new opacity with volume loss, bilaterally", may be this clause's."""
+    if _SIDE.search(clause.text) or not _SIDE.search(sentence):
+        return False
+    apart = [one.text for one in clauses if one.kind is Kind.STATIC] + re.split("[,:] ", sentence.rstrip(". "))
+    return any(_SIDE.search(text) and _ONLY_PLACE.fullmatch(text) for text in apart)
+
+
+def _dated_by_film(clause: Clause, sentence: str) -> bool:
+    """A later film's "increased opacity" is a change, and any film's "improvement" is not the patient's."""
+    cue = clause.cues[0]
+    if cue.words in LEVEL:
+        # After the cue, a later film may be one that is only advised.
+        return " over time" in sentence or _LATER_FILM.search(sentence.lower().partition(cue.words)[0]) is not None
+    shown = FILM_SHOWS.search(sentence) if cue.scale is Scale.STATE and cue.end == len(clause.text) else None
+    return bool(shown and cue.words not in ("better", "worse") and sentence.startswith(clause.text, shown.end()))
+
+
 def _partial_as_graded(sentence: str) -> str:
     """What has "nearly resolved" is on both films, so it has improved and not gone."""
     graded = _PARTLY_GONE.sub(
@@ -96,6 +137,8 @@ def _partial_as_graded(sentence: str) -> str:
 def _flip(clause: Clause, dated: bool, subject: str | None) -> str:
     # In "consolidation with cavitation has developed", the subject begins before the clause does.
     if clause.joint.endswith("with ") and VERB.search(clause.text):
+        raise Unsure
+    if _CONSEQUENCE.search(clause.joint) and (VERB.search(clause.text) or clause.text.endswith("ed")):
         raise Unsure
     guess = _FINDINGS_SUGGEST.match(clause.text)
     if _ASSERTS.fullmatch(clause.joint) and not guess:

@@ -17,13 +17,13 @@ _ZONE = words(r"upper|middle|mid|lower|apical|apex|bas(?:e|es|al|ilar)|retrocard
 _ORGAN = words(r"heart|cardiac|mediastin\w+|hil(?:um|a|ar)|aeration|volumes?|pericardial")
 _LUNG = words("lungs?|^the (?:right|left)")
 _PARTLY = re.compile(
-    r"\b(?:partial|near|almost|largely|mostly|substantial|marked|significant|some|slight|incomplete|further|continued)"
-    r"[\w-]* (?:(?:complete|entire|total|interval)\w* )*$",
+    r"\b(?:partial|near|almost|largely|mostly|substantial|marked|significant|some|slight|incomplete|further|continued"
+    r"|progressive|ongoing|gradual(?!ly))[\w-]* (?:(?:complete|entire|total|interval)\w* )*$",
     re.IGNORECASE,
 )
 _OTHER_FILM = words(r"now|currently|measur\w+|after|following|status post|residual|persist\w+")
 _SIZED = words(
-    rf"(?<!more )(?<!less )(?:{SIZE})(?! (?:interval |overall |radiological )*"
+    rf"(?<!more )(?<!less )(?:{SIZE})(?! (?:interval |overall |radiologic(?:al)? |radiographic )*"
     r"(?:increas|decreas|improvement|worsening|\w+ion of|\w+ion in|\w+gression))"
 )
 _DOUBT = words(r"possibl[ey]|probabl[ey]|questionabl[ey]|perhaps|may|might|could|likely|suspected|equivocal")

@@ -9,7 +9,8 @@ from mrid.reversal.cues import CACHED_CLAUSES, words
 # Never normal, so "increased effusion" can only mean more than before.
 DISEASE = words(
     r"effusions?|o?edema|\w*thora(?:x|ces)(?<!hemithorax)(?<!hemithoraces)(?<!\bthorax)|pneumo(?:nias?|nitis|\w+um)"
-    r"|bronchopneumonia|consolidations?|atelectas[ie]s|infiltrat(?:es?|ions?)|nodules?|mass(?:es)?|lesions?|disease"
+    r"|bronchopneumonia|consolidations?|(?:atel|dystel)ectas[ie]s"
+    r"|infiltrat(?:es?|ions?)|nodules?|mass(?:es)?|lesions?|disease"
     r"|congestion|cardiomegaly|fractures?|collapse|fluid|emphysema|collections?|cavit(?:y|ies|ation)|\w*adenopathy"
     r"|infection|aspiration|failure|overload|CHF|fibrosis|scar(?:s|ring)?|hernia|shift|h(?:a?)emorrhage|ha?ematoma"
     r"|metastas[ie]s|ARDS|abscess(?:es)?|empyema|contusions?|tumou?rs?|neoplasm|malignancy"
@@ -25,6 +26,7 @@ _APPEARANCE = (
     r"|reticulations?|attenuation|involvement|\w*scoliosis|kyphosis|calcifications?|deviation|crowding|obscuration"
     r"|indistinctness|redistribution|cephalization|plethora|hyp(?:er|o)(?:inflation|expansion)|GGOs?|ectasia"
     r"|flattening|displacement|irregularity|eventration|osteophytes?|callus|sclerosis|loculations?|streaks|stranding"
+    r"|condensations?|exudat(?:es?|ions?)"
 )
 ABNORMALITY = words(f"{DISEASE.pattern}|{_APPEARANCE}")
 DEVICE = words(r"tubes?|lines?|catheters?|PICC|pacemaker|pacer|drains?|stents?|devices?|port|ICD|AICD|leads?|wires?")
@@ -53,6 +55,7 @@ _MODIFIER = (
     r"|adjacent|associated|accompanying|underlying|superimposed|predominant(?:ly)?|primarily|mainly|dual|single"
     r"|bony|multilevel|(?:right|left)ward|enlarged|dilated|elevated|increased|diffusely|thin|thick|walled|strandy"
     r"|surrounding|indistinct|necrotizing|organizing|cavitating|subacute|lucent|opaque|overt|frank|widened"
+    r"|imaging|x-?ray|CXR|exudative|multi|bi"
     r"|first|second|third|fourth|fifth|sixth|seventh|eighth|ninth|tenth|\d\d?(?:st|nd|rd|th)|IJ|NG|ET|\w*cardiac|\w+oid"
     # Anatomy's adjectives are too many to list. The exceptions speak of time, doubt or another finding.
     r"|(?!(?:norm|clinic|technic|initi|fin|origin|parti|tot|subtot|equivoc|potenti|artifactu|usu|interv|remov|gradu"
@@ -63,7 +66,8 @@ _MODIFIER = (
 _CLASSES = {
     "a": r"the|an?|some",
     "c": r"and|or|,",
-    "p": r"of|in|at|on|within|along|over|overlying|involving|affecting|throughout|near|around|under|beneath|below|above"
+    "p": r"(?:especially|particularly|predominantly|mainly|mostly) (?:in|at|on)"
+    r"|of|in|at|on|within|along|over|overlying|involving|affecting|throughout|near|around|under|beneath|below|above"
     r"|behind|across|(?:projecting|projected) over|(?:located|centered) in|(?:adjacent|lateral|medial) to",
     "b": r"(?:bilateral|lateral|medial|\w+erior|peripheral|central)ly|with (?:an )?air bronchograms?",
     "s": rf"(?:(?:very|relatively|moderately) )?(?:{SIZE})(?:[- ](?:(?:to|and)[- ])?(?:{SIZE}))?(?:[- ]sized?)?"
