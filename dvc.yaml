@@ -3,7 +3,7 @@ stages:
   code:
     cmd: python -m stages code
     always_changed: true
-    # data/settings has the blocks that params.yaml may leave out, which DVC refuses under `params`.
+    # data/settings has the values that params.yaml may leave out, which DVC refuses under `params`.
     outs: [data/code, data/settings]
 
   phantom:
@@ -56,6 +56,17 @@ stages:
     outs: [data/pairs.parquet]
     metrics:
       - reports/cohort.json: {cache: false}
+
+  build_timeline:
+    cmd: python -m stages build_timeline
+    deps:
+      - data/code/build_timeline
+      - data/settings/reads_background.json
+      - data/source/reports
+      - data/source/studies
+      - data/reports.parquet
+      - data/images
+    outs: [data/timeline.parquet]
 
   build_labels:
     cmd: python -m stages build_labels
@@ -138,6 +149,7 @@ stages:
       - models/initial
       - data/pairs.parquet
       - data/reports.parquet
+      - data/timeline.parquet
       - data/reversed.parquet
       - data/masking.parquet
       - data/images
@@ -154,6 +166,7 @@ stages:
       - models/stage1
       - data/pairs.parquet
       - data/reports.parquet
+      - data/timeline.parquet
       - data/reversed.parquet
       - data/masking.parquet
       - data/images
@@ -170,6 +183,7 @@ stages:
       - models/stage2
       - data/pairs.parquet
       - data/reports.parquet
+      - data/timeline.parquet
       - data/reversed.parquet
       - data/masking.parquet
       - data/images
@@ -186,6 +200,7 @@ stages:
       - models/stage3
       - data/pairs.parquet
       - data/reports.parquet
+      - data/timeline.parquet
       - data/reversed.parquet
       - data/masking.parquet
       - data/images
@@ -197,19 +212,33 @@ stages:
 
   finetune:
     cmd: python -m stages finetune
-    deps: [data/code/finetune, models/stage4, data/labels.parquet, data/images, data/features]
-    params: [seed, features, train, finetune]
+    deps: [data/code/finetune, models/stage4, data/labels.parquet, data/timeline.parquet, data/images, data/features]
+    params: [seed, features, train, objectives, finetune]
     outs: [models/classifiers]
 
   generate:
     cmd: python -m stages generate
-    deps: [data/code/generate, models/stage4, data/pairs.parquet, data/reports.parquet, data/images, data/published]
+    deps:
+      - data/code/generate
+      - models/stage4
+      - data/pairs.parquet
+      - data/reports.parquet
+      - data/timeline.parquet
+      - data/images
+      - data/published
     params: [generate, evaluate.split]
     outs: [data/predictions.parquet, data/controls.parquet, data/published_predictions.parquet]
 
   classify:
     cmd: python -m stages classify
-    deps: [data/code/classify, models/stage4, models/classifiers, data/labels.parquet, data/source/labels, data/images]
+    deps:
+      - data/code/classify
+      - models/stage4
+      - models/classifiers
+      - data/labels.parquet
+      - data/timeline.parquet
+      - data/source/labels
+      - data/images
     params: [generate.batch_size, evaluate.split]
     outs: [data/progression.parquet, data/similarity.parquet]
 

@@ -20,6 +20,7 @@ from mrid.training.loop import Trainer
 from mrid.training.optimiser import count_steps
 from mrid.training.samples import forward_samples, reversed_samples
 from stages._films import open_films
+from stages._timeline import open_timeline
 
 
 def open_model(folder: Path, params: Params, world: World) -> tuple[Bundle, FilmSource]:
@@ -36,14 +37,14 @@ def train_stage(name: str, start: Path, params: Params) -> None:
     """Run one stage of the curriculum on the weights in `start`."""
     stage: StageParams = getattr(params, name)
     world = join_world(params.runtime.device)
-    pairs, reports = read_studies()
+    bundle, films = open_model(start, params, world)
+    (pairs, reports), timeline = read_studies(), open_timeline(bundle)
     training, validation = (
-        forward_samples(pairs, reports, split, params.train.single_studies) for split in ("train", "val")
+        forward_samples(pairs, reports, split, params.train.single_studies, timeline) for split in ("train", "val")
     )
     if stage.reversed:
-        training += reversed_samples(pairs, pd.read_parquet(paths.REVERSED))
+        training += reversed_samples(pairs, pd.read_parquet(paths.REVERSED), timeline)
 
-    bundle, films = open_model(start, params, world)
     masker = WordMasker(pd.read_parquet(paths.MASKING))
     task = CurriculumStage(bundle, films, masker, training, validation, stage, params.train, params.objectives, world)
     if world.is_first:

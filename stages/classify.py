@@ -12,18 +12,23 @@ from mrid.model.world import join_world
 from mrid.params.model import GenerateParams
 from mrid.params.schema import Params
 from mrid.project import paths
+from stages._timeline import open_timeline
 
 
 def main(params: Params) -> None:
     world, split = join_world(params.runtime.device), params.evaluate.split
-    folders = {"zero_shot": paths.TRAINED_MODEL} | {f.name: f for f in sorted(paths.CLASSIFIERS.glob("*/"))}
     how = GenerateParams(batch_size=params.generate.batch_size)
-    predictors = {setting: Predictor(Bundle.load(folder), world.device, how) for setting, folder in folders.items()}
-    runner = PairRunner(predictors["zero_shot"], ImageStore(paths.IMAGES).read, world)
+    zero_shot = Predictor(Bundle.load(paths.TRAINED_MODEL), world.device, how)
+    predictors = {"zero_shot": zero_shot} | {
+        folder.name: Predictor(Bundle.load(folder), world.device, how, zero_shot.encoder)
+        for folder in sorted(paths.CLASSIFIERS.glob("*/"))
+    }
+    runner = PairRunner(zero_shot, ImageStore(paths.IMAGES).read, world)
     labels = pd.read_parquet(paths.LABELS)
-    progression = classify_labels(runner, predictors, labels[labels["split"] == split])
+    timeline = open_timeline(zero_shot.bundle)
+    progression = classify_labels(runner, predictors, labels[labels["split"] == split], timeline)
     if world.is_first:
         write_table(paths.PROGRESSION, progression)
         # MS-CXR-T is a test set and nothing else.
         sentences = pd.read_parquet(paths.SOURCE / "labels/sentences.parquet").iloc[: None if split == "test" else 0]
-        write_table(paths.SIMILARITY, compare_sentences(predictors["zero_shot"], sentences))
+        write_table(paths.SIMILARITY, compare_sentences(zero_shot, sentences))

@@ -11,6 +11,7 @@ from mrid.training.checkpoint import Checkpoint
 from mrid.training.finetuning import ProgressionTask, share_of_patients
 from mrid.training.loop import Trainer
 from mrid.training.optimiser import count_steps
+from stages._timeline import open_timeline
 from stages._training import open_model
 
 
@@ -29,7 +30,8 @@ def main(params: Params) -> None:
     with resume_folder("finetune", params, world) as folder:
         for setting, chosen in settings.items():
             bundle, films = open_model(paths.TRAINED_MODEL, params, world)
-            task = ProgressionTask(bundle, films, chosen, train.accumulation, world)
+            timeline, dropout = open_timeline(bundle), params.objectives.background_dropout
+            task = ProgressionTask(bundle, films, chosen, train.accumulation, world, timeline, dropout)
             steps = count_steps(finetune, task.samples, train.batch_size)
             checkpoint = Checkpoint(folder / f"{setting}.pt", params.runtime.checkpoint_seconds)
             Trainer(setting, task, train, world, params.seed).fit(steps, checkpoint)

@@ -13,16 +13,20 @@ from mrid.model.world import join_world
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.training.samples import split_texts
+from stages._timeline import open_timeline
 
 
 def main(params: Params) -> None:
     world = join_world(params.runtime.device)
     predictor = Predictor(Bundle.load(paths.TRAINED_MODEL), world.device, params.generate)
     studies = split_texts(pd.read_parquet(paths.PAIRS), pd.read_parquet(paths.REPORTS), params.evaluate.split)
-    predictions, controls = generate_reports(PairRunner(predictor, ImageStore(paths.IMAGES).read, world), studies)
+    runner, timeline = PairRunner(predictor, ImageStore(paths.IMAGES).read, world), open_timeline(predictor.bundle)
+    predictions, controls = generate_reports(runner, studies, timeline)
 
     published, written = pd.read_parquet(paths.PUBLISHED / "cohorts.parquet"), []
     if len(published):
+        if timeline and world.is_first:
+            say("The published cohorts are defined by their films alone, so they get no history or context.")
         runner = PairRunner(predictor, ImageStore(paths.PUBLISHED / "images").read, world)
         written = runner.write_reports(as_pairs(published["image_id"], published["prior_image_id"]))
     if world.is_first:

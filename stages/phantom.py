@@ -17,5 +17,6 @@ def main(params: Params) -> None:
     if params.data.path != PHANTOM:
         (paths.PHANTOM / "NOT_DRAWN.txt").write_text("No phantom was drawn: data.path names other data.\n")
         return
-    films = write_phantom(paths.PHANTOM, params.phantom.patients, params.phantom.seed, params.runtime.workers)
-    say(f"Drew {films:,} films of {params.phantom.patients:,} phantom patients.")
+    phantom = params.phantom
+    films = write_phantom(paths.PHANTOM, phantom.patients, phantom.seed, params.runtime.workers, phantom.timed)
+    say(f"Drew {films:,} films of {phantom.patients:,} phantom patients.")

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from mrid.model.background import Background
 from mrid.model.building import build_network
 from mrid.model.bundle import Bundle
 from mrid.model.image_encoder import ImageEncoder
@@ -32,6 +33,15 @@ TEXTS = [
     "Pleural effusion is stable.",
 ]
 SAMPLES = [Sample(f"film{row}", None if row in (5, 7) else f"prior{row}", text) for row, text in enumerate(TEXTS)]
+EVERYTHING = {"priors": 3, "intervals": True, "prior_report": True, "indication": True, "context_tokens": 5}
+INFORMED = [
+    sample._replace(
+        background=Background(row + 1.0, (("a", 20.0), ("b", 90.0))[: row % 3], TEXTS[row - 1], "Pneumonia")
+    )
+    if sample.prior_image_id
+    else sample
+    for row, sample in enumerate(SAMPLES)
+]
 ALL_FIVE = StageParams(mrm=1, midm=0.5, irc=1, irm=1, rg=0.5)
 ALONE = World(torch.device("cpu"))
 

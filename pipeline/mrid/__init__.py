@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from mrid.inference.explanation import Explanation
     from mrid.inference.figure import save_figure
     from mrid.inference.prediction import Prediction
+    from mrid.inference.priors import Prior
 
-__all__ = ["Explanation", "Model", "MridError", "MridWarning", "Prediction", "load", "save_figure"]
+__all__ = ["Explanation", "Model", "MridError", "MridWarning", "Prediction", "Prior", "load", "save_figure"]
 
 _HOMES = {
     "Explanation": "inference.explanation",
@@ -19,6 +20,7 @@ _HOMES = {
     "MridError": "errors",
     "MridWarning": "inference.cautions",
     "Prediction": "inference.prediction",
+    "Prior": "inference.priors",
     "load": "inference.api",
     "save_figure": "inference.figure",
 }

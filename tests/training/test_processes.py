@@ -8,14 +8,15 @@ import pytest
 import torch
 
 from mrid.model.world import join_world
-from tests.tiny import ALONE, gradients, tiny_trainer
+from tests.tiny import ALONE, EVERYTHING, INFORMED, gradients, tiny_trainer
 
 
 def observe(world):
     seen = {}
     # With batches of two, a process sometimes has no prior, or no negative image to judge.
-    for batch_size, accumulation in ((8, 1), (8, 2), (2, 1)):
-        trainer = tiny_trainer(world=world, batch_size=batch_size, accumulation=accumulation)
+    beyond = {"samples": INFORMED, "model": EVERYTHING, "objectives": {"swapped_negatives": True}}
+    for batch_size, accumulation, options in ((8, 1, {}), (8, 2, {}), (2, 1, {}), (4, 1, beyond)):
+        trainer = tiny_trainer(world=world, batch_size=batch_size, accumulation=accumulation, **options)
         for step in range(4):
             values = trainer.step(trainer.load(step), rate=0)
             del values["midm_target_variance"]  # a diagnostic of each process's own pairs

@@ -17,7 +17,7 @@ from mrid.project import paths
 from mrid.project.settings import differences, with_overrides
 
 INPUTS = "ablation-inputs"
-SHARED_STAGES = ("reverse", "masking_table", "build_labels", "published_cohorts", "encode_images")
+SHARED_STAGES = ("reverse", "masking_table", "build_labels", "build_timeline", "published_cohorts", "encode_images")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The Python API. Images are paths to JPEG, PNG or DICOM files, and are prepared exactly as in training."""
 
 import warnings
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +14,7 @@ from mrid.inference.loading import load_predictor
 from mrid.inference.manifest import DateOrder, predict_studies
 from mrid.inference.prediction import Prediction, Progression, Reading
 from mrid.inference.predictor import Predictor
-
-File = str | PathLike[str]
+from mrid.inference.priors import Date, File, Priors, arrange, unread
 
 
 def load(source: File, *, device: str = "auto", revision: str | None = None) -> "Model":
@@ -30,17 +28,26 @@ class Model:
     def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
 
-    def predict(self, image: File, prior: File | None = None) -> Prediction:
-        """`generate` and, with a prior, `classify`, encoding the films once."""
-        return self._read(image, prior)[0].prediction
+    def predict(
+        self, image: File, prior: Priors = None, *, date: Date | None = None, indication: str | None = None
+    ) -> Prediction:
+        """`generate` and, with a prior, `classify`, encoding the films once.
 
-    def generate(self, image: File, prior: File | None = None) -> str:
+        `prior` is a file, a `Prior` with its date and report, or a list of those. `date` is the current film's.
+        """
+        return self._read(image, prior, date, indication)[0].prediction
+
+    def generate(
+        self, image: File, prior: Priors = None, *, date: Date | None = None, indication: str | None = None
+    ) -> str:
         """The report."""
-        return self._read(image, prior)[0].report
+        return self._read(image, prior, date, indication)[0].report
 
-    def classify(self, image: File, prior: File) -> Progression:
+    def classify(
+        self, image: File, prior: Priors, *, date: Date | None = None, indication: str | None = None
+    ) -> Progression:
         """Finding to direction to probability, supposing that the finding is in either film."""
-        return self._read(image, _needed(prior))[0].progression
+        return self._read(image, _needed(prior), date, indication)[0].progression
 
     def embed(self, image: File, prior: File | None = None) -> np.ndarray:
         """A unit vector for the film or the pair, in the space that it shares with `embed_text`."""
@@ -53,7 +60,7 @@ class Model:
 
     def explain(self, image: File, prior: File) -> Explanation:
         """Heat maps, and the prediction with the pair reversed, occluded, shifted, rotated and brightened."""
-        return explain_pair(*self._read(image, _needed(prior)))
+        return explain_pair(*self._read(image, _needed(prior and Path(prior))))
 
     def predict_manifest(self, manifest: File, *, date_order: DateOrder | None = None) -> pd.DataFrame:
         """One row for each study, predicted with its prior, in batches."""
@@ -62,16 +69,19 @@ class Model:
             warnings.warn(note, MridWarning, stacklevel=2)
         return table
 
-    def _read(self, image: File, prior: File | None) -> tuple[Reading, list[str]]:
-        files = Path(image), None if prior is None else Path(prior)
-        reading = Reading.of_files(self._predictor, *files)
-        cautions = find_cautions(self._predictor.bundle.record, *files)
+    def _read(
+        self, image: File, prior: Priors, date: Date | None = None, indication: str | None = None
+    ) -> tuple[Reading, list[str]]:
+        predictor, (priors, background) = self._predictor, arrange(prior, date, indication)
+        files = Path(image), next(iter(priors), None)
+        reading = Reading.of_files(predictor, *files, background)
+        cautions = find_cautions(predictor.bundle.record, *files) + unread(background, predictor.network.config)
         for caution in cautions:
             warnings.warn(caution, MridWarning, stacklevel=3)
         return reading, cautions
 
 
-def _needed(prior: File | None) -> File:
-    if prior is None:
+def _needed(prior: Priors) -> Priors:
+    if not prior:
         raise MridError("A change needs two films. Give the prior as well, or use `generate` for a single film.")
     return prior

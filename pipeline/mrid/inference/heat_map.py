@@ -39,7 +39,7 @@ def integrated_gradients(reading: Reading) -> np.ndarray:
     network, tokenizer = predictor.network, predictor.tokenizer
     steps = torch.arange(INTEGRATION_STEPS, device=predictor.device)
     priors = torch.lerp(current, prior, (steps[:, None, None] + 0.5) / len(steps)).requires_grad_()  # [K, N, F]
-    visual = network.see(Films(current.expand_as(priors), priors, steps)).tokens
+    visual = network.with_context(network.see(Films(current.expand_as(priors), priors, steps)).tokens)
 
     pieces = tokenizer.encode(reading.report, network.config.max_tokens).ids
     written = to_device(Texts.of([[tokenizer.start, *pieces]] * len(steps)), predictor.device)
@@ -65,7 +65,9 @@ def pixel_gradients(reading: Reading) -> np.ndarray:
     features = predictor.encoder(priors)
     visual = predictor.network.see(Films(reading.features[0].expand_as(features), features, steps)).tokens
 
-    improving, _, worsening = predictor.prompts(predictor.network.text, visual).unbind(dim=2)
+    improving, _, worsening = predictor.prompts(predictor.network.text, predictor.network.with_context(visual)).unbind(
+        dim=2
+    )
     leaning = features.new_tensor([row["worsening"] - row["improving"] for row in reading.progression.values()])
     (gradients,) = torch.autograd.grad(((worsening - improving) * leaning).sum(), priors)
     cells = functional.adaptive_avg_pool2d((gradients.mean(dim=0) * (prior - current))[None], CELLS_PER_SIDE)

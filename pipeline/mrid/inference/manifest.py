@@ -1,4 +1,4 @@
-"""Every study of a manifest, predicted with the prior that training would have given it."""
+"""Every study of a manifest, predicted with the prior and the background that training would have given it."""
 
 from collections import Counter
 from pathlib import Path
@@ -14,11 +14,14 @@ from mrid.inference.cautions import find_cautions
 from mrid.inference.pair_runner import PairRunner
 from mrid.inference.predictor import Predictor
 from mrid.inference.tables import as_pairs
+from mrid.inference.timeline import Timeline
 from mrid.model.world import World
 from mrid.params.data import DataParams
+from mrid.sources.indications import with_indications
 from mrid.sources.manifest import read_manifest
-from mrid.sources.pairs import build_pairs
+from mrid.sources.pairs import build_pairs, build_timeline
 from mrid.sources.problems import some
+from mrid.sources.reports import parse_reports
 from mrid.sources.tables import FRONTAL_VIEWS
 from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
 
@@ -45,12 +48,13 @@ def predict_studies(
         raise MridError(" ".join([f"{manifest.name} has no study to predict.", *notes]))
 
     pairs = as_pairs(studies["image_id"], studies["prior_image_id"])
+    texts = with_indications(source.reports, parse_reports(source.reports))
+    timeline = Timeline(build_timeline(images, films.readable, texts), predictor.network.config)
     answers = PairRunner(predictor, films.read, World(predictor.device)).map(
-        lambda current, priors: zip(
-            predictor.write(visual := predictor.see(current, priors)), predictor.classify(visual), strict=True
-        ),
+        lambda seen: zip(predictor.write(visual := seen(predictor)), predictor.classify(visual), strict=True),
         pairs,
         "Predicting",
+        [timeline.background(*pair) for pair in pairs],
     )
     reports, probabilities = zip(*answers, strict=True)
     cautions = [find_cautions(predictor.bundle.record, root / now, root / old if old else None) for now, old in pairs]

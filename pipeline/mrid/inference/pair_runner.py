@@ -10,9 +10,12 @@ from torch import Tensor
 
 from mrid.images.store import Pair
 from mrid.inference.predictor import Predictor
+from mrid.model.background import NOTHING_KNOWN, Background
 from mrid.model.world import World
 
 Result = TypeVar("Result")
+# Gives a batch's tokens as this predictor sees them. Predictors that share a frozen encoder can share a batch.
+Seen = Callable[[Predictor], Tensor]
 
 BATCHES_REMEMBERED = 8
 
@@ -26,30 +29,33 @@ class PairRunner:
 
     def map(
         self,
-        work: Callable[[Sequence[Tensor], Sequence[Tensor | None]], Iterable[Result]],
+        work: Callable[[Seen], Iterable[Result]],
         pairs: Sequence[Pair],
         description: str,
+        backgrounds: Sequence[Background] = (),
     ) -> list[Result]:
-        """`work` turns a batch's current and prior features into one result for each pair."""
+        """`work` turns a batch into one result for each pair."""
 
-        def run(batch: list[Pair]) -> list[Result]:
-            self._encode([image_id for image_id in dict.fromkeys(chain(*batch)) if image_id is not None])
-            priors = [None if prior is None else self._recent[prior] for _, prior in batch]
-            return list(work([self._recent[current] for current, _ in batch], priors))
+        def run(batch: list[tuple[Pair, Background]]) -> list[Result]:
+            films = [film for pair, known in batch for film in (*pair, *dict(known.earlier)) if film is not None]
+            self._encode(list(dict.fromkeys(films)))
+            current = [self._recent[film] for (film, _), _ in batch]
+            priors = [None if prior is None else self._recent[prior] for (_, prior), _ in batch]
+            return list(work(lambda model: model.see(current, priors, [known for _, known in batch], self._recent)))
 
-        distinct, size = list(dict.fromkeys(pairs)), self._predictor.batch_size
+        studies = list(zip(pairs, backgrounds or [NOTHING_KNOWN] * len(pairs), strict=True))
+        distinct, size = list(dict.fromkeys(studies)), self._predictor.batch_size
         batches = [distinct[start : start + size] for start in range(0, len(distinct), size)]
         results = dict(zip(distinct, chain(*self._world.share_out(run, batches, description)), strict=True))
-        return [results[pair] for pair in pairs]
+        return [results[study] for study in studies]
 
-    def write_reports(self, pairs: Sequence[Pair]) -> list[str]:
-        predictor = self._predictor
-        return self.map(lambda current, priors: predictor.write(predictor.see(current, priors)), pairs, "Writing")
+    def write_reports(self, pairs: Sequence[Pair], backgrounds: Sequence[Background] = ()) -> list[str]:
+        return self.map(lambda seen: self._predictor.write(seen(self._predictor)), pairs, "Writing", backgrounds)
 
     def _encode(self, image_ids: list[str]) -> None:
         if new := [image_id for image_id in image_ids if image_id not in self._recent]:
             self._recent.update(zip(new, map(Tensor.clone, self._predictor.encode(self._read(new))), strict=True))
         for image_id in image_ids:
             self._recent.move_to_end(image_id)
-        while len(self._recent) > BATCHES_REMEMBERED * self._predictor.batch_size:
+        while len(self._recent) > max(BATCHES_REMEMBERED * self._predictor.batch_size, len(image_ids)):
             self._recent.popitem(last=False)

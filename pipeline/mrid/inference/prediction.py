@@ -13,6 +13,7 @@ from torch import Tensor
 
 from mrid.images.reader import read_image
 from mrid.inference.predictor import Predictor
+from mrid.model.background import NOTHING_KNOWN, Background
 from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
 
 Progression = dict[str, dict[str, float]]
@@ -31,12 +32,17 @@ class Reading:
     """Each step runs when it is first asked for, and once."""
 
     predictor: Predictor
-    films: np.ndarray  # uint8 [1 or 2, S, S]: the current film, then its prior
+    films: np.ndarray  # uint8 [films, S, S]: the current film, its prior, then the background's earlier ones
+    background: Background = NOTHING_KNOWN
 
     @classmethod
-    def of_files(cls, predictor: Predictor, image: Path, prior: Path | None) -> Self:
+    def of_files(
+        cls, predictor: Predictor, image: Path, prior: Path | None, background: Background = NOTHING_KNOWN
+    ) -> Self:
+        """The `background` names its earlier films by their paths."""
+        files = [image, prior, *(Path(file) for file, _ in background.earlier)]
         size = predictor.bundle.images.size
-        return cls(predictor, np.stack([read_image(path, size) for path in (image, prior) if path]))
+        return cls(predictor, np.stack([read_image(path, size) for path in files if path]), background)
 
     @property
     def has_prior(self) -> bool:
@@ -44,13 +50,15 @@ class Reading:
 
     @cached_property
     def features(self) -> Tensor:
-        """[1 or 2, N, F]"""
+        """[films, N, F]"""
         return self.predictor.encode(self.films)
 
     @cached_property
     def visual(self) -> Tensor:
         """[1, N, D]"""
-        return self.predictor.see([self.features[0]], [self.features[1] if self.has_prior else None])
+        prior = self.features[1] if self.has_prior else None
+        earlier = {name: film for (name, _), film in zip(self.background.earlier, self.features[2:], strict=True)}
+        return self.predictor.see([self.features[0]], [prior], [self.background], earlier)
 
     @cached_property
     def report(self) -> str:

@@ -3,16 +3,20 @@
 Shapes: B studies, N image tokens, F the frozen encoder's width, D width.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from mrid.images.transforms import plain_view
+from mrid.model.background import NOTHING_KNOWN, Background
 from mrid.model.beam_search import Search, beam_search
 from mrid.model.bundle import Bundle
+from mrid.model.context import Context
 from mrid.model.devices import choose_dtype, to_device
+from mrid.model.history import Timing
+from mrid.model.image_encoder import ImageEncoder
 from mrid.model.network import Films
 from mrid.model.packing import Texts
 from mrid.model.progression import ProgressionPrompts
@@ -20,11 +24,14 @@ from mrid.params.model import GenerateParams
 
 
 class Predictor:
-    def __init__(self, bundle: Bundle, device: torch.device, params: GenerateParams) -> None:
+    def __init__(
+        self, bundle: Bundle, device: torch.device, params: GenerateParams, encoder: ImageEncoder | None = None
+    ) -> None:
+        """`encoder` is another predictor's, if their bundles have the same."""
         dtype = choose_dtype(params.precision, device)
         self.bundle, self.device, self.batch_size = bundle, device, params.batch_size
         self.network, self.tokenizer = bundle.network.cast(device, dtype).eval(), bundle.tokenizer
-        self.encoder = bundle.load_image_encoder().cast(device, dtype)
+        self.encoder = encoder or bundle.load_image_encoder().cast(device, dtype)
         self.prompts = ProgressionPrompts(self.tokenizer).to(device)
         self._search = Search(
             start=self.tokenizer.start,
@@ -41,12 +48,27 @@ class Predictor:
         return self.encoder.encode(pixels, np.tile(plain_view(images), (len(pixels), 1)), images.crop)
 
     @torch.no_grad()
-    def see(self, current: Sequence[Tensor], priors: Sequence[Tensor | None]) -> Tensor:
-        """Each study's features [N, F], and its prior's or None, to the tokens [B, N, D] that the decoder reads."""
+    def see(
+        self,
+        current: Sequence[Tensor],
+        priors: Sequence[Tensor | None],
+        backgrounds: Sequence[Background] = (),
+        earlier: Mapping[str, Tensor] | None = None,
+    ) -> Tensor:
+        """Each study's features [N, F], and its prior's or None, to the tokens [B, N, D] that the decoder reads.
+
+        `earlier` has the features of the films that the `backgrounds` name.
+        """
+        config = self.network.config
+        backgrounds = [one.read_by(config) for one in backgrounds] or [NOTHING_KNOWN] * len(current)
         known = {row: prior for row, prior in enumerate(priors) if prior is not None}
-        features = torch.stack([*current, *known.values()])
+        older = [(earlier or {})[film] for row in known for film, _ in backgrounds[row].earlier]
+        features = torch.stack([*current, *known.values(), *older]).split([len(current), len(known), len(older)])
         paired = torch.tensor(list(known), dtype=torch.long, device=self.device)
-        return self.network.see(Films(features[: len(current)], features[len(current) :], paired)).tokens
+        timing = to_device(Timing.of([backgrounds[row] for row in known]), self.device) if known else None
+        tokens = self.network.see(Films(features[0], features[1], paired, features[2], timing)).tokens
+        context = Context.of(backgrounds, self.tokenizer, config.max_tokens)
+        return self.network.with_context(tokens, to_device(context, self.device))
 
     def write(self, visual: Tensor) -> list[str]:
         return [self.tokenizer.decode(ids) for ids in beam_search(self.network.text, visual, self._search)]

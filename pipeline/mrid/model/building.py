@@ -48,6 +48,7 @@ def build_network(
         change_components=change_components,
         norm_epsilon=bert.config.layer_norm_eps if bert else 1e-5,
         dropout=params.dropout,
+        **params.model_dump(include={"priors", "intervals", "prior_report", "indication", "context_tokens"}),
     )
     network = Network(config)
     if bert:

@@ -24,3 +24,17 @@ class NetworkConfig(Block):
     change_components: int = 0
     norm_epsilon: float
     dropout: float
+    # Beyond the paper: see `history.py` and `context.py`.
+    priors: int = 1
+    intervals: bool = False
+    prior_report: bool = False
+    indication: bool = False
+    context_tokens: int = 0
+
+    @property
+    def reads_history(self) -> bool:
+        return self.priors > 1 or self.intervals
+
+    @property
+    def reads_context(self) -> bool:
+        return self.prior_report or self.indication

@@ -10,9 +10,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mrid.model.background import NOTHING_KNOWN
 from mrid.model.config import NetworkConfig
+from mrid.model.context import Context, ContextReader
+from mrid.model.devices import to_device
 from mrid.model.dual_encoder import Reference, standardise
 from mrid.model.feature_basis import FeatureBasis
+from mrid.model.history import History, Timing
 from mrid.model.joint_encoders import DESIGNS
 from mrid.model.text_stack import TextStack
 
@@ -26,12 +30,15 @@ class Films(NamedTuple):
     current: Tensor  # [B, N, F]
     prior: Tensor  # [P, N, F]
     paired: Tensor  # [P] the rows of `current` that the priors belong to
+    earlier: Tensor | None = None  # [E, N, F] the films before those priors
+    timing: Timing | None = None
 
 
 class Visual(NamedTuple):
     tokens: Tensor  # [B, N, D] I_d, or I_c for a study with no prior (section 6.3)
     current: Tensor  # [B, N, D] I_c
     prior: Reference
+    differences: Tensor  # [P, N, D] I_d, before any history
 
 
 class Network(nn.Module):
@@ -52,6 +59,10 @@ class Network(nn.Module):
         self.text_projection = nn.Linear(config.width, config.projection_width)
         self.log_temperature = nn.Parameter(torch.tensor(math.log(INITIAL_TEMPERATURE)))
         self.match_head = nn.Linear(config.width, 1)
+        # From a copy of the generator, so that turning them on changes none of the paper's starting weights.
+        with torch.random.fork_rng(devices=[]):
+            self.history = History(config) if config.reads_history else None
+            self.context = ContextReader(config) if config.reads_context else None
 
     @property
     def temperature(self) -> Tensor:
@@ -79,10 +90,19 @@ class Network(nn.Module):
     def see(self, films: Films) -> Visual:
         current = self.join(films.current)
         if not len(films.paired):
-            return Visual(standardise(current), current, [])
-        prior = self.dual.remember_prior(self.join(films.prior))
-        differences = self.dual(current.index_select(0, films.paired), prior)
-        return Visual(standardise(current).index_copy(0, films.paired, differences), current, prior)
+            return Visual(standardise(current), current, [], current[:0])
+        prior = self.join(films.prior)
+        reference = self.dual.remember_prior(prior)
+        tokens = differences = self.dual(current.index_select(0, films.paired), reference)
+        if self.history:
+            timing = films.timing or to_device(Timing.of([NOTHING_KNOWN] * len(prior)), prior.device)
+            earlier = self.join(films.earlier) if films.earlier is not None and len(films.earlier) else prior[:0]
+            tokens = self.history(differences, prior, earlier, timing, self.dual.places)
+        return Visual(standardise(current).index_copy(0, films.paired, tokens), current, reference, differences)
+
+    def with_context(self, tokens: Tensor, context: Context | None = None) -> Tensor:
+        """What Dec_t attends to. The other objectives get no context, so that they cannot do without the films."""
+        return self.context(tokens, context, self.text) if self.context else tokens
 
     def embed_image(self, tokens: Tensor) -> Tensor:
         """The unit vector of [IMG] in IRC's shared space."""

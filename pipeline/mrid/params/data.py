@@ -32,6 +32,7 @@ class DataParams(Block):
 class PhantomParams(Block):
     patients: int = Field(default=1200, ge=3, le=1_000_000)  # one for each split; eight-digit study ids
     seed: NonNegativeInt = 0
+    timed: bool = False
 
 
 class ImageParams(Block):

@@ -24,9 +24,18 @@ class ModelParams(Block):
     dual_self_attention: bool = True
     difference_start: bool = False
     change_components: NonNegativeInt = 32
+    priors: PositiveInt = 1
+    intervals: bool = False
+    prior_report: bool = False
+    indication: bool = False
+    context_tokens: PositiveInt = 32
     projection_width: PositiveInt = 256
     max_tokens: PositiveInt = 192
     dropout: Share = 0.1
+
+    @property
+    def reads_background(self) -> bool:
+        return self.priors > 1 or self.intervals or self.prior_report or self.indication
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:

@@ -35,6 +35,8 @@ class ObjectiveParams(Block):
     midm_over_width: Literal["mean", "sum"] = "mean"
     rg_over_tokens: Literal["mean", "sum"] = "mean"
     direction_weight: NonNegativeFloat = 0.0
+    swapped_negatives: bool = False
+    background_dropout: Share = 0.25
     queue_size: PositiveInt = 8192
     momentum: Share = 0.995
 

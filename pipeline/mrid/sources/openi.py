@@ -36,8 +36,8 @@ def read_openi(folder: Path, reports_location: Path, params: DataParams) -> Sour
         if (key := _image_key(file.name))
     }
     reports, listed = [], []
-    for study_id, findings, impression, image_ids in _read_reports(reports_location):
-        reports.append((study_id, findings, impression))
+    for study_id, *sections, image_ids in _read_reports(reports_location):
+        reports.append((study_id, *sections))
         listed += [(study_id, image_id, files.get(_image_key(image_id) or "")) for image_id in image_ids]
     images = pd.DataFrame(listed, columns=["study_id", "image_id", "path"]).dropna().drop_duplicates("image_id")
     if images.empty:
@@ -64,7 +64,8 @@ def read_openi(folder: Path, reports_location: Path, params: DataParams) -> Sour
     studies = images["study_id"]
     splits = hashed_splits(studies, studies[images["view"].isin(FRONTAL_VIEWS)], params)
     images = images.assign(patient_id=studies, time=float("nan"), split=studies.map(splits))
-    table = pd.DataFrame(sorted(reports), columns=["study_id", "findings", "impression"]).drop_duplicates("study_id")
+    table = pd.DataFrame(sorted(reports), columns=["study_id", "findings", "impression", "indication"])
+    table = table.drop_duplicates("study_id")
     return Source("openi", name, images[IMAGE_COLUMNS], folder, Reports(table), notes=notes)
 
 
@@ -79,13 +80,14 @@ def _labelled_views(path: Path, image_ids: pd.Series) -> pd.Series:
     return classify_views(image_ids.map(lambda image_id: projections.get(_image_key(image_id), "")))
 
 
-def _read_reports(location: Path) -> Iterator[tuple[str, str, str, list[str]]]:
+def _read_reports(location: Path) -> Iterator[tuple[str, str, str, str, list[str]]]:
     try:
         for name, data in _report_files(location):
             report = ElementTree.fromstring(data)
             sections = {section.get("Label"): section.text or "" for section in report.iter("AbstractText")}
             image_ids = [image.get("id", "") for image in report.iter("parentImage")]
-            yield f"CXR{Path(name).stem}", sections.get("FINDINGS", ""), sections.get("IMPRESSION", ""), image_ids
+            findings, impression, asked = (sections.get(key, "") for key in ("FINDINGS", "IMPRESSION", "INDICATION"))
+            yield f"CXR{Path(name).stem}", findings, impression, asked, image_ids
     except (tarfile.TarError, ElementTree.ParseError, zlib.error, EOFError, OSError) as error:
         raise MridError(
             f"{location} cannot be read ({error}). Fetch {REPORTS_ARCHIVE} again from openi.nlm.nih.gov."

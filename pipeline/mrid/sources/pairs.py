@@ -29,6 +29,14 @@ def build_pairs(images: pd.DataFrame, readable: Collection[str], with_text: Coll
     return pairs.assign(gap_days=(pairs["time"] - pairs["prior_time"]).round(8))[PAIR_COLUMNS]
 
 
+def build_timeline(images: pd.DataFrame, readable: Collection[str], reports: pd.DataFrame) -> pd.DataFrame:
+    """Every readable image, with its study's `time` in days, `prior_image_id`, `text` and `indication`."""
+    films = images.loc[among(images["image_id"], readable), ["study_id", "image_id", "time"]]
+    priors = latest_earlier(choose_frontals(images, readable))[["study_id", "prior_image_id"]]
+    films = films.merge(reports[["study_id", "text", "indication"]], on="study_id", how="left")
+    return films.merge(priors, on="study_id", how="left").sort_values("image_id", ignore_index=True)
+
+
 def latest_earlier(studies: pd.DataFrame) -> pd.DataFrame:
     """For each study of known time, the same patient's latest strictly earlier one; of equals, the last id."""
     timed = studies.dropna(subset="time").sort_values(["time", "study_id"])

@@ -60,8 +60,8 @@ class Reports:
     """One row per study that has a report.
 
     With no `location`, the table holds `study_id` and either `report` or, where the dataset has them apart,
-    `findings` and `impression`. MIMIC's reports stay in their zip or folder, and the table holds `study_id`,
-    `path` within it, `bytes` and `stamp`.
+    `findings`, `impression` and `indication`. MIMIC's reports stay in their zip or folder, and the table holds
+    `study_id`, `path` within it, `bytes` and `stamp`.
     """
 
     table: pd.DataFrame

@@ -92,15 +92,21 @@ def free_sections(report: str) -> Sections:
         if (official := mimic_sections(report)).text:
             return official
         report = report[banner.end() :]
-    headers = _free_headers(report)
-    ends = [*(header.start() for header in headers), len(report)]
     bodies: dict[str, list[str]] = {}
-    for header, end in zip(headers, ends[1:], strict=True):
-        name = FREE_NAMES[" ".join(header["name"].lower().split())]
-        bodies.setdefault(name, []).append(report[header.end() : end])
+    (_, opening), *sections = named_sections(report)
+    for name, body in sections:
+        bodies.setdefault(name, []).append(body)
     if "findings" not in bodies and "impression" not in bodies:
-        bodies["findings"] = [report[: ends[0]]]
+        bodies["findings"] = [opening]
     return Sections(_join(bodies.get("findings", [])), _join(bodies.get("impression", [])))
+
+
+def named_sections(report: str) -> list[tuple[str, str]]:
+    """What comes before any header, with no name, and then each section under its header's usual name."""
+    headers = _free_headers(report)
+    names = ["", *(FREE_NAMES[" ".join(header["name"].lower().split())] for header in headers)]
+    starts, ends = [0, *(header.end() for header in headers)], [*(header.start() for header in headers), len(report)]
+    return [(name, report[start:end]) for name, start, end in zip(names, starts, ends, strict=True)]
 
 
 def given_sections(findings: str, impression: str) -> Sections:

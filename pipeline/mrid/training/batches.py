@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mrid.model.context import Context
 from mrid.model.packing import Texts
 from mrid.model.world import World
 from mrid.params.training import ObjectiveParams
@@ -24,6 +25,8 @@ from mrid.text.masking import WordMasker
 from mrid.text.sentences import split_sentences
 from mrid.text.tokenizer import ReportTokenizer
 from mrid.text.vocabulary import CHANGE_TERMS, DIRECTIONS
+from mrid.training.backgrounds import partly_forgotten
+from mrid.training.directional import states_a_direction
 from mrid.training.films import FilmSource, Loaded
 from mrid.training.samples import Sample
 
@@ -71,6 +74,8 @@ class Batch(NamedTuple):
     directions: Directions
     group: Group
     totals: Totals
+    context: Context | None
+    directional: Tensor  # the samples whose swapped pair is a negative
 
 
 class _Report(NamedTuple):
@@ -89,6 +94,7 @@ class BatchMaker:
     max_tokens: int
     patches: int
     shuffle_sentences: bool
+    swapped_negatives: bool = False
 
     def for_step(self, samples: Sequence[Sample], accumulation: int, world: World, seed: int) -> list[Batch]:
         """This process's batch for each group. `seed` is the step's own."""
@@ -98,28 +104,42 @@ class BatchMaker:
         share = size // world.size
         starts = range(0, len(samples), size)
         groups = [_group(reports[start : start + size], world.rank * share, seed + start) for start in starts]
+        directional = np.array([self._is_directional(sample) for sample in samples])
         totals = Totals(
             samples=len(samples),
             pairs=sum(sample.prior_image_id is not None for sample in samples),
             masked_pieces=sum(int(report.masked.sum()) for report in reports),
             targets=sum(len(report.targets) for report in reports),
-            matches=sum(size * (3 if group.has_negatives else 1) for group in groups),
+            matches=sum(size * (3 if group.has_negatives else 1) for group in groups) + int(directional.sum()),
         )
         batches = []
         for start, group in zip(starts, groups, strict=True):
             mine = slice(start + group.first, start + group.first + share)
-            films = self.films.load([sample[:2] for sample in samples[mine]], randoms[mine])
+            backgrounds = [
+                partly_forgotten(samples[place].background, self.objectives.background_dropout, seed, place)
+                for place in range(mine.start, mine.stop)
+            ]
+            films = self.films.load([sample[:2] for sample in samples[mine]], randoms[mine], backgrounds)
             hidden = self._hide_patches([randoms[mine][row] for row in films.paired.tolist()])
             texts = Texts.of([report.ids for report in reports[mine]])
             masked = torch.from_numpy(np.flatnonzero(np.concatenate([report.masked for report in reports[mine]])))
             targets = self._targets(reports[mine])
-            batches.append(Batch(films, texts, masked, hidden, targets, self._directions(targets.ids), group, totals))
+            directions, context = (
+                self._directions(targets.ids),
+                Context.of(backgrounds, self.tokenizer, self.max_tokens),
+            )
+            swapped = torch.from_numpy(np.flatnonzero(directional[mine]))
+            batches.append(Batch(films, texts, masked, hidden, targets, directions, group, totals, context, swapped))
         return batches
 
-    def for_validation(self, samples: Sequence[Sample]) -> tuple[Loaded, Targets]:
-        """Plain films, and reports as they were written."""
-        reports = [self._prepare(sample.text, None) for sample in samples]
-        return self.films.load([sample[:2] for sample in samples], None), self._targets(reports)
+    def for_validation(self, samples: Sequence[Sample]) -> tuple[Loaded, Targets, Context | None]:
+        """Plain films, whole backgrounds, and reports as they were written."""
+        reports, backgrounds = [self._prepare(sample.text, None) for sample in samples], [s.background for s in samples]
+        films = self.films.load([sample[:2] for sample in samples], None, backgrounds)
+        return films, self._targets(reports), Context.of(backgrounds, self.tokenizer, self.max_tokens)
+
+    def _is_directional(self, sample: Sample) -> bool:
+        return self.swapped_negatives and sample.prior_image_id is not None and states_a_direction(sample.text)
 
     def _prepare(self, text: str, random: np.random.Generator | None) -> _Report:
         sentences = split_sentences(text)

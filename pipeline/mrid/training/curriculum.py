@@ -55,6 +55,7 @@ class CurriculumStage(Task):
             max_tokens=config.max_tokens,
             patches=config.image_grid**2,
             shuffle_sentences=stage.shuffle_sentences,
+            swapped_negatives=objectives.swapped_negatives and bool(stage.irm),
         )
         self.momentum = MomentumEncoders(self.network, objectives.momentum) if stage.irc else None
         self.queue = Queue(min(objectives.queue_size, len(training)), config.projection_width) if stage.irc else None
@@ -88,9 +89,11 @@ class CurriculumStage(Task):
         world, size = self._world, self._train.batch_size // self._train.accumulation
         summed, tokens = torch.zeros(2, dtype=torch.float64, device=world.device)
         for start in range(world.rank * size, len(self._validation), world.size * size):
-            loaded, targets = self.maker.for_validation(self._validation[start : start + size])
-            visual = self.network.see(self.maker.films.encode(to_device(loaded, world.device)))
-            stack, targets = self.network.text, to_device(targets, world.device)
-            logits = next_piece_logits(stack, targets, stack.remember(visual.tokens))
+            loaded, targets, context = self.maker.for_validation(self._validation[start : start + size])
+            network, targets, context = self.network, to_device(targets, world.device), to_device(context, world.device)
+            visual = network.see(self.maker.films.encode(to_device(loaded, world.device))).tokens
+            logits = next_piece_logits(
+                network.text, targets, network.text.remember(network.with_context(visual, context))
+            )
             summed, tokens = summed + cross_entropy(logits, targets.ids, reduction="sum"), tokens + len(logits)
         return float(world.sum(summed) / world.sum(tokens))

@@ -13,7 +13,9 @@ from torch import Tensor
 
 from mrid.images.store import ImageStore, Pair
 from mrid.images.transforms import apply_views, plain_view, random_view
+from mrid.model.background import NOTHING_KNOWN, Background
 from mrid.model.feature_cache import FeatureCache, patient_view
+from mrid.model.history import Timing
 from mrid.model.image_encoder import ImageEncoder
 from mrid.model.network import Films
 from mrid.params.data import ImageParams
@@ -23,13 +25,15 @@ NO_PRIORS = torch.zeros(0, dtype=torch.long)
 
 
 class Loaded(NamedTuple):
-    values: Tensor  # pixels or features: the B current films, then the P priors
+    values: Tensor  # pixels or features: the B current films, the P priors, then any earlier films
     views: Tensor  # for each of those
     paired: Tensor  # [P] the current film that each prior belongs to
+    timing: Timing | None = None
 
     def as_films(self, features: Tensor) -> Films:
-        current, prior = features.split([len(features) - len(self.paired), len(self.paired)])
-        return Films(current, prior, self.paired)
+        past = [len(self.paired), len(self.timing.earlier_slots) if self.timing else 0]
+        current, prior, earlier = features.split([len(features) - sum(past), *past])
+        return Films(current, prior, self.paired, earlier, self.timing)
 
 
 @dataclass(frozen=True)
@@ -38,13 +42,13 @@ class LiveFilms:
     encoder: ImageEncoder
     images: ImageParams
 
-    def load(self, pairs: Sequence[Pair], randoms: Randoms) -> Loaded:
-        """A pair's films share one view, drawn from its generator; with no generators, the plain one."""
-        image_ids, owners = _arrange(pairs)
+    def load(self, pairs: Sequence[Pair], randoms: Randoms, backgrounds: Sequence[Background] = ()) -> Loaded:
+        """A study's films share one view, drawn from its generator; with no generators, the plain one."""
+        image_ids, owners, paired, timing = _arrange(pairs, backgrounds)
         plain = [plain_view(self.images)] * len(pairs)
         views = np.stack([random_view(self.images, random) for random in randoms] if randoms else plain)[owners]
         pixels = self.store.read(image_ids)
-        return Loaded(torch.from_numpy(pixels), torch.from_numpy(views), torch.from_numpy(owners[len(pairs) :]))
+        return Loaded(torch.from_numpy(pixels), torch.from_numpy(views), paired, timing)
 
     def load_two_views(self, films: Sequence[tuple[str, str]]) -> Loaded:
         """Each (film, patient) plain and then moved."""
@@ -65,12 +69,12 @@ class CachedFilms:
     def __init__(self, cache: FeatureCache) -> None:
         self._cache = cache
 
-    def load(self, pairs: Sequence[Pair], randoms: Randoms) -> Loaded:
-        image_ids, owners = _arrange(pairs)
+    def load(self, pairs: Sequence[Pair], randoms: Randoms, backgrounds: Sequence[Background] = ()) -> Loaded:
+        image_ids, owners, paired, timing = _arrange(pairs, backgrounds)
         drawn = [random.integers(self._cache.views) for random in randoms] if randoms else [0] * len(pairs)
         views = np.array(drawn)[owners]
         features = self._cache.read(image_ids, views.tolist())
-        return Loaded(features, torch.from_numpy(views), torch.from_numpy(owners[len(pairs) :]))
+        return Loaded(features, torch.from_numpy(views), paired, timing)
 
     def load_two_views(self, films: Sequence[tuple[str, str]]) -> Loaded:
         views = [0, 1] * len(films)
@@ -87,7 +91,13 @@ class CachedFilms:
 FilmSource = LiveFilms | CachedFilms
 
 
-def _arrange(pairs: Sequence[Pair]) -> tuple[list[str], np.ndarray]:
-    """The current films and then the priors, and the pair that each belongs to."""
-    priors = {row: prior for row, (_, prior) in enumerate(pairs) if prior is not None}
-    return [*(current for current, _ in pairs), *priors.values()], np.array([*range(len(pairs)), *priors])
+def _arrange(
+    pairs: Sequence[Pair], backgrounds: Sequence[Background]
+) -> tuple[list[str], np.ndarray, Tensor, Timing | None]:
+    """The films in the order of `Loaded`, the pair that each belongs to, and `Loaded`'s `paired` and `timing`."""
+    priors = [(prior, row) for row, (_, prior) in enumerate(pairs) if prior is not None]
+    known = [backgrounds[row] if backgrounds else NOTHING_KNOWN for _, row in priors]
+    earlier = [(film, row) for (_, row), one in zip(priors, known, strict=True) for film, _ in one.earlier]
+    image_ids, owners = zip(*((current, row) for row, (current, _) in enumerate(pairs)), *priors, *earlier, strict=True)
+    paired = torch.tensor([row for _, row in priors], dtype=torch.long)
+    return list(image_ids), np.array(owners), paired, Timing.of(known) if priors else None

@@ -47,6 +47,12 @@ class Forward:
         """I_d's keys and values, for Cro_t and Dec_t."""
         return self.network.text.remember(self.visual.tokens)
 
+    @property
+    def decoder_memory(self) -> list[Memory]:
+        if not self.network.context:
+            return self.image_memory
+        return self.network.text.remember(self.network.with_context(self.visual.tokens, self.batch.context))
+
     @cached_property
     def text_states(self) -> Tensor:
         """T of equation 2, packed."""

@@ -10,7 +10,7 @@ from mrid.model.packing import Texts
 
 EMPTY = -1
 # Parts that neither embedding passes through.
-UNUSED = {"causal", "to_image", "to_text", "word_head", "difference_head", "match_head"}
+UNUSED = {"causal", "to_image", "to_text", "word_head", "difference_head", "match_head", "context"}
 
 
 class MomentumEncoders(nn.Module):

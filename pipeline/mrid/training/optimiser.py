@@ -8,7 +8,7 @@ from torch.optim import AdamW
 
 from mrid.params.training import Duration, TrainParams
 
-IMAGE_SIDE = {"image_encoder", "joiner", "dual"}
+IMAGE_SIDE = {"image_encoder", "joiner", "dual", "history"}
 
 
 def make_optimiser(network: nn.Module, train: TrainParams) -> AdamW:

@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 
 from mrid.errors import MridError
+from mrid.inference.tables import as_pairs
+from mrid.inference.timeline import Timeline
+from mrid.model.background import NOTHING_KNOWN, Background
 from mrid.seeds import random_for
 
 
@@ -14,6 +17,7 @@ class Sample(NamedTuple):
     image_id: str
     prior_image_id: str | None
     text: str
+    background: Background = NOTHING_KNOWN
 
 
 def split_texts(pairs: pd.DataFrame, reports: pd.DataFrame, split: str) -> pd.DataFrame:
@@ -21,22 +25,29 @@ def split_texts(pairs: pd.DataFrame, reports: pd.DataFrame, split: str) -> pd.Da
     return pairs[pairs["split"] == split].merge(reports[["study_id", "text"]], on="study_id")
 
 
-def forward_samples(pairs: pd.DataFrame, reports: pd.DataFrame, split: str, single_studies: bool) -> list[Sample]:
+def forward_samples(
+    pairs: pd.DataFrame, reports: pd.DataFrame, split: str, single_studies: bool, timeline: Timeline | None = None
+) -> list[Sample]:
     rows = split_texts(pairs, reports, split)
     if not single_studies:
         rows = rows.dropna(subset="prior_image_id")
     if rows.empty and split == "train":
         raise MridError("No training study has a prior. Set train.single_studies to true to train without priors.")
     return [
-        Sample(image_id, None if pd.isna(prior) else prior, text)
-        for image_id, prior, text in zip(rows["image_id"], rows["prior_image_id"], rows["text"], strict=True)
+        Sample(*pair, text, timeline.background(*pair) if timeline else NOTHING_KNOWN)
+        for pair, text in zip(as_pairs(rows["image_id"], rows["prior_image_id"]), rows["text"], strict=True)
     ]
 
 
-def reversed_samples(pairs: pd.DataFrame, reversed_reports: pd.DataFrame) -> list[Sample]:
+def reversed_samples(
+    pairs: pd.DataFrame, reversed_reports: pd.DataFrame, timeline: Timeline | None = None
+) -> list[Sample]:
     """Each accepted reversed report, with its pair's films swapped."""
     rows = split_texts(pairs, reversed_reports[reversed_reports["accepted"].astype(bool)], "train")
-    return list(map(Sample, rows["prior_image_id"], rows["image_id"], rows["text"]))
+    return [
+        Sample(prior, current, text, timeline.reversed_background(current, prior) if timeline else NOTHING_KNOWN)
+        for current, prior, text in zip(rows["image_id"], rows["prior_image_id"], rows["text"], strict=True)
+    ]
 
 
 def rows_of_step(step: int, batch_size: int, count: int, seed: int) -> list[int]:

@@ -1,7 +1,9 @@
 import re
+from datetime import timedelta
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from mrid.sources.phantom.patient import make_patient
@@ -47,3 +49,21 @@ def test_three_patients_give_labelled_pairs_in_every_split(seed):
     patients = [make_patient(seed, index) for index in range(3)]
     labelled = {patient.split for patient in patients for visit in patient.visits if visit.frontal and visit.changes}
     assert labelled == {"train", "validate", "test"}
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_the_interval_and_the_last_change_foretell_the_next_only_when_timed(timed):
+    changes = pd.DataFrame(
+        {
+            "soon": visit.time - visit.prior.time < timedelta(days=1),
+            "last": visit.prior.changes[finding].direction,
+            "now": change.direction,
+        }
+        for index in range(1500)
+        for visit in make_patient(0, index, timed).visits
+        for finding, change in visit.changes.items()
+        if finding in visit.prior.changes and finding in visit.prior.findings
+    )
+    stays = (changes["now"] == "stable").groupby(changes["soon"]).mean()
+    worsens = (changes["now"] == "worsening").groupby(changes["last"]).mean()
+    assert (stays[True] - stays[False] > 0.3) == (worsens["worsening"] - worsens["improving"] > 0.3) == timed

@@ -18,6 +18,7 @@ data:
 phantom:
   patients: 1200
   seed: 0
+  timed: false # make a finding's course depend on the interval and on its last change
 
 images:
   size: 120 # films are packed at this size
@@ -51,6 +52,11 @@ model:
   dual_self_attention: true
   difference_start: true # start attention to the prior as "the same place, subtracted"
   change_components: 32 # with difference_start: directions in which films change, and pose does not
+  priors: 1 # the most earlier films that a study attends to
+  intervals: false # read the days since each prior
+  prior_report: false # give the decoder the prior's report
+  indication: false # and the current study's indication
+  context_tokens: 8 # into which those two are summed up
   projection_width: 256
   max_tokens: 192 # word pieces; longer reports are cut for training, never for scoring
   dropout: 0.0
@@ -78,6 +84,8 @@ objectives:
   midm_over_width: mean # or sum, as in equation 11
   rg_over_tokens: mean # or sum, as in equation 17
   direction_weight: 6.0 # in the RG loss, of getting a change word's direction right
+  swapped_negatives: false # in IRM, a report of a change must not match its own pair swapped
+  background_dropout: 0.25 # the chance that a step hides each of: intervals, earlier films, prior report, indication
   queue_size: 512
   momentum: 0.995
 

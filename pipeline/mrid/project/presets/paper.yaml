@@ -11,6 +11,7 @@ model:
   text_layers: 12
   dual_layers: 3
   difference_start: false
+  context_tokens: 32
   max_tokens: 256
   dropout: 0.1
 features: {cache: false, views: 4}

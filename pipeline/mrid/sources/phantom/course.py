@@ -24,6 +24,10 @@ NEXT_GRADE_WEIGHTS = {
     3: (0, 18, 24, 32, 26),
     4: (0, 0, 27, 35, 38),
 }
+# Of the timed course.
+DAYS_FOR_EVEN_ODDS = 1.2
+TIMED_ONSET = 0.17
+RISES_AFTER = {"worsening": 0.85, "stable": 0.5, "improving": 0.1}
 DIRECTION_OF_EVENT = {
     "new": "worsening",
     "worse": "worsening",
@@ -80,6 +84,25 @@ def next_findings(before: Findings, random: Random) -> Findings:
                 after[finding] = replace(before[finding], grade=grade)
         elif random.random() < ONSET:
             after[finding] = sample_lesion(finding, random.choices(GRADES, ONSET_GRADE_WEIGHTS)[0], random)
+    return after
+
+
+def next_timed_findings(before: Findings, last: dict[str, Progression], days: float, random: Random) -> Findings:
+    """Little happens in a short interval, and a finding that moves mostly goes on as it `last` went."""
+    moves = 1 - 0.5 ** (days / DAYS_FOR_EVEN_ODDS)
+    after = {}
+    for finding in PROGRESSION_FINDINGS:
+        if finding not in before:
+            if random.random() < TIMED_ONSET * moves:
+                after[finding] = sample_lesion(finding, random.choices(GRADES, ONSET_GRADE_WEIGHTS)[0], random)
+            continue
+        grade = before[finding].grade
+        if random.random() < moves:
+            chance_of_rising = RISES_AFTER[last[finding].direction if finding in last else "stable"]
+            rises = grade < max(GRADES) and random.random() < chance_of_rising
+            grade = min(grade + random.choice((1, 1, 2)) * (1 if rises else -1), max(GRADES))
+        if grade > 0:
+            after[finding] = replace(before[finding], grade=grade)
     return after
 
 

@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from mrid.sources.phantom.anatomy import Anatomy
-from mrid.sources.phantom.course import Findings, Progression, compare, first_findings, next_findings
+from mrid.sources.phantom.course import (
+    Findings,
+    Progression,
+    compare,
+    first_findings,
+    next_findings,
+    next_timed_findings,
+)
 from mrid.sources.phantom.drawing import Technique, draw_frontal, draw_lateral, draw_masks
 
 Choice = TypeVar("Choice")
@@ -79,7 +86,7 @@ class Patient:
         return draw_masks(self.anatomy, visit.findings, film.technique)
 
 
-def make_patient(seed: int, index: int) -> Patient:
+def make_patient(seed: int, index: int, timed: bool = False) -> Patient:
     random = Random(f"patient {seed} {index}")
     anatomy = Anatomy.sample(random)
     complete = index < COMPLETE_PATIENTS
@@ -99,6 +106,9 @@ def make_patient(seed: int, index: int) -> Patient:
         # A study that no pair uses leaves the course where it was, so a lesion never changes side within a pair.
         findings = next_findings(prior.findings if prior else findings, random)
         time += timedelta(hours=2, days=random.lognormvariate(1, 1.6))
+        if timed and prior:
+            days = (time - prior.time) / timedelta(days=1)
+            findings = next_timed_findings(prior.findings, prior.changes, days, random)
     return Patient(index, "1" + _scramble(seed, index), SPLIT_CYCLE[index % len(SPLIT_CYCLE)], anatomy, tuple(visits))
 
 

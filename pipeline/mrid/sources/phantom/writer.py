@@ -1,10 +1,10 @@
-"""Writes a phantom to disk. The bytes depend on the seed and the number of patients, and on nothing else."""
+"""Writes a phantom to disk. The bytes depend on the seed, the number of patients and `timed`, and on nothing else."""
 
 import csv
 import gzip
 import io
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -35,11 +35,13 @@ class Records:
     scene_graphs: dict[str, str] = field(default_factory=dict)
 
 
-def write_phantom(folder: Path, patients: int, seed: int = 0, workers: int | None = None) -> int:
+def write_phantom(folder: Path, patients: int, seed: int = 0, workers: int | None = None, timed: bool = False) -> int:
     """Draw `patients` patients into `folder`, on every core unless told otherwise. Returns the number of films."""
     if patients < MIN_PATIENTS:
         raise MridError(f"A phantom of {patients} cannot fill three splits. Ask for {MIN_PATIENTS} patients or more.")
-    drawn = track(_draw_patients(folder, patients, seed, workers), "Drawing the phantom", patients)
+    drawn = track(
+        _draw_patients(partial(_draw_patient, folder, seed, timed), patients, workers), "Drawing the phantom", patients
+    )
     # MIMIC's tables are sorted by id, which says nothing about time.
     records = sorted(drawn, key=lambda one: one.split[0]["subject_id"])
     _write_table(folder / layouts.METADATA, [row for one in records for row in one.metadata])
@@ -51,8 +53,7 @@ def write_phantom(folder: Path, patients: int, seed: int = 0, workers: int | Non
     return sum(len(one.metadata) for one in records)
 
 
-def _draw_patients(folder: Path, patients: int, seed: int, workers: int | None) -> Iterator[Records]:
-    draw = partial(_draw_patient, folder, seed)
+def _draw_patients(draw: Callable[[int], Records], patients: int, workers: int | None) -> Iterator[Records]:
     workers = min(workers or available_cores(), patients // PATIENTS_PER_TASK)
     if workers <= 1:
         yield from map(draw, range(patients))
@@ -61,8 +62,8 @@ def _draw_patients(folder: Path, patients: int, seed: int, workers: int | None) 
         yield from pool.map(draw, range(patients), chunksize=PATIENTS_PER_TASK)
 
 
-def _draw_patient(folder: Path, seed: int, index: int) -> Records:
-    patient = make_patient(seed, index)
+def _draw_patient(folder: Path, seed: int, timed: bool, index: int) -> Records:
+    patient = make_patient(seed, index, timed)
     records = Records()
     for visit in sorted(patient.visits, key=lambda visit: visit.study_id):
         study = layouts.study_path(patient, visit)

@@ -1,1 +1,1 @@
-"""The five objectives of section 4, one to a file."""
+"""The five objectives of section 4, one to a file, and IRM's optional swapped negatives."""

@@ -10,6 +10,7 @@ from mrid.model.layers import Memory
 from mrid.model.packing import Texts
 from mrid.training.forward import Forward, Values
 from mrid.training.objectives.irc import similarities
+from mrid.training.objectives.swapped import swapped_memory
 
 
 def irm(forward: Forward) -> Values:
@@ -26,6 +27,8 @@ def irm(forward: Forward) -> Values:
         elif len(rows := ((wrong_images >= first) & (wrong_images < first + count)).nonzero()[:, 0]):
             images = [layer.select(wrong_images[rows] - first) for layer in memory]
             summed += _loss(forward, batch.group.texts.select(rows, may_wait=True), images, matched=False)
+    if len(batch.directional):
+        summed += _loss(forward, batch.texts.select(batch.directional), swapped_memory(forward), matched=False)
     return {"irm": summed / batch.totals.matches}
 
 

@@ -19,7 +19,7 @@ def midm(forward: Forward) -> Values:
     hidden = batch.hidden_patches + 1  # [P, M]
     text = network.dual.remember_text(forward.text_states, batch.texts.layout, paired)
     rebuilt = network.dual(_masked_current(forward, hidden), forward.visual.prior, text)
-    target = forward.visual.tokens.detach().index_select(0, paired)
+    target = forward.visual.differences.detach()
     places = hidden[:, :, None].expand(-1, -1, target.shape[2])
     errors = (network.difference_head(rebuilt.gather(1, places)).float() - target.gather(1, places)).square()
     loss = errors.mean() if forward.params.midm_over_width == "mean" else errors.sum(dim=2).mean()

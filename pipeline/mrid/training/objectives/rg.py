@@ -16,7 +16,7 @@ from mrid.training.forward import Forward, Values
 
 def rg(forward: Forward) -> Values:
     batch, params = forward.batch, forward.params
-    logits = next_piece_logits(forward.network.text, batch.targets, forward.image_memory)
+    logits = next_piece_logits(forward.network.text, batch.targets, forward.decoder_memory)
     summed = functional.cross_entropy(logits, batch.targets.ids, reduction="sum")
     if params.direction_weight:
         summed = summed + params.direction_weight * _direction_loss(logits, batch.directions)

@@ -1,0 +1,40 @@
+"""Looking up a pair's background in the patient's record. Training and prediction both get it from here."""
+
+import math
+
+import pandas as pd
+
+from mrid.model.background import NOTHING_KNOWN, Background
+from mrid.model.config import NetworkConfig
+
+
+class Timeline:
+    """`films` is the table of `build_timeline`."""
+
+    def __init__(self, films: pd.DataFrame, config: NetworkConfig) -> None:
+        self._config = config
+        self._time, self._prior, self._text, self._indication = (
+            dict(films[["image_id", column]].dropna().itertuples(index=False))
+            for column in ("time", "prior_image_id", "text", "indication")
+        )
+
+    def background(self, image_id: str, prior_image_id: str | None) -> Background:
+        known = NOTHING_KNOWN._replace(indication=self._indication.get(image_id))
+        if prior_image_id is None:
+            return known.read_by(self._config)
+        earlier, film = [], prior_image_id
+        while len(earlier) < self._config.priors - 1 and (film := self._prior.get(film, "")):
+            earlier.append((film, self._days(image_id, film)))
+        # Some datasets give a patient's one note to each of their films. As context, it would be the answer.
+        report = self._text.get(prior_image_id)
+        report = None if report == self._text.get(image_id) else report
+        known = known._replace(days=self._days(image_id, prior_image_id), earlier=tuple(earlier), prior_report=report)
+        return known.read_by(self._config)
+
+    def reversed_background(self, image_id: str, prior_image_id: str) -> Background:
+        """The interval alone. A reversed report is made of both studies' reports, so neither may be its context."""
+        return Background(days=self._days(image_id, prior_image_id)).read_by(self._config)
+
+    def _days(self, one: str, other: str) -> float | None:
+        days = abs(self._time.get(one, math.nan) - self._time.get(other, math.nan))
+        return None if math.isnan(days) else days

@@ -1,0 +1,29 @@
+"""Each film's time, prior and indication, if the model reads more than two films."""
+
+import pandas as pd
+
+from mrid.console import say
+from mrid.files import read_json, write_table
+from mrid.images.store import IDS_NAME
+from mrid.params.schema import Params
+from mrid.project import paths
+from mrid.sources.indications import with_indications
+from mrid.sources.pairs import build_timeline
+from mrid.sources.snapshot import load_reports, load_studies
+
+
+def main(params: Params) -> None:
+    if not params.model.reads_background:
+        write_table(paths.TIMELINE, pd.DataFrame())
+        return
+    reports = with_indications(load_reports(paths.SOURCE), pd.read_parquet(paths.REPORTS))
+    films = build_timeline(load_studies(paths.SOURCE)[0], read_json(paths.IMAGES / IDS_NAME), reports)
+    write_table(paths.TIMELINE, films)
+    counts = {
+        "have a prior": films["prior_image_id"].count(),
+        "have an indication": films["indication"].count(),
+        "repeat their prior's report, which is then no context": (
+            films["text"] == films["prior_image_id"].map(films.set_index("image_id")["text"])
+        ).sum(),
+    }
+    say(f"Of {len(films):,} films, " + "; ".join(f"{count:,} {what}" for what, count in counts.items()) + ".")

@@ -1,0 +1,26 @@
+import pytest
+
+from mrid.text.indication import find_indication, without_findings
+from mrid.text.sections import free_sections, mimic_sections
+
+SECRET = "The zebra sign is seen at the left base."
+
+
+@pytest.mark.parametrize(
+    ("report", "expected"),
+    [
+        (f" FINAL REPORT\n INDICATION:  Cough\n and fever.\n \n FINDINGS:  {SECRET}\n", "Cough and fever."),
+        (f"Clinical history: Cough. Findings: {SECRET} Impression: Zebra.", "Cough."),
+        (f" HISTORY:  Cough.\n \n {SECRET}\n \n IMPRESSION:  Zebra.\n", "Cough."),
+        (f" FINAL REPORT\n INDICATION:  Cough.\n PA AND LATERAL CHEST:  {SECRET}\n", "Cough."),
+        (f" FINAL REPORT\n X\n CHEST:  Given this history: {SECRET}\n", None),
+        (f" FINAL REPORT\n X\n CHEST:  Unlike the History: {SECRET}\n", None),
+        (f"FINDINGS: Clear. History: {SECRET}", None),
+        (f"INDICATION: {SECRET}\nFINDINGS: {SECRET.upper()}", None),
+        (SECRET, None),
+        ("Indication: Pneumonia.\nFindings: No sign of pneumonia.", "Pneumonia."),
+    ],
+)
+def test_the_indication_holds_nothing_that_the_study_found(report, expected):
+    text = mimic_sections(report).text or free_sections(report).text
+    assert without_findings(find_indication(report), text) == expected
