@@ -72,6 +72,7 @@ stages:
     cmd: python -m stages build_labels
     deps:
       - data/code/build_labels
+      - data/source/lexicon
       - data/source/labels
       - data/source/studies
       - data/pairs.parquet
@@ -83,7 +84,7 @@ stages:
 
   reverse:
     cmd: python -m stages reverse
-    deps: [data/code/reverse, data/pairs.parquet, data/reports.parquet]
+    deps: [data/code/reverse, data/source/lexicon, data/pairs.parquet, data/reports.parquet]
     params: [reversal.backend, reversal.model, reversal.thinking, reversal.temperature, reversal.max_tokens]
     outs: [data/reversed.parquet, data/reversal_audit.parquet]
     metrics:
@@ -99,6 +100,7 @@ stages:
     deps:
       - data/code/stage0
       - data/settings/stage0.json
+      - data/source/lexicon
       - data/source/studies
       - data/pairs.parquet
       - data/reports.parquet
@@ -132,6 +134,7 @@ stages:
     cmd: python -m stages initialise
     deps:
       - data/code/initialise
+      - data/source/lexicon
       - data/source/studies
       - data/pairs.parquet
       - data/reports.parquet
@@ -246,6 +249,7 @@ stages:
     cmd: python -m stages evaluate
     deps:
       - data/code/evaluate
+      - data/source/lexicon
       - data/pairs.parquet
       - data/reports.parquet
       - data/predictions.parquet

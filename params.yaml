@@ -8,6 +8,7 @@ data:
   ms_cxr_t: null # likewise MS-CXR-T
   chest_imagenome: null # likewise Chest ImaGenome
   progression_labels: null # a table of your own progression labels
+  lexicon: null # a folder with your own change words, findings or views
   partial: false # run on an incomplete download
   date_order: null # day_first or month_first, if a manifest's dates could be either
   val_share: 0.1 # of patients, when the data has no split of its own

@@ -12,6 +12,7 @@ from mrid.model.card import Record
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.training.samples import split_texts
+from stages._lexicon import own_vocabulary
 
 
 def training_studies() -> pd.DataFrame:
@@ -19,10 +20,10 @@ def training_studies() -> pd.DataFrame:
 
 
 def new_bundle(params: Params, image_shape: tuple[int, int], image_encoder: Path) -> Bundle:
-    training = training_studies()
+    training, vocabulary = training_studies(), own_vocabulary()
     text_encoder = paths.locate_weights(params.model.text_encoder, paths.project_root())
     model = params.model.model_copy(update={"text_encoder": text_encoder})
-    network, tokenizer = build_network(model, image_shape, training["text"])
+    network, tokenizer = build_network(model, image_shape, training["text"], vocabulary)
     cut = sum(len(tokenizer.encode(text).ids) >= model.max_tokens for text in training["text"])
     say(f"{cut:,} of {len(training):,} training reports exceed model.max_tokens and are cut short for training.")
     record = Record(
@@ -32,4 +33,4 @@ def new_bundle(params: Params, image_shape: tuple[int, int], image_encoder: Path
         parameters=params.model_dump(include={"seed", "images", "model"}),
         metrics={"training_reports_cut_short": cut},
     )
-    return Bundle(network, tokenizer, params.images, image_encoder, record)
+    return Bundle(network, tokenizer, params.images, image_encoder, record, vocabulary)

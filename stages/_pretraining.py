@@ -32,7 +32,7 @@ def pretrain(params: Params) -> None:
 
     training, validation = (forward_samples(pairs, reports, split, single_studies=True) for split in ("train", "val"))
     films = LiveFilms(ImageStore(paths.IMAGES), encoder, params.images)
-    masker, stage = WordMasker(pd.read_parquet(paths.MASKING)), params.stage0
+    masker, stage = WordMasker(pd.read_parquet(paths.MASKING), bundle.vocabulary), params.stage0
     task = SingleImageStage(bundle, films, masker, training, validation, stage, params.train, params.objectives, world)
     with resume_folder("stage0", params, world) as folder:
         curve = fit_stage("stage0", task, bundle, params, world, folder)

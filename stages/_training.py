@@ -45,7 +45,7 @@ def train_stage(name: str, start: Path, params: Params) -> None:
     if stage.reversed:
         training += reversed_samples(pairs, pd.read_parquet(paths.REVERSED), timeline)
 
-    masker = WordMasker(pd.read_parquet(paths.MASKING))
+    masker = WordMasker(pd.read_parquet(paths.MASKING), bundle.vocabulary)
     task = CurriculumStage(bundle, films, masker, training, validation, stage, params.train, params.objectives, world)
     if world.is_first:
         if stage.keep_best and not validation:

@@ -9,6 +9,7 @@ from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.progression import build_labels
 from mrid.sources.snapshot import load_labels, load_studies
+from stages._lexicon import own_lexicon
 
 
 def main(params: Params) -> None:
@@ -16,7 +17,7 @@ def main(params: Params) -> None:
     images, kind, _ = load_studies(paths.SOURCE)
     pairs, reports = pd.read_parquet(paths.PAIRS), pd.read_parquet(paths.REPORTS, columns=["study_id", "text"])
     readable = read_json(paths.IMAGES / IDS_NAME)
-    labels, summary = build_labels(given, chest_imagenome, images, readable, pairs, reports)
+    labels, summary = build_labels(given, chest_imagenome, images, readable, pairs, reports, own_lexicon())
     write_table(paths.LABELS, labels)
     write_json(paths.LABELS_SUMMARY, {"source": kind, **summary})
     for split, counts in summary["splits"].items():

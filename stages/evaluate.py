@@ -11,10 +11,11 @@ from mrid.evaluation.scoring import open_scorer
 from mrid.files import read_json, write_json
 from mrid.params.schema import Params
 from mrid.project import paths
+from stages._lexicon import own_lexicon
 
 
 def main(params: Params) -> None:
-    with open_scorer(params.evaluate, params.runtime.device, paths.project_root()) as scorer:
+    with open_scorer(params.evaluate, params.runtime.device, paths.project_root(), own_lexicon()) as scorer:
         tables = RunTables(
             pairs=pd.read_parquet(paths.PAIRS),
             reports=pd.read_parquet(paths.REPORTS, columns=["study_id", "text"]),

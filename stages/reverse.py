@@ -11,6 +11,7 @@ from mrid.project import paths
 from mrid.reversal import rules
 from mrid.reversal.assemble import reverse_training_pairs
 from mrid.reversal.inversion import Inversion
+from stages._lexicon import own_lexicon
 
 
 def main(params: Params) -> None:
@@ -23,7 +24,7 @@ def main(params: Params) -> None:
 
     pairs = pd.read_parquet(paths.PAIRS, columns=["study_id", "prior_study_id", "split"])
     reports = pd.read_parquet(paths.REPORTS, columns=["study_id", "text"])
-    reversal = reverse_training_pairs(pairs, reports, invert)
+    reversal = reverse_training_pairs(pairs, reports, invert, own_lexicon())
     write_table(paths.REVERSED, reversal.reports)
     write_table(paths.REVERSAL_AUDIT, reversal.audit)
     write_json(paths.REVERSAL_SUMMARY, {"backend": params.reversal.backend, **reversal.summary})

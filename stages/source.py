@@ -8,6 +8,7 @@ from mrid.params.data import PHANTOM
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.project.privacy import ignore_raw_data
+from mrid.sources.lexicon import copy_lexicon, find_lexicon
 from mrid.sources.load import load_dataset
 from mrid.sources.snapshot import write_snapshot
 
@@ -17,5 +18,6 @@ def main(params: Params) -> None:
     if params.data.path != PHANTOM:
         ignore_raw_data(paths.project_root(), params, dataset)
     write_snapshot(paths.SOURCE, dataset.source, dataset.files, dataset.comparison_stamps)
+    copy_lexicon(find_lexicon(params.data, paths.project_root()), paths.LEXICON)
     write_json(paths.SOURCE / "summary.json", asdict(dataset.found))
     say(dataset.found.description)

@@ -142,7 +142,7 @@ def test_a_custom_lexicon_replaces_ours_and_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (None, "neither findings.toml nor cues.toml"),
+        (None, "holds none of changes.json, cues.toml"),
         ("[edema", "not TOML"),
         ('[oedema]\nfinding = ["x"]', r"unknown section \[oedema\]"),
         ('[edema]\nwords = ["x"]', "unknown key words"),

@@ -9,12 +9,12 @@ import typer
 
 from mrid.errors import MridError
 
+LexiconOption = Annotated[Path | None, typer.Option(help="A folder with your own lexicon files, in place of ours.")]
+
 
 def label(
     file: Annotated[Path, typer.Argument(help="A CSV or .xlsx file with the columns study_id and report.")],
-    lexicon: Annotated[
-        Path | None, typer.Option(help="A folder with your own findings.toml or cues.toml, in place of ours.")
-    ] = None,
+    lexicon: LexiconOption = None,
 ) -> None:
     """Label reports by rules: one JSON line per row, with its findings and how they have changed."""
     from mrid.console import say, track

@@ -69,7 +69,7 @@ def _choose(root: Path, preset: str, data: Path | None, assignments: list[str] |
 
     overrides = parse_overrides(assignments or []) | ({"data.path": str(data)} if data else {})
     for key, value in overrides.items():
-        is_path = key.removeprefix("data.") in DATA_KEYS and value != PHANTOM
+        is_path = key.removeprefix("data.") in (*DATA_KEYS, "lexicon") and value != PHANTOM
         if isinstance(value, str) and (is_path or _names_local_weights(key, value)):
             overrides[key] = str(Path(value).expanduser().resolve())
     params = preset_params(preset, overrides)

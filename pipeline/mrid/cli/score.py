@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from mrid.cli.label import LexiconOption
+
 TABLE = "Columns study_id and report; with patient_id, intervals resample patients."
 
 
@@ -22,6 +24,7 @@ def score(
     meteor: Annotated[bool, typer.Option(help="METEOR needs Java, and takes some seconds to load.")] = True,
     resamples: Annotated[int, typer.Option(min=1, help="Bootstrap resamples.")] = 1000,
     seed: Annotated[int, typer.Option(min=0, help="Seed of the bootstrap.")] = 0,
+    lexicon: LexiconOption = None,
 ) -> None:
     """Score generated reports against references: wording, findings and stated changes, with 95% intervals."""
     from mrid.evaluation.bootstrap import Bootstrap
@@ -32,7 +35,7 @@ def score(
 
     studies = read_submission(references, predictions)
     params = EvaluateParams(chexbert=chexbert, chexbert_base=chexbert_base or CHEXBERT_BASE, meteor=meteor)
-    with open_scorer(params) as scorer:
+    with open_scorer(params, lexicon=lexicon) as scorer:
         result = score_submission(studies, scorer, Bootstrap(resamples, seed))
     if as_json:
         print(json.dumps(result, indent=2))

@@ -14,48 +14,56 @@ AVERAGES = ("micro", "macro", "example")
 POLICIES = {"uncertain_positive": ("positive", "uncertain"), "uncertain_negative": ("positive",)}
 HEADLINE_POLICY = "uncertain_positive"
 FIVE_FINDINGS = ("cardiomegaly", "edema", "consolidation", "atelectasis", "pleural_effusion")
-CLASSES = {"14": list(range(len(FINDINGS))), "5": [FINDINGS.index(name) for name in FIVE_FINDINGS]}
+
+
+def class_sets(names: Sequence[str]) -> dict[str, list[int]]:
+    """All the findings, and CheXpert's five if they are among them, each set under its size."""
+    five = {"5": [names.index(name) for name in FIVE_FINDINGS]} if set(FIVE_FINDINGS) < set(names) else {}
+    return {str(len(names)): list(range(len(names)))} | five
 
 
 def present(findings: Findings, policy: str = HEADLINE_POLICY) -> set[str]:
     return {name for name, status in findings.items() if status in POLICIES[policy]}
 
 
-def clinical_statistics(prefix: str, references: Sequence[Findings], predictions: Sequence[Findings]) -> Statistics:
+def clinical_statistics(
+    prefix: str, references: Sequence[Findings], predictions: Sequence[Findings], names: Sequence[str] = FINDINGS
+) -> Statistics:
     statistics = {}
     for policy in POLICIES:
-        true, predicted = _indicators(references, policy), _indicators(predictions, policy)
+        true, predicted = _indicators(references, policy, names), _indicators(predictions, policy, names)
         counts = np.stack([true * predicted, predicted, true], axis=1)  # [reports, 3, findings]
         statistics[f"{prefix}.{policy}"] = counts.reshape(len(counts), -1)
-        for classes, columns in CLASSES.items():
+        for classes, columns in class_sets(names).items():
             statistics[f"{prefix}.{policy}.{classes}"] = _measures(counts[:, :, columns].sum(axis=2))
     return statistics
 
 
-def clinical_metrics(prefix: str, totals: Totals) -> Draws:
+def clinical_metrics(prefix: str, totals: Totals, names: Sequence[str] = FINDINGS) -> Draws:
     """Keys are like `ce.uncertain_positive.14.micro.f1`, which is also given as plain `ce.f1`."""
     draws = {}
     for policy in POLICIES:
-        counts = totals[f"{prefix}.{policy}"].reshape(-1, 3, len(FINDINGS))
-        for classes, columns in CLASSES.items():
+        counts = totals[f"{prefix}.{policy}"].reshape(-1, 3, len(names))
+        for classes, columns in class_sets(names).items():
             micro = _measures(counts[:, :, columns].sum(axis=2))
             macro = _measures(counts[:, :, columns]).mean(axis=2)
             example = totals[f"{prefix}.{policy}.{classes}"] / totals["count"]
             for average, values in zip(AVERAGES, (micro, macro, example), strict=True):
                 for measure, column in zip(MEASURES, values.T, strict=True):
                     draws[f"{prefix}.{policy}.{classes}.{average}.{measure}"] = column
-    matched, predicted, true = totals[f"{prefix}.{HEADLINE_POLICY}"].reshape(-1, 3, len(FINDINGS)).swapaxes(0, 1)
+    matched, predicted, true = totals[f"{prefix}.{HEADLINE_POLICY}"].reshape(-1, 3, len(names)).swapaxes(0, 1)
     per_finding = ratio(2 * matched, predicted + true)
+    headline = f"{prefix}.{HEADLINE_POLICY}.{len(names)}.micro"
     return {
-        **{f"{prefix}.{measure}": draws[f"{prefix}.{HEADLINE_POLICY}.14.micro.{measure}"] for measure in MEASURES},
+        **{f"{prefix}.{measure}": draws[f"{headline}.{measure}"] for measure in MEASURES},
         **draws,
-        **{f"{prefix}.finding.{name}.f1": column for name, column in zip(FINDINGS, per_finding.T, strict=True)},
+        **{f"{prefix}.finding.{name}.f1": column for name, column in zip(names, per_finding.T, strict=True)},
     }
 
 
-def _indicators(reports: Sequence[Findings], policy: str) -> np.ndarray:
+def _indicators(reports: Sequence[Findings], policy: str, names: Sequence[str]) -> np.ndarray:
     found = [present(findings, policy) for findings in reports]
-    return np.array([[name in names for name in FINDINGS] for names in found], dtype=float)
+    return np.array([[name in stated for name in names] for stated in found], dtype=float)
 
 
 def _measures(counts: np.ndarray) -> np.ndarray:

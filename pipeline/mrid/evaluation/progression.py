@@ -1,6 +1,7 @@
 """Progression classification, scored as MS-CXR-T is: mean recall over the directions, per finding."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from mrid.text.vocabulary import DIRECTIONS, OPPOSITE, PROGRESSION_FINDINGS
 
 PAIR = ["image_id", "prior_image_id"]
 LABEL = [*PAIR, "finding"]
-SHAPE = (len(PROGRESSION_FINDINGS), len(DIRECTIONS), len(DIRECTIONS))  # finding, true, predicted
+CONFUSION = (len(DIRECTIONS), len(DIRECTIONS))  # true, predicted; there is one for each finding
 
 
 def with_predictions(rows: pd.DataFrame) -> pd.DataFrame:
@@ -22,26 +23,27 @@ def with_predictions(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(predicted=np.array(DIRECTIONS)[probabilities.argmax(axis=1)])
 
 
-def progression_statistics(rows: pd.DataFrame) -> Statistics:
+def progression_statistics(rows: pd.DataFrame, findings: Sequence[str] = PROGRESSION_FINDINGS) -> Statistics:
     """One confusion cell per label, and the same again for labels of pairs whose findings go different ways."""
+    shape = (len(findings), *CONFUSION)
     cells = np.ravel_multi_index(
         (
-            [PROGRESSION_FINDINGS.index(finding) for finding in rows["finding"]],
+            [findings.index(finding) for finding in rows["finding"]],
             [DIRECTIONS.index(direction) for direction in rows["direction"]],
             [DIRECTIONS.index(direction) for direction in rows["predicted"]],
         ),
-        SHAPE,
+        shape,
     )
-    confusion = np.eye(math.prod(SHAPE))[cells]
+    confusion = np.eye(math.prod(shape))[cells]
     mixed = rows.groupby(PAIR)["direction"].transform("nunique").to_numpy() > 1
     return {"progression": confusion, "mixed_change": confusion * mixed[:, None]}
 
 
-def progression_metrics(totals: Totals) -> Draws:
+def progression_metrics(totals: Totals, findings: Sequence[str] = PROGRESSION_FINDINGS) -> Draws:
     per_finding = _macro_accuracy(totals["progression"])
     return {
         "mean": mean_of_defined(per_finding),
-        **dict(zip(PROGRESSION_FINDINGS, per_finding.T, strict=True)),
+        **dict(zip(findings, per_finding.T, strict=True)),
         "mixed_change": mean_of_defined(_macro_accuracy(totals["mixed_change"])),
     }
 
@@ -60,5 +62,5 @@ def flipped_predictions(forward: pd.DataFrame, swapped: pd.DataFrame) -> pd.Data
 
 
 def _macro_accuracy(totals: np.ndarray) -> np.ndarray:
-    confusion = totals.reshape(-1, *SHAPE)
+    confusion = totals.reshape(len(totals), -1, *CONFUSION)
     return mean_of_defined(ratio(np.diagonal(confusion, axis1=2, axis2=3), confusion.sum(axis=3)))

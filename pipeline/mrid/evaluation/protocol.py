@@ -29,12 +29,14 @@ def describe_cohort(ids: Iterable[str], patient_ids: Iterable[str]) -> dict[str,
     return {"count": len(ids), "patients": len(set(patient_ids)), "id_hash": digest(ids)}
 
 
-def describe_method(labelers: Mapping[str, str], bootstrap: Bootstrap, unit: str = "patients") -> dict[str, str]:
+def describe_method(
+    labelers: Mapping[str, str], bootstrap: Bootstrap, unit: str = "patients", classes: int = 14
+) -> dict[str, str]:
     return {
         "cleaning": "R2Gen's, for BLEU, METEOR, ROUGE-L and TEM; references are neither cut nor given <unk>",
         "text_metrics": "pycocoevalcap 1.2: corpus BLEU and METEOR 1.5, mean ROUGE-L",
         "finding_labeler": labelers["findings"],
         "change_labeler": labelers["changes"],
-        "averaging": "micro, 14 classes, uncertain as positive, unless a metric's name says otherwise",
+        "averaging": f"micro, {classes} classes, uncertain as positive, unless a metric's name says otherwise",
         "intervals": f"95% percentile bootstrap over {unit}, {bootstrap.resamples} resamples, seed {bootstrap.seed}",
     }

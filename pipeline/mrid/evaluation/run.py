@@ -1,7 +1,7 @@
 """Evaluates one run: its reports beside their controls, its progression classifiers, and the sentence task."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from mrid.evaluation.cases import choose_cases
 from mrid.evaluation.changes import flipped_counts, named_confusion, stable_counts
 from mrid.evaluation.controls import constant_reports, shuffled
 from mrid.evaluation.progression import (
+    CONFUSION,
     LABEL,
-    SHAPE,
     chance,
     flipped_predictions,
     progression_statistics,
@@ -22,7 +22,7 @@ from mrid.evaluation.progression import (
 )
 from mrid.evaluation.protocol import COHORTS, describe_cohort, describe_method, digest
 from mrid.evaluation.scores import RunScores, Scored
-from mrid.evaluation.scoring import HEADLINE, Scorer, distinct_share, headline, report_metrics, undefined
+from mrid.evaluation.scoring import HEADLINE, Scorer, distinct_share, headline, undefined
 from mrid.evaluation.similarity import score_similarity
 from mrid.text.vocabulary import OPPOSITE
 
@@ -62,7 +62,8 @@ class RunEvaluation:
         self.details: dict[str, Any] = {
             "split": split,
             "source": source,
-            "protocol": describe_method(scorer.labelers, bootstrap),
+            "protocol": describe_method(scorer.labelers, bootstrap, classes=len(scorer.observations.clinical)),
+            "observations": scorer.observations.model_dump(mode="json"),
             "reports": self._score_reports(),
             "progression": self._score_progression(settings),
             "progression_probes": self._probe_progression(settings),
@@ -155,14 +156,14 @@ class RunEvaluation:
             digest([reference, *map(" ".join, changes)])
             for reference, changes in zip(references, self._scorer.changes(references), strict=True)
         ]
-        self._groups[name] = Scored(ids, patient_ids, truths, statistics[MODEL])
+        self._groups[name] = Scored(ids, patient_ids, truths, statistics[MODEL], self._scorer.observations)
         draws = self._groups[name].draws(self._bootstrap)
         metrics = estimates(draws)
         self.left_out |= {f"{name}.{metric}": reason for metric, reason in undefined(metrics).items()}
 
         controls: dict[str, dict[str, Any]] = {}
         for control in list(systems)[1:]:
-            everything = report_metrics(self._bootstrap.totals(statistics[control], patient_ids))
+            everything = replace(self._groups[name], statistics=statistics[control]).draws(self._bootstrap)
             kept = {metric: values for metric, values in everything.items() if metric in CONTROL_METRICS}
             controls[control] = {"metrics": estimates(kept), "model_minus_control": differences(draws, kept)}
         rule, sections = COHORTS[name]
@@ -205,7 +206,9 @@ class RunEvaluation:
 
     def _describe_progression(self, setting: str, rows: pd.DataFrame) -> dict[str, Any]:
         ids = ["/".join(key) for key in rows[LABEL].itertuples(index=False)]
-        scored = Scored(ids, rows["patient_id"].tolist(), rows["direction"].tolist(), progression_statistics(rows))
+        observations = self._scorer.observations
+        statistics = progression_statistics(rows, observations.progression)
+        scored = Scored(ids, rows["patient_id"].tolist(), rows["direction"].tolist(), statistics, observations)
         if setting in HEADLINE_SETTINGS:
             self._groups[f"progression.{setting}"] = scored
         metrics = estimates(scored.draws(self._bootstrap))
@@ -219,7 +222,7 @@ class RunEvaluation:
             },
             "chance": chance(rows),
             "metrics": metrics,
-            "confusion": named_confusion(scored.statistics["progression"].sum(axis=0).reshape(SHAPE).sum(axis=0)),
+            "confusion": named_confusion(scored.statistics["progression"].reshape(-1, *CONFUSION).sum(axis=0)),
         }
 
     def _probe_progression(self, settings: dict[str, pd.DataFrame]) -> dict[str, Any]:

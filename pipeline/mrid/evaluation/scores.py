@@ -15,6 +15,7 @@ from mrid.evaluation.bootstrap import Bootstrap, Draws, Statistics, differences,
 from mrid.evaluation.progression import progression_metrics
 from mrid.evaluation.scoring import report_metrics
 from mrid.files import atomic_path
+from mrid.text.vocabulary import CHEST, Observations
 
 STATISTICS_FILE = "statistics.parquet"
 ROW_SCHEMA = pa.schema([(name, pa.string()) for name in ("group", "id", "patient_id", "truth")])
@@ -28,10 +29,13 @@ class Scored:
     patient_ids: list[str]
     truths: list[str]
     statistics: Statistics
+    observations: Observations = CHEST.observations
 
     def draws(self, bootstrap: Bootstrap) -> Draws:
-        metrics = progression_metrics if "progression" in self.statistics else report_metrics
-        return metrics(bootstrap.totals(self.statistics, self.patient_ids))
+        totals = bootstrap.totals(self.statistics, self.patient_ids)
+        if "progression" in self.statistics:
+            return progression_metrics(totals, self.observations.progression)
+        return report_metrics(totals, self.observations.clinical)
 
 
 @dataclass(frozen=True)
@@ -50,17 +54,21 @@ class RunScores:
             tables.append(pa.table({**dict(zip(ROW_SCHEMA.names, rows, strict=True)), **statistics}))
         table = pa.concat_tables(tables, promote_options="default")
         metadata = {"mrid": json.dumps({"setting": self.setting, "source": self.source})}
+        if first := next(iter(self.groups.values()), None):
+            metadata["mrid.observations"] = first.observations.model_dump_json()
         with atomic_path(folder / STATISTICS_FILE) as partial:
             pq.write_table(table.replace_schema_metadata(metadata), partial)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "RunScores":
         table = pq.ParquetFile(io.BytesIO(content)).read()
-        groups = {}
+        named = table.schema.metadata.get(b"mrid.observations")
+        groups, observations = {}, Observations.model_validate_json(named) if named else CHEST.observations
         for name, rows in table.to_pandas().groupby("group", sort=False):
             columns = rows.drop(columns=ROW_SCHEMA.names).dropna(axis="columns")
             statistics = {key: np.stack(values.tolist()) for key, values in columns.items()}
-            groups[name] = Scored(rows["id"].tolist(), rows["patient_id"].tolist(), rows["truth"].tolist(), statistics)
+            ids, patient_ids, truths = (rows[column].tolist() for column in ("id", "patient_id", "truth"))
+            groups[name] = Scored(ids, patient_ids, truths, statistics, observations)
         return cls(groups, **json.loads(table.schema.metadata[b"mrid"]))
 
 
@@ -91,6 +99,8 @@ def compare_runs(first: RunScores, second: RunScores, bootstrap: Bootstrap) -> d
 
 def _require_same_cohort(name: str, first: Scored, second: Scored) -> None:
     fix = "A paired comparison needs the same data, split and references."
+    if first.observations != second.observations:
+        raise MridError("The runs' lexicons list different findings. Evaluate both with the same data.lexicon.")
     if (first.ids, first.patient_ids) != (second.ids, second.patient_ids):
         shared = set(zip(first.ids, first.patient_ids, strict=True)) & set(
             zip(second.ids, second.patient_ids, strict=True)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mrid.errors import MridError
 from mrid.evaluation.bootstrap import Draws, Estimate, Statistics, Totals
 from mrid.evaluation.changes import Stated, change_confusion, change_metrics, stated_changes
 from mrid.evaluation.clinical import MEASURES, Findings, clinical_metrics, clinical_statistics
@@ -17,6 +18,7 @@ from mrid.evaluation.meteor import Meteor, MeteorFailedError, java_problem, mete
 from mrid.evaluation.wording import bleu, bleu_statistics, clean, rouge_l
 from mrid.params.evaluation import EvaluateParams
 from mrid.text.labels import ReportLabels
+from mrid.text.vocabulary import FINDINGS
 
 if TYPE_CHECKING:
     from mrid.evaluation.chexbert import CheXbert
@@ -39,11 +41,20 @@ UNDEFINED_BECAUSE = {
 class Scorer:
     """Holds the labelers, and labels each distinct report once. Make one with `open_scorer`."""
 
-    def __init__(self, chexbert: "CheXbert | None", meteor: Meteor | None, meteor_problem: str | None) -> None:
+    def __init__(
+        self,
+        chexbert: "CheXbert | None",
+        meteor: Meteor | None,
+        meteor_problem: str | None,
+        lexicon: Path | None = None,
+    ) -> None:
         # spaCy takes seconds to import, during which METEOR loads.
         from mrid.text.labeler import RuleLabeler
 
-        self._rules = RuleLabeler()
+        self._rules = RuleLabeler(lexicon)
+        self.observations = self._rules.observations
+        if chexbert and self.observations.clinical != FINDINGS:
+            raise MridError("CheXbert labels its own 14 findings, and the lexicon lists others. Use one or the other.")
         self._chexbert = chexbert
         self._meteor = meteor
         self._labels: dict[str, ReportLabels] = {}
@@ -91,7 +102,7 @@ class Scorer:
             "tem": np.array([tem_statistics(*pair) for pair in cleaned], dtype=float),
             "temporal_f1": np.array([[temporal_f1(*pair)] for pair in pairs]),
             "changes": np.array(list(map(change_confusion, changes[::2], changes[1::2]))),
-            **clinical_statistics(self.clinical_prefix, findings[::2], findings[1::2]),
+            **clinical_statistics(self.clinical_prefix, findings[::2], findings[1::2], self.observations.clinical),
         }
         if meteor_counts:
             try:
@@ -102,12 +113,14 @@ class Scorer:
 
 
 @contextmanager
-def open_scorer(params: EvaluateParams, device: str = "auto", root: Path = Path()) -> Iterator[Scorer]:
+def open_scorer(
+    params: EvaluateParams, device: str = "auto", root: Path = Path(), lexicon: Path | None = None
+) -> Iterator[Scorer]:
     """A scorer whose JVM, if there is one, loads while the labelers do, and ends with the block."""
     problem = java_problem() if params.meteor else "METEOR is turned off"
     with ExitStack() as stack:
         meteor = None if problem else stack.enter_context(Meteor())
-        yield Scorer(load_chexbert(params, device, root), meteor, problem)
+        yield Scorer(load_chexbert(params, device, root), meteor, problem, lexicon)
 
 
 def load_chexbert(params: EvaluateParams, device: str = "auto", root: Path = Path()) -> "CheXbert | None":
@@ -123,7 +136,7 @@ def load_chexbert(params: EvaluateParams, device: str = "auto", root: Path = Pat
     return CheXbert(located(params.chexbert), located(params.chexbert_base), device)
 
 
-def report_metrics(totals: Totals) -> Draws:
+def report_metrics(totals: Totals, findings: Sequence[str] = FINDINGS) -> Draws:
     draws = bleu(totals["bleu"])
     if "meteor" in totals:
         draws["meteor"] = meteor_score(totals["meteor"])
@@ -132,7 +145,7 @@ def report_metrics(totals: Totals) -> Draws:
     draws["temporal_f1"] = (totals["temporal_f1"] / totals["count"])[:, 0]
     for prefix in CLINICAL_PREFIXES:
         if f"{prefix}.uncertain_positive" in totals:
-            draws |= clinical_metrics(prefix, totals)
+            draws |= clinical_metrics(prefix, totals, findings)
     return draws
 
 

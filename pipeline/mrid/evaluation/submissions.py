@@ -49,7 +49,8 @@ def score_submission(studies: pd.DataFrame, scorer: Scorer, bootstrap: Bootstrap
     unit = "patient_id" if "patient_id" in studies else "study_id"
     pairs = list(zip(studies["reference"], studies["prediction"], strict=True))
     statistics = scorer.measure({"model": pairs})["model"]
-    metrics = estimates(report_metrics(bootstrap.totals(statistics, studies[unit].tolist())))
+    findings = scorer.observations.clinical
+    metrics = estimates(report_metrics(bootstrap.totals(statistics, studies[unit].tolist()), findings))
     cohort = describe_cohort(studies["study_id"], studies[unit])
     if unit == "study_id":
         del cohort["patients"]
@@ -63,7 +64,9 @@ def score_submission(studies: pd.DataFrame, scorer: Scorer, bootstrap: Bootstrap
             "references": distinct_share(studies["reference"]),
         },
         "cohort": cohort | empty,
-        "protocol": describe_method(scorer.labelers, bootstrap, "patients" if unit == "patient_id" else "studies"),
+        "protocol": describe_method(
+            scorer.labelers, bootstrap, "patients" if unit == "patient_id" else "studies", len(findings)
+        ),
         "left_out": ({"meteor": scorer.meteor_problem} if scorer.meteor_problem else {}) | undefined(metrics),
     }
 

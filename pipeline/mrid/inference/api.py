@@ -75,7 +75,8 @@ class Model:
         predictor, (priors, background) = self._predictor, arrange(prior, date, indication)
         files = Path(image), next(iter(priors), None)
         reading = Reading.of_files(predictor, *files, background)
-        cautions = find_cautions(predictor.bundle.record, *files) + unread(background, predictor.network.config)
+        cautions = find_cautions(predictor.bundle.record, *files, predictor.bundle.vocabulary.views)
+        cautions += unread(background, predictor.network.config)
         for caution in cautions:
             warnings.warn(caution, MridWarning, stacklevel=3)
         return reading, cautions

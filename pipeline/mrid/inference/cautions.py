@@ -9,8 +9,10 @@ from mrid.images.header import DicomHeader, read_dicom_header
 from mrid.model.card import PHANTOM_WARNING, Record
 from mrid.sources.studies import classify_views
 from mrid.sources.tables import OTHER_VIEW
+from mrid.text.vocabulary import CHEST, Views
 
 NOT_FRONTAL = "The {} film's DICOM header shows a lateral or other non-frontal view. The model reads frontal films."
+UNUSED_VIEW = "The {} film's DICOM header shows a view that this model was not trained on."
 TWO_PATIENTS = "The DICOM headers name two different patients. Check that the films belong together."
 PRIOR_IS_LATER = "The DICOM headers show that the prior is the later study, so changes will read backwards."
 NEVER_COMPARED = "This model's training data had no priors, so it has not learned to compare films."
@@ -31,13 +33,13 @@ def model_cautions(record: Record, has_prior: bool) -> list[str]:
     return cautions
 
 
-def find_cautions(record: Record, image: Path, prior: Path | None) -> list[str]:
+def find_cautions(record: Record, image: Path, prior: Path | None, views: Views = CHEST.views) -> list[str]:
     """Those about the model, then those that the films' DICOM headers give."""
     cautions = model_cautions(record, has_prior=prior is not None)
     now, before = read_dicom_header(image), read_dicom_header(prior) if prior else None
     for role, header in (("current", now), ("prior", before)):
-        if header and header.view and classify_views(pd.Series([header.view]))[0] == OTHER_VIEW:
-            cautions.append(NOT_FRONTAL.format(role))
+        if header and header.view and classify_views(pd.Series([header.view]), views)[0] == OTHER_VIEW:
+            cautions.append((NOT_FRONTAL if views == CHEST.views else UNUSED_VIEW).format(role))
     if now and before:
         if now.patient_id and before.patient_id and now.patient_id != before.patient_id:
             cautions.append(TWO_PATIENTS)

@@ -23,11 +23,10 @@ from mrid.sources.pairs import build_pairs, build_timeline
 from mrid.sources.problems import some
 from mrid.sources.reports import parse_reports
 from mrid.sources.tables import FRONTAL_VIEWS
-from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
+from mrid.text.vocabulary import DIRECTIONS
 
 DateOrder = Literal["day_first", "month_first"]
 
-PROBABILITY_COLUMNS = [f"{finding}_{direction}" for finding in PROGRESSION_FINDINGS for direction in DIRECTIONS]
 # Films past this many bytes are decoded again when their turn comes.
 BYTES_KEPT = 1 << 30
 
@@ -36,8 +35,9 @@ def predict_studies(
     predictor: Predictor, manifest: Path, date_order: DateOrder | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """One row per study with a readable frontal film, and what the user should know about the whole."""
+    views = predictor.bundle.vocabulary.views
     try:
-        source = read_manifest(manifest, DataParams(date_order=date_order), need_reports=False)
+        source = read_manifest(manifest, DataParams(date_order=date_order), need_reports=False, views=views)
     except MridError as error:  # there is no params.yaml here
         raise MridError(str(error).replace("`data.date_order`", "--date-order")) from None
     images, root = source.images, source.image_root
@@ -57,14 +57,16 @@ def predict_studies(
         [timeline.background(*pair) for pair in pairs],
     )
     reports, probabilities = zip(*answers, strict=True)
-    cautions = [find_cautions(predictor.bundle.record, root / now, root / old if old else None) for now, old in pairs]
+    record = predictor.bundle.record
+    cautions = [find_cautions(record, root / now, root / old if old else None, views) for now, old in pairs]
     counts = Counter(caution for found in cautions for caution in found)
     notes += [f"{caution} ({count:,} of {len(pairs):,} studies)" for caution, count in counts.items()]
 
     table = studies.drop(columns="split").rename(columns={"image_id": "image", "prior_image_id": "prior_image"})
+    columns = [f"{finding}_{direction}" for finding in predictor.prompts.findings for direction in DIRECTIONS]
     table["report"] = list(reports)
-    table[PROBABILITY_COLUMNS] = np.stack(probabilities).reshape(len(table), -1).astype(float).round(6)
-    table.loc[table["prior_image"].isna(), PROBABILITY_COLUMNS] = np.nan
+    table[columns] = np.stack(probabilities).reshape(len(table), -1).astype(float).round(6)
+    table.loc[table["prior_image"].isna(), columns] = np.nan
     return table.assign(warnings=[" ".join(found) for found in cautions]), notes
 
 

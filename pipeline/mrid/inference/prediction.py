@@ -14,7 +14,7 @@ from torch import Tensor
 from mrid.images.reader import read_image
 from mrid.inference.predictor import Predictor
 from mrid.model.background import NOTHING_KNOWN, Background
-from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
+from mrid.text.vocabulary import DIRECTIONS
 
 Progression = dict[str, dict[str, float]]
 
@@ -66,13 +66,11 @@ class Reading:
 
     @cached_property
     def progression(self) -> Progression:
-        return name_probabilities(self.predictor.classify(self.visual)[0]) if self.has_prior else {}
+        if not self.has_prior:
+            return {}
+        rows = zip(self.predictor.prompts.findings, self.predictor.classify(self.visual)[0].tolist(), strict=True)
+        return {finding: dict(zip(DIRECTIONS, row, strict=True)) for finding, row in rows}
 
     @property
     def prediction(self) -> Prediction:
         return Prediction(self.report, self.progression)
-
-
-def name_probabilities(probabilities: np.ndarray) -> Progression:
-    rows = zip(PROGRESSION_FINDINGS, probabilities.tolist(), strict=True)
-    return {finding: dict(zip(DIRECTIONS, row, strict=True)) for finding, row in rows}

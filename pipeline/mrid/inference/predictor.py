@@ -32,7 +32,7 @@ class Predictor:
         self.bundle, self.device, self.batch_size = bundle, device, params.batch_size
         self.network, self.tokenizer = bundle.network.cast(device, dtype).eval(), bundle.tokenizer
         self.encoder = encoder or bundle.load_image_encoder().cast(device, dtype)
-        self.prompts = ProgressionPrompts(self.tokenizer).to(device)
+        self.prompts = ProgressionPrompts(self.tokenizer, bundle.vocabulary).to(device)
         self._search = Search(
             start=self.tokenizer.start,
             end=self.tokenizer.end,

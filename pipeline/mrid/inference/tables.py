@@ -11,7 +11,7 @@ from mrid.inference.pair_runner import PairRunner, Seen
 from mrid.inference.predictor import Predictor
 from mrid.inference.timeline import Timeline
 from mrid.model.background import Background
-from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
+from mrid.text.vocabulary import DIRECTIONS
 
 LABEL_COLUMNS = ["patient_id", "study_id", "image_id", "prior_image_id", "finding", "direction", "origin"]
 
@@ -63,7 +63,7 @@ def classify_labels(
     )
     model_of = {setting: index for index, setting in enumerate(predictors)}
     probabilities = [
-        answer[model_of.get(setting, model_of["zero_shot"]), PROGRESSION_FINDINGS.index(finding)]
+        answer[model_of.get(setting, model_of["zero_shot"]), predictors["zero_shot"].prompts.findings.index(finding)]
         for answer, setting, finding in zip(answers, rows["setting"], rows["finding"], strict=True)
     ]
     table = rows[["setting", *LABEL_COLUMNS]].astype("str").reset_index(drop=True)

@@ -9,12 +9,13 @@ from mrid.model.difference_start import split_width, start_as_difference, start_
 from mrid.model.network import Network
 from mrid.params.model import RANDOM, ModelParams
 from mrid.text.tokenizer import ReportTokenizer
+from mrid.text.vocabulary import CHEST, Vocabulary
 
 LONGEST_PROMPT = 16
 
 
 def build_network(
-    params: ModelParams, image_shape: tuple[int, int], training_texts: Iterable[str]
+    params: ModelParams, image_shape: tuple[int, int], training_texts: Iterable[str], vocabulary: Vocabulary = CHEST
 ) -> tuple[Network, ReportTokenizer]:
     """A pretrained text encoder brings its own sizes, norm order and vocabulary.
 
@@ -22,7 +23,7 @@ def build_network(
     """
     bert = None
     if params.text_encoder == RANDOM:
-        tokenizer = ReportTokenizer.from_texts(training_texts, params.vocabulary_size)
+        tokenizer = ReportTokenizer.from_texts(training_texts, params.vocabulary_size, vocabulary)
     else:
         bert, tokenizer = load_bert(params.text_encoder)
     grid, image_width = math.isqrt(image_shape[0] - 1), image_shape[1]

@@ -17,6 +17,7 @@ from mrid.model.image_encoder import ImageEncoder
 from mrid.model.network import Network
 from mrid.params.data import ImageParams
 from mrid.text.tokenizer import ReportTokenizer
+from mrid.text.vocabulary import CHEST, Vocabulary
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, TOKENIZER, IMAGE_ENCODER = "config.json", "model.safetensors", "tokenizer.json", "image_encoder"
@@ -31,6 +32,7 @@ class Bundle:
     # Kept as a folder: it never changes, and training on cached features never opens it.
     image_encoder_folder: Path
     record: Record = field(default_factory=Record)
+    vocabulary: Vocabulary = CHEST
 
     def save(self, folder: Path) -> None:
         shutil.copytree(self.image_encoder_folder, folder / IMAGE_ENCODER, dirs_exist_ok=True)
@@ -49,6 +51,7 @@ class Bundle:
                 "network": self.network.config.model_dump(),
                 "images": self.images.model_dump(),
                 "record": self.record.model_dump(),
+                "vocabulary": self.vocabulary.model_dump(),
             },
         )
 
@@ -68,7 +71,8 @@ class Bundle:
             network.load_state_dict(load_file(folder / WEIGHTS))
             tokenizer = ReportTokenizer.load(folder / TOKENIZER)
             images, record = ImageParams(**config["images"]), Record(**config["record"])
-            return cls(network.eval(), tokenizer, images, folder / IMAGE_ENCODER, record)
+            vocabulary = Vocabulary.model_validate(config.get("vocabulary", CHEST))
+            return cls(network.eval(), tokenizer, images, folder / IMAGE_ENCODER, record, vocabulary)
         except MridError:
             raise
         except Exception as error:  # `tokenizers` raises plain Exception

@@ -9,7 +9,10 @@ from torch import Tensor, nn
 from mrid.model.packing import Layout, Texts
 from mrid.model.text_stack import TextStack
 from mrid.text.tokenizer import ReportTokenizer
-from mrid.text.vocabulary import CHANGE_TERMS, DIRECTIONS, PROGRESSION_FINDINGS
+from mrid.text.vocabulary import (
+    CHEST,
+    Vocabulary,
+)
 
 Word = tuple[int, ...]
 
@@ -25,20 +28,21 @@ class ProgressionPrompts(nn.Module):
     is_piece: Tensor
     other_class: Tensor
 
-    def __init__(self, tokenizer: ReportTokenizer) -> None:
+    def __init__(self, tokenizer: ReportTokenizer, vocabulary: Vocabulary = CHEST) -> None:
         super().__init__()
+        self.findings = vocabulary.observations.progression
 
         def encode(text: str) -> Word:
             return tuple(tokenizer.encode(text).ids.tolist())
 
-        classes = [_without_extensions({encode(term) for term in CHANGE_TERMS[name]}) for name in DIRECTIONS]
+        classes = [_without_extensions({encode(term) for term in terms}) for _, terms in vocabulary.changes]
         words = [word for members in classes for word in members]
         # A stem is what has been written when a piece is predicted. Only the longest need a row of their own.
         stems = sorted({word[:length] for word in words for length in range(len(word))})
         rows = [stem for stem in stems if not any(_extends(other, stem) for other in stems)]
         row_of_stem = [next(i for i, row in enumerate(rows) if row[: len(stem)] == stem) for stem in stems]
 
-        prompts = [(tokenizer.start, *encode(f"{name.replace('_', ' ')} is")) for name in PROGRESSION_FINDINGS]
+        prompts = [(tokenizer.start, *encode(f"{name.replace('_', ' ')} is")) for name in self.findings]
         texts = Texts.of([prompt + row for prompt in prompts for row in rows])
         firsts = texts.layout.firsts.view(len(prompts), len(rows))[:, row_of_stem]
         read_at = firsts + torch.tensor([[len(prompt) + len(stem) - 1 for stem in stems] for prompt in prompts])

@@ -15,6 +15,7 @@ class DataParams(Block):
     ms_cxr_t: str | None = None
     chest_imagenome: str | None = None
     progression_labels: str | None = None
+    lexicon: str | None = None
     partial: bool = False
     date_order: Literal["day_first", "month_first"] | None = None
     val_share: Share = 0.1

@@ -32,7 +32,7 @@ class Checks:
         self._params, self._root = params, root
 
     def all(self) -> list[Callable[[], str]]:
-        return [self.data, *self.models(), self.java, self.llm, self.device, self.disk]
+        return [self.data, self.lexicon, *self.models(), self.java, self.llm, self.device, self.disk]
 
     def models(self) -> list[Callable[[], str]]:
         return [self.image_encoder, self.text_encoder, self.chexbert]
@@ -55,6 +55,20 @@ class Checks:
 
             read_annotation(configured_path("evaluate.annotation", annotation, self._root), self._params.evaluate.split)
         return self._found.description
+
+    def lexicon(self) -> str:
+        from mrid.sources.lexicon import find_lexicon
+        from mrid.text.labeler import RuleLabeler
+        from mrid.text.vocabulary import FINDINGS
+
+        if not (folder := find_lexicon(self._params.data, self._root)):
+            return "The packaged one, for chest films."
+        observations = RuleLabeler(folder).observations
+        if self._params.evaluate.chexbert and observations.clinical != FINDINGS:
+            raise MridError(
+                "CheXbert labels its own 14 findings, and data.lexicon has others. Set evaluate.chexbert to null."
+            )
+        return f"{len(observations.clinical)} findings, {len(observations.progression)} of them with a direction."
 
     def image_encoder(self) -> str:
         from mrid.model.image_encoder import ImageEncoder, check_image_encoder

@@ -27,9 +27,11 @@ def fingerprint(module: str, roots: dict[str, Path]) -> dict[str, str]:
             continue
         hashes[name], imports, strings = _read(path, path.stat().st_mtime_ns)
         waiting += imports
-        if READS_DATA_FILES & imports and any(string.startswith(f"{package}.") for string in strings):
-            for file in _data_files(roots[package] / inner[0], strings):
-                hashes[file.relative_to(roots[package]).as_posix()] = _hash(file.read_text(encoding="utf-8"))
+        builds_names = READS_DATA_FILES & imports and any(string.startswith(f"{package}.") for string in strings)
+        data_files = _data_files(roots[package] / inner[0])
+        named = [file for file in data_files if file.name in strings]
+        for file in named or (data_files if builds_names else []):
+            hashes[file.relative_to(roots[package]).as_posix()] = _hash(file.read_text(encoding="utf-8"))
     return dict(sorted(hashes.items()))
 
 
@@ -50,11 +52,9 @@ def _read(path: Path, version: int) -> tuple[str, set[str], set[str]]:
     return _hash(ast.unparse(tree)), imports, strings
 
 
-def _data_files(folder: Path, strings: set[str]) -> list[Path]:
-    """Those that the module names or, if it builds its names, all of its subpackage's."""
-    files = [file for file in folder.rglob("[!.]*") if file.is_file() and file.suffix not in (".py", ".pyc")]
-    named = [file for file in files if any(string.endswith(f"/{file.name}") for string in strings)]
-    return named or files
+@cache
+def _data_files(subpackage: Path) -> list[Path]:
+    return [file for file in subpackage.rglob("[!.]*") if file.is_file() and file.suffix not in (".py", ".pyc")]
 
 
 def _hash(text: str) -> str:

@@ -12,6 +12,7 @@ SETTINGS = Path("data/settings")
 CHECKED = Path("data/checked")
 PHANTOM = Path("data/phantom")
 SOURCE = Path("data/source")
+LEXICON = SOURCE / "lexicon"
 REPORTS = Path("data/reports.parquet")
 IMAGES = Path("data/images")
 PAIRS = Path("data/pairs.parquet")

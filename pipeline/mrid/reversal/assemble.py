@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from sys import intern
 
 import pandas as pd
@@ -40,7 +41,9 @@ class Reversal:
     """Counts only."""
 
 
-def reverse_training_pairs(pairs: pd.DataFrame, reports: pd.DataFrame, invert: Inverter) -> Reversal:
+def reverse_training_pairs(
+    pairs: pd.DataFrame, reports: pd.DataFrame, invert: Inverter, lexicon: Path | None = None
+) -> Reversal:
     """Reverse each training pair. `invert` is called once, with the distinct directional sentences."""
     candidates = pairs[(pairs["split"] == "train") & pairs["prior_study_id"].notna()]
     studies = list(zip(candidates["study_id"], candidates["prior_study_id"], strict=True))
@@ -56,7 +59,7 @@ def reverse_training_pairs(pairs: pd.DataFrame, reports: pd.DataFrame, invert: I
     directional = sorted({one for report in dynamic.values() for one in report if kind(one) is Kind.DIRECTIONAL})
     audit = _verify(directional, invert(directional))
 
-    labeler = RuleLabeler()
+    labeler = RuleLabeler(lexicon)
     rows = []
     forward: Counter[str] = Counter()
     added: Counter[str] = Counter()

@@ -8,6 +8,7 @@ import pandas as pd
 from mrid.errors import MridError
 from mrid.params.data import PHANTOM, DataParams
 from mrid.sources.chest_imagenome import scene_graph_names
+from mrid.sources.lexicon import find_lexicon
 from mrid.sources.locations import configured_path
 from mrid.sources.manifest import survey_manifest
 from mrid.sources.mimic import read_mimic
@@ -19,6 +20,7 @@ from mrid.sources.stamps import MISSING, stamp_files
 from mrid.sources.tables import FRONTAL_VIEWS, SPLITS, Kind, Source, among
 from mrid.sources.user_labels import read_user_labels
 from mrid.text.sections import MAX_REPORT_CHARACTERS
+from mrid.text.vocabulary import CHEST, Views, Vocabulary
 
 MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
 MIMIC_ONLY = ("reports", "ms_cxr_t", "chest_imagenome")
@@ -62,7 +64,10 @@ def inspect_source(params: DataParams, root: Path) -> Found:
 def load_dataset(params: DataParams, root: Path, phantom: Path | None = None) -> Dataset:
     """Read and check the data. Relative parameters start from `root`; `phantom` is where that has been drawn."""
     problems = Problems()
-    source = _read(params, root, phantom, problems)
+    vocabulary = Vocabulary.read(find_lexicon(params, root))
+    source = _read(params, root, phantom, problems, vocabulary.views)
+    if source.kind != "manifest" and vocabulary.views != CHEST.views:
+        problems.add("views.toml goes with a manifest, which data.path is not. Remove it from data.lexicon.")
     if source.kind in ("manifest", "openi"):
         for name in MIMIC_ONLY:
             if getattr(params, name) is not None:
@@ -70,7 +75,8 @@ def load_dataset(params: DataParams, root: Path, phantom: Path | None = None) ->
     if params.progression_labels is not None:
         with problems.collect():
             path = configured_path("data.progression_labels", params.progression_labels, root)
-            labels = pd.concat([source.progression, read_user_labels(path, source.images)], ignore_index=True)
+            own = read_user_labels(path, source.images, vocabulary.observations.progression)
+            labels = pd.concat([source.progression, own], ignore_index=True)
             source = replace(source, progression=labels)
 
     images = source.images.sort_values(["patient_id", "study_id", "image_id"], ignore_index=True)
@@ -104,19 +110,19 @@ def find_mimic_images(params: DataParams, root: Path, phantom: Path) -> ImageTre
     return Download(folder).images()
 
 
-def _read(params: DataParams, root: Path, phantom: Path | None, problems: Problems) -> Source:
+def _read(params: DataParams, root: Path, phantom: Path | None, problems: Problems, views: Views) -> Source:
     if params.path == PHANTOM:
         if phantom is None or not phantom.is_dir():
             raise MridError("The phantom has not been drawn yet. Run `dvc repro phantom`.")
         return replace(read_mimic(Download(phantom), params, root, problems), kind="phantom", name="The phantom")
     path = configured_path("data.path", params.path, root)
     if path.is_file() and not _is_part_of_a_download(path.name):
-        return survey_manifest(path, params, problems)
+        return survey_manifest(path, params, problems, views=views)
     folder = path if path.is_dir() else path.parent
     if reports := find_openi_reports(folder):
         return read_openi(folder, reports, params)
     if manifest := next((folder / name for name in MANIFEST_NAMES if (folder / name).is_file()), None):
-        return survey_manifest(manifest, params, problems)
+        return survey_manifest(manifest, params, problems, views=views)
     if (download := Download(folder)).is_mimic:
         return read_mimic(download, params, root, problems)
     raise MridError(

@@ -15,19 +15,22 @@ from mrid.sources.tables import FRONTAL_VIEWS, IMAGE_COLUMNS, UNKNOWN_VIEW, Repo
 from mrid.tables.dates import parse_times
 from mrid.tables.reader import read_table
 from mrid.text.sections import MAX_REPORT_CHARACTERS
+from mrid.text.vocabulary import CHEST, Views
 
 OPTIONAL = ("study_id", "day_offset", "date", "time", "view", "split")
 
 
-def read_manifest(path: Path, params: DataParams, *, need_reports: bool = True) -> Source:
+def read_manifest(path: Path, params: DataParams, *, need_reports: bool = True, views: Views = CHEST.views) -> Source:
     """Read and check the table. Prediction, which has no use for reports, passes `need_reports=False`."""
     problems = Problems()
-    source = survey_manifest(path, params, problems, need_reports=need_reports)
+    source = survey_manifest(path, params, problems, need_reports=need_reports, views=views)
     problems.raise_any()
     return source
 
 
-def survey_manifest(path: Path, params: DataParams, problems: Problems, *, need_reports: bool = True) -> Source:
+def survey_manifest(
+    path: Path, params: DataParams, problems: Problems, *, need_reports: bool = True, views: Views = CHEST.views
+) -> Source:
     """Read on past faulty cells, noting them in `problems`. If there are any, the result is fit only for checking."""
     required = ["patient_id", "image", *(["report"] if need_reports else [])]
     table = read_table(path, required, [*OPTIONAL, *([] if need_reports else ["report"])])
@@ -40,7 +43,7 @@ def survey_manifest(path: Path, params: DataParams, problems: Problems, *, need_
 
     images = pd.DataFrame({"patient_id": table["patient_id"], "image_id": table["image"], "path": table["image"]})
     images["study_id"] = table["study_id"].mask(table["study_id"] == "", table["image"])
-    images["view"] = classify_views(table["view"])
+    images["view"] = classify_views(table["view"], views)
     no_views = (images["view"] == UNKNOWN_VIEW).all()
     if no_views:
         images["view"] = "frontal"

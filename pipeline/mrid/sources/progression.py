@@ -1,6 +1,6 @@
 """The progression labels that are trained and tested on: for each split, those of the best origin that has any."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from mrid.sources.chest_imagenome import read_comparisons
 from mrid.sources.cohort import count_first_reasons
 from mrid.sources.pairs import choose_frontals, latest_earlier
 from mrid.sources.tables import HELD_OUT, LABEL_COLUMNS, SPLITS, among, empty_table
-from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
+from mrid.text.vocabulary import DIRECTIONS, Vocabulary
 
 KEY = ["image_id", "prior_image_id", "finding"]
 
@@ -22,11 +22,13 @@ def build_labels(
     readable: Collection[str],
     pairs: pd.DataFrame,
     reports: pd.DataFrame,
+    lexicon: Path | None = None,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The labels, and a summary of their origins, counts and drops.
 
     `given` has MS-CXR-T's labels, which are all for testing, and the user's own.
     """
+    findings = Vocabulary.read(lexicon).observations.progression
     chosen: dict[str, pd.DataFrame] = {}
     dropped: dict[str, dict[str, int]] = {}
     # Best first. An origin is read only if a split still needs labels: the last two take minutes on MIMIC.
@@ -34,20 +36,22 @@ def build_labels(
         "ms_cxr_t": lambda: given[given["origin"] == "ms_cxr_t"],
         "manifest": lambda: _with_images(given[given["origin"] == "manifest"], images, readable),
         "chest_imagenome": lambda: _from_chest_imagenome(chest_imagenome, images),
-        "rule_labeler": lambda: _from_reports(pairs[~pairs["split"].isin(list(chosen))], reports),
+        "rule_labeler": lambda: _from_reports(pairs[~pairs["split"].isin(list(chosen))], reports, lexicon),
     }
     for origin, read in origins.items():
         if len(chosen) == len(SPLITS) or (candidates := read()).empty:
             continue
-        labels, dropped[origin] = _usable(candidates.assign(origin=origin), readable, list(chosen))
+        labels, dropped[origin] = _usable(candidates.assign(origin=origin), readable, list(chosen), findings)
         chosen |= dict(list(labels.groupby("split")))
     labels = pd.concat([empty_table(LABEL_COLUMNS), *chosen.values()])[LABEL_COLUMNS].astype("str")
     labels = labels.sort_values(["split", "patient_id", "study_id", *KEY], ignore_index=True)
-    splits = {split: _describe(labels[labels["split"] == split]) for split in SPLITS}
+    splits = {split: _describe(labels[labels["split"] == split], findings) for split in SPLITS}
     return labels, {"splits": splits, "dropped": dropped}
 
 
-def _usable(labels: pd.DataFrame, readable: Collection[str], settled: list[str]) -> tuple[pd.DataFrame, dict[str, int]]:
+def _usable(
+    labels: pd.DataFrame, readable: Collection[str], settled: list[str], findings: Sequence[str]
+) -> tuple[pd.DataFrame, dict[str, int]]:
     """A finding of a pair is kept only if everything said about it, of any side or region, has one direction."""
     labels = labels.reset_index(drop=True)
     key = ["study_id", "prior_study_id", *KEY]
@@ -61,6 +65,8 @@ def _usable(labels: pd.DataFrame, readable: Collection[str], settled: list[str])
         "image_not_packed": ~(among(labels["image_id"], readable) & among(labels["prior_image_id"], readable)),
         "directions_conflict": labels["conflicting"],
     }
+    if not (listed := labels["finding"].isin(findings)).all():
+        reasons["finding_not_in_lexicon"] = ~listed
     return labels[~pd.DataFrame(reasons).any(axis=1)], count_first_reasons(reasons)
 
 
@@ -87,23 +93,24 @@ def _from_chest_imagenome(location: Path | None, images: pd.DataFrame) -> pd.Dat
     return labels.assign(prior_study_id=labels["prior_study_id"].where(is_prior))
 
 
-def _from_reports(pairs: pd.DataFrame, reports: pd.DataFrame) -> pd.DataFrame:
+def _from_reports(pairs: pd.DataFrame, reports: pd.DataFrame, lexicon: Path | None) -> pd.DataFrame:
     """What the current report of each pair says has changed."""
     pairs = pairs.dropna(subset="prior_study_id").merge(reports[["study_id", "text"]], on="study_id")
     if pairs.empty:
         return empty_table(LABEL_COLUMNS)
     from mrid.text.labeler import RuleLabeler  # spaCy takes seconds to import.
 
+    labeler = RuleLabeler(lexicon)
     changes = [
         (study_id, change.finding, change.direction)
-        for study_id, labels in zip(pairs["study_id"], RuleLabeler().label_many(pairs["text"].tolist()), strict=True)
+        for study_id, labels in zip(pairs["study_id"], labeler.label_many(pairs["text"].tolist()), strict=True)
         for change in labels.changes
-        if change.finding in PROGRESSION_FINDINGS
+        if change.finding in labeler.observations.progression
     ]
     return pairs.merge(pd.DataFrame(changes, columns=["study_id", "finding", "direction"], dtype="str"), on="study_id")
 
 
-def _describe(labels: pd.DataFrame) -> dict[str, Any]:
+def _describe(labels: pd.DataFrame, findings: Sequence[str]) -> dict[str, Any]:
     counts = labels.value_counts(["finding", "direction"])
     return {
         "origin": next(iter(labels["origin"]), None),
@@ -112,6 +119,6 @@ def _describe(labels: pd.DataFrame) -> dict[str, Any]:
         "patients": labels["patient_id"].nunique(),
         "findings": {
             finding: {direction: int(counts.get((finding, direction), 0)) for direction in DIRECTIONS}
-            for finding in PROGRESSION_FINDINGS
+            for finding in findings
         },
     }

@@ -5,30 +5,24 @@ import re
 import numpy as np
 import pandas as pd
 
-from mrid.sources.tables import OTHER_VIEW, UNKNOWN_VIEW
+from mrid.sources.tables import FRONTAL_VIEWS, OTHER_VIEW, UNKNOWN_VIEW
+from mrid.text.vocabulary import CHEST, Views
 
 NO_VIEW = ("", "na", "n a", "nan", "none", "null", "unknown")
-NOT_FRONTAL = re.compile(r"\b(?:lat|lateral|ll|rl|lld|rld|decub\w*|axial|obl\w*|lordotic)\b")
-FRONTAL = {
-    "pa": re.compile(r"\b(?:p ?a|poster(?:o|ior) ?anterior)\b"),
-    "ap": re.compile(r"\b(?:a ?p|anter(?:o|ior) ?posterior)\b"),
-    "frontal": re.compile(r"\bfront(?:al)?\b"),
-}
 
 
-def classify_views(views: pd.Series) -> pd.Series:
+def classify_views(views: pd.Series, known: Views = CHEST.views) -> pd.Series:
     """Map views as people write them ("AP Supine", "postero-anterior", "LL") to the names in `tables`."""
     views = views.fillna("")
-    return views.map({view: _classify(view) for view in views.unique()}).astype("str")
+    return views.map({view: _classify(view, known) for view in views.unique()}).astype("str")
 
 
-def _classify(view: str) -> str:
+def _classify(view: str, known: Views) -> str:
     words = " ".join(re.findall(r"[^\W_]+", view.lower()))
     if words in NO_VIEW:
         return UNKNOWN_VIEW
-    if NOT_FRONTAL.search(words):
-        return OTHER_VIEW
-    return next((name for name, pattern in FRONTAL.items() if pattern.search(words)), OTHER_VIEW)
+    kinds = [*((OTHER_VIEW, pattern) for pattern in known.refused), *zip(FRONTAL_VIEWS, known.used, strict=False)]
+    return next((name for name, pattern in kinds if re.search(rf"\b(?:{pattern})\b", words)), OTHER_VIEW)
 
 
 def study_times(images: pd.DataFrame, day_only: pd.Series) -> pd.Series:

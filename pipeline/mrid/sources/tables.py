@@ -13,7 +13,7 @@ SPLITS = ("train", "val", "test")
 # The split of an MS-CXR-T patient who would otherwise be trained or validated on.
 HELD_OUT = "held_out"
 
-# In the order in which a study's image is chosen.
+# In the order in which a study's image is chosen. With another views.toml, they stand for its three kinds.
 FRONTAL_VIEWS = ("pa", "ap", "frontal")
 OTHER_VIEW = "other"
 UNKNOWN_VIEW = "unknown"

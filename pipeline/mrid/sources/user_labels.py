@@ -1,5 +1,6 @@
 """`data.progression_labels`: the user's own labels, one row for each study and finding."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +12,6 @@ from mrid.tables.reader import read_table
 from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
 
 FINDING_SPELLINGS = {
-    **{finding: finding for finding in PROGRESSION_FINDINGS},
     **dict.fromkeys(("oedema", "pulmonary_edema", "pulmonary_oedema"), "edema"),
     "effusion": "pleural_effusion",
 }
@@ -22,7 +22,7 @@ DIRECTION_SPELLINGS = {
 }
 
 
-def read_user_labels(path: Path, images: pd.DataFrame) -> pd.DataFrame:
+def read_user_labels(path: Path, images: pd.DataFrame, findings: Sequence[str] = PROGRESSION_FINDINGS) -> pd.DataFrame:
     """The labels, checked against the source's `images`.
 
     Image ids, and a prior that the user left out, stay null until it is known which images can be read.
@@ -34,9 +34,10 @@ def read_user_labels(path: Path, images: pd.DataFrame) -> pd.DataFrame:
     studies = images.drop_duplicates("study_id").set_index("study_id")
     current = studies.reindex(table["study_id"]).set_axis(table.index)
     prior = studies.reindex(table["prior_study_id"]).set_axis(table.index)
+    spellings = {word: name for word, name in FINDING_SPELLINGS.items() if name in findings}
     labels = table.assign(
         patient_id=current["patient_id"],
-        finding=_words(table["finding"]).map(FINDING_SPELLINGS),
+        finding=_words(table["finding"]).map(spellings | {name: name for name in findings}),
         direction=_words(table["direction"]).map(DIRECTION_SPELLINGS),
         origin="manifest",
         split=current["split"],
@@ -53,7 +54,7 @@ def read_user_labels(path: Path, images: pd.DataFrame) -> pd.DataFrame:
         "the prior in {} is not the earlier study. Check that the two ids are not swapped.": (
             same_patient & ((prior["time"] > current["time"]) | (table["study_id"] == table["prior_study_id"]))
         ),
-        f"finding in {{}} must be one of {', '.join(PROGRESSION_FINDINGS)}.": labels["finding"].isna(),
+        f"finding in {{}} must be one of {', '.join(findings)}.": labels["finding"].isna(),
         f"direction in {{}} must be one of {', '.join(DIRECTIONS)}.": labels["direction"].isna(),
         "one finding of one pair has different directions in {}. Keep one.": (
             (directions.transform("nunique") > 1) & labels["finding"].notna()

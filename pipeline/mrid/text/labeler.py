@@ -10,7 +10,6 @@ from mrid.text.labeling.statements import EARLIER, ORGAN_FINDINGS, Statement, re
 from mrid.text.labeling.terms import OTHER, Lexicon, Term
 from mrid.text.labels import BILATERAL, NEGATIVE, POSITIVE, UNCERTAIN, Change, ReportLabels
 from mrid.text.sentences import split_sentences
-from mrid.text.vocabulary import FINDINGS
 
 CACHED_SENTENCES = 300_000
 
@@ -36,11 +35,12 @@ class _Sentence(NamedTuple):
 
 
 class RuleLabeler:
-    """Labels reports by rules. `lexicon` is a folder with your own findings.toml or cues.toml."""
+    """Labels reports by rules. `lexicon` is a folder with your own versions of any of the files in `text/lexicon`."""
 
     def __init__(self, lexicon: Path | None = None) -> None:
         self.name = "rules" if lexicon is None else "rules with a custom lexicon"
-        terms = Lexicon(lexicon).terms
+        words = Lexicon(lexicon)
+        self.observations, terms = words.vocabulary.observations, words.terms
         # Sentences that differ only in words of the same meaning are read once.
         read = lru_cache(CACHED_SENTENCES)(_read_sentence)
         self._sentence = lru_cache(CACHED_SENTENCES)(lambda sentence: read(terms(sentence)))
@@ -61,7 +61,9 @@ class RuleLabeler:
             said.update(own)
             topic = topic if pointers else own
         statements = list(said)
-        return ReportLabels(_findings(statements) if any(one.has_words for one in read) else {}, _changes(statements))
+        statuses = _statuses(statements) if any(one.has_words for one in read) else {}
+        findings = {finding: statuses[finding] for finding in self.observations.clinical if finding in statuses}
+        return ReportLabels(findings, _changes(statements))
 
     def label_many(self, texts: Iterable[str]) -> list[ReportLabels]:
         return [self.label(text) for text in texts]
@@ -94,12 +96,11 @@ def _carry_back(pointer: Statement, topic: Iterable[Statement], statements: list
     ]
 
 
-def _findings(statements: list[Statement]) -> dict[str, str]:
+def _statuses(statements: list[Statement]) -> dict[str, str]:
     said = {(statement.finding, statement.status) for statement in statements}
     if not any(status in (POSITIVE, UNCERTAIN) and finding != "support_devices" for finding, status in said):
         said.add(("no_finding", POSITIVE))
-    statuses = {finding: status for status in reversed(_PRECEDENCE) for finding, stated in said if stated == status}
-    return {finding: statuses[finding] for finding in FINDINGS if finding in statuses}
+    return {finding: status for status in reversed(_PRECEDENCE) for finding, stated in said if stated == status}
 
 
 def _changes(statements: list[Statement]) -> tuple[Change, ...]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from mrid.text.vocabulary import CHANGE_TERM
+from mrid.text.vocabulary import CHEST, Vocabulary
 
 WORD = re.compile(r"[^\W_]+")
 CHANGE_TERM_RATE = 0.8
@@ -27,14 +27,15 @@ def masking_table(training_texts: Iterable[str]) -> pd.DataFrame:
 
 
 class WordMasker:
-    def __init__(self, table: pd.DataFrame) -> None:
+    def __init__(self, table: pd.DataFrame, vocabulary: Vocabulary = CHEST) -> None:
+        self._change_term = vocabulary.change_term
         self._idf = dict(zip(table["word"], table["idf"], strict=True))
         self._unseen_idf = max(self._idf.values())
 
     def rates(self, text: str) -> tuple[list[Span], np.ndarray]:
         """Where each change term and other word of `text` lies, and its chance of being masked."""
-        terms = [match.span() for match in CHANGE_TERM.finditer(text)]
-        matches = list(WORD.finditer(CHANGE_TERM.sub(lambda term: " " * len(term[0]), text)))
+        terms = [match.span() for match in self._change_term.finditer(text)]
+        matches = list(WORD.finditer(self._change_term.sub(lambda term: " " * len(term[0]), text)))
         words = [match[0].lower() for match in matches]
         counts = Counter(words)
         scores = np.array([counts[word] * self._idf.get(word, self._unseen_idf) for word in words])

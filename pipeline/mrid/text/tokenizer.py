@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 
-from mrid.text.vocabulary import CHANGE_TERMS, PROGRESSION_FINDINGS
+from mrid.text.vocabulary import CHEST, Vocabulary
 
 # The paper's [TXT] is BERT's [CLS], and [SEP] ends a report.
 BERT_TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
@@ -47,7 +47,7 @@ class ReportTokenizer:
         self.pad, self.unknown, self.summary, self.end, self.mask, self.match, self.start = self.special_ids
 
     @classmethod
-    def from_texts(cls, training_texts: Iterable[str], max_words: int) -> Self:
+    def from_texts(cls, training_texts: Iterable[str], max_words: int, prompted: Vocabulary = CHEST) -> Self:
         """The commonest whole words, with single characters to spell the rest.
 
         The library's WordPiece trainer breaks ties at random, so the same seed would not give the same model.
@@ -59,7 +59,7 @@ class ReportTokenizer:
 
         counts = Counter(chain.from_iterable(map(words, training_texts)))
         common = sorted(counts, key=lambda word: (-counts[word], word))[:max_words]
-        prompts = words(" ".join([*PROGRESSION_FINDINGS, "is", *chain(*CHANGE_TERMS.values())]))
+        prompts = words(" ".join([*prompted.observations.progression, "is", *chain(*prompted.change_terms.values())]))
         characters = sorted(set(string.ascii_lowercase + string.digits).union(*counts))
         pieces = [*BERT_TOKENS, *ADDED_TOKENS, *characters, *(f"##{c}" for c in characters), *prompts, *common]
         vocabulary = {piece: index for index, piece in enumerate(dict.fromkeys(pieces))}

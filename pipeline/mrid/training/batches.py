@@ -24,7 +24,11 @@ from mrid.seeds import random_for, stable_hash
 from mrid.text.masking import WordMasker
 from mrid.text.sentences import split_sentences
 from mrid.text.tokenizer import ReportTokenizer
-from mrid.text.vocabulary import CHANGE_TERMS, DIRECTIONS
+from mrid.text.vocabulary import (
+    CHEST,
+    DIRECTIONS,
+    Vocabulary,
+)
 from mrid.training.backgrounds import partly_forgotten
 from mrid.training.directional import states_a_direction
 from mrid.training.films import FilmSource, Loaded
@@ -95,6 +99,7 @@ class BatchMaker:
     patches: int
     shuffle_sentences: bool
     swapped_negatives: bool = False
+    vocabulary: Vocabulary = CHEST
 
     def for_step(self, samples: Sequence[Sample], accumulation: int, world: World, seed: int) -> list[Batch]:
         """This process's batch for each group. `seed` is the step's own."""
@@ -165,7 +170,7 @@ class BatchMaker:
     @cached_property
     def _change_words(self) -> Tensor:
         """[2, W]: each word's id and direction."""
-        terms = [(term, index) for index, name in enumerate(DIRECTIONS) for term in CHANGE_TERMS[name]]
+        terms = [(term, index) for index, (_, members) in enumerate(self.vocabulary.changes) for term in members]
         encoded = [(self.tokenizer.encode(term).ids, index) for term, index in terms]
         whole = [(int(ids[0]), index) for ids, index in encoded if len(ids) == 1 and ids[0] != self.tokenizer.unknown]
         return torch.tensor(whole, dtype=torch.long).view(-1, 2).T

@@ -56,6 +56,7 @@ class CurriculumStage(Task):
             patches=config.image_grid**2,
             shuffle_sentences=stage.shuffle_sentences,
             swapped_negatives=objectives.swapped_negatives and bool(stage.irm),
+            vocabulary=bundle.vocabulary,
         )
         self.momentum = MomentumEncoders(self.network, objectives.momentum) if stage.irc else None
         self.queue = Queue(min(objectives.queue_size, len(training)), config.projection_width) if stage.irc else None

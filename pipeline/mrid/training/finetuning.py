@@ -18,7 +18,7 @@ from mrid.model.context import Context
 from mrid.model.progression import ProgressionPrompts
 from mrid.model.world import World
 from mrid.seeds import random_for, stable_hash
-from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
+from mrid.text.vocabulary import DIRECTIONS
 from mrid.training.backgrounds import partly_forgotten
 from mrid.training.films import FilmSource, Loaded
 from mrid.training.forward import Values
@@ -51,14 +51,14 @@ class ProgressionTask(Task):
         background_dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        self.network, self.prompts = bundle.network, ProgressionPrompts(bundle.tokenizer)
+        self.network, self.prompts = bundle.network, ProgressionPrompts(bundle.tokenizer, bundle.vocabulary)
         self._films, self._accumulation, self._world = films, accumulation, world
         rows, pairs = pd.MultiIndex.from_frame(labels[["image_id", "prior_image_id"]]).factorize()
         self._pairs, self.samples = list(pairs), len(pairs)
         self._backgrounds = [timeline.background(*pair) if timeline else NOTHING_KNOWN for pair in self._pairs]
         self._tokenizer, self._dropout = bundle.tokenizer, background_dropout
-        self._labels = np.zeros((len(pairs), len(PROGRESSION_FINDINGS), len(DIRECTIONS)), dtype=np.float32)
-        findings, directions = labels["finding"].map(PROGRESSION_FINDINGS.index), labels["direction"]
+        self._labels = np.zeros((len(pairs), len(self.prompts.findings), len(DIRECTIONS)), dtype=np.float32)
+        findings, directions = labels["finding"].map(self.prompts.findings.index), labels["direction"]
         self._labels[rows, findings.to_numpy(int), directions.map(DIRECTIONS.index).to_numpy(int)] = 1
 
     def batches(self, rows: list[int], seed: int) -> list[LabelledBatch]:

@@ -14,7 +14,7 @@ from mrid.evaluation.report.figures import curves_svg, image_uri, jpeg_uri
 from mrid.evaluation.report.tables import PaperTable, generation_table, label_origin, progression_table
 from mrid.files import atomic_path
 from mrid.images.store import ImageStore
-from mrid.text.vocabulary import FINDINGS, PROGRESSION_FINDINGS
+from mrid.text.vocabulary import CHEST, Observations
 
 PAGE = "index.html"
 
@@ -71,7 +71,9 @@ def _render(aggregates: Aggregates, cases: Sequence[Mapping[str, Any]] | None) -
     )
     environment.filters |= {"name": naming.name_of, "interval": naming.interval_text, "count": "{:,}".format}
     environment.globals |= {"naming": naming, "clinical": clinical, "label_origin": label_origin}
-    environment.globals |= {"FINDINGS": FINDINGS, "PROGRESSION_FINDINGS": PROGRESSION_FINDINGS}
+    environment.globals["observations"] = Observations.model_validate(
+        aggregates.evaluation.get("observations", CHEST.observations)
+    )
     return environment.get_template("page.html").render(run=aggregates, evaluation=aggregates.evaluation, cases=cases)
 
 

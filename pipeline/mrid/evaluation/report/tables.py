@@ -85,7 +85,7 @@ def generation_table(evaluation: Mapping[str, Any]) -> PaperTable:
     caption = (
         "Report generation. Rows marked (paper) are copied from the MRID paper's Table 2, which does not name its CE "
         "averaging; they compare with this run only on the published cohorts' test split, scored by CheXbert. "
-        f"This run's CE is micro-averaged over 14 classes, with uncertain as positive.{_notice(evaluation)}"
+        f"This run's CE is {evaluation['protocol']['averaging'].partition(', unless')[0]}.{_notice(evaluation)}"
     )
     return PaperTable(caption, columns, rows, scale=1, decimals=3)
 

@@ -1,10 +1,8 @@
 """Turning a sentence into the terms of the lexicon, with spaCy's phrase matcher."""
 
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from functools import partial
-from importlib.resources import files
 from itertools import product
 from operator import itemgetter
 from pathlib import Path
@@ -12,7 +10,13 @@ from typing import NamedTuple
 
 from mrid.errors import MridError
 from mrid.text.labeling.measures import spell_out_measures
-from mrid.text.vocabulary import CHANGE_TERMS, FINDINGS
+from mrid.text.vocabulary import (
+    FINDINGS,
+    NO_FINDING,
+    Vocabulary,
+    lexicon_file,
+    read_lexicon_file,
+)
 
 OTHER = "other"
 
@@ -41,7 +45,8 @@ class Lexicon:
     """The packaged findings.toml and cues.toml, or in place of either, the one in `folder`."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        phrases = _read_phrases(folder)
+        self.vocabulary = Vocabulary.read(folder)
+        phrases = _read_phrases(folder, self.vocabulary)
 
         # spaCy takes seconds to import, which a stage that labels nothing should not pay.
         import spacy
@@ -87,15 +92,18 @@ def _expand(pattern: str) -> Iterator[str]:
             yield phrase
 
 
-def _read_phrases(folder: Path | None) -> dict[str, list[Term]]:
-    if folder and not any((folder / name).is_file() for name in ("findings.toml", "cues.toml")):
-        raise MridError(f"{folder} holds neither findings.toml nor cues.toml. Copy one from {_packaged('')}.")
-    finding_keys = {finding: FINDING_KINDS for finding in FINDINGS if finding != "no_finding"} | {OTHER: OTHER_KINDS}
-    cue_keys = {section: tuple(table) for section, table in _read_toml(_packaged("cues.toml")).items()}
+def _read_phrases(folder: Path | None, vocabulary: Vocabulary) -> dict[str, list[Term]]:
+    named = [finding for finding in vocabulary.observations.clinical if finding != NO_FINDING]
+    finding_keys = dict.fromkeys(named, FINDING_KINDS) | {OTHER: OTHER_KINDS}
+    cue_keys = {section: tuple(table) for section, table in read_lexicon_file(lexicon_file(None, "cues.toml")).items()}
 
     entries = [
         (Term(key, section), pattern) for section, key, pattern in _entries(folder, "findings.toml", finding_keys)
     ]
+    if unspoken := sorted(set(named) - set(FINDINGS) - {term.value for term, _ in entries}):
+        raise MridError(
+            f"findings.toml has no words for {', '.join(unspoken)}, which observations.toml lists. Add some."
+        )
     entries += [(Term(section, key), pattern) for section, key, pattern in _entries(folder, "cues.toml", cue_keys)]
     phrases: dict[str, list[Term]] = {}
     for term, pattern in entries:
@@ -103,13 +111,13 @@ def _read_phrases(folder: Path | None) -> dict[str, list[Term]]:
             if term not in phrases.setdefault(phrase, []):
                 phrases[phrase].append(term)
     # "No change" is a negation and a change word, like "no significant change".
-    paper = {word: [Term("change", way)] for way, words in CHANGE_TERMS.items() for word in words if " " not in word}
+    paper = {word: [Term("change", way)] for way, words in vocabulary.changes for word in words if " " not in word}
     return paper | phrases
 
 
 def _entries(folder: Path | None, name: str, keys: Mapping[str, tuple[str, ...]]) -> Iterator[tuple[str, str, str]]:
-    path = folder / name if folder and (folder / name).is_file() else _packaged(name)
-    for section, table in _read_toml(path).items():
+    path = lexicon_file(folder, name)
+    for section, table in read_lexicon_file(path).items():
         if section not in keys or not isinstance(table, dict):
             raise MridError(f"{path}: unknown section [{section}]. Use one of: {', '.join(keys)}.")
         for key, patterns in table.items():
@@ -118,14 +126,3 @@ def _entries(folder: Path | None, name: str, keys: Mapping[str, tuple[str, ...]]
             if not isinstance(patterns, list) or not all(isinstance(pattern, str) for pattern in patterns):
                 raise MridError(f'{path}: {key} in [{section}] must be a list of phrases, such as ["one", "two"].')
             yield from ((section, key, pattern) for pattern in patterns)
-
-
-def _packaged(name: str) -> Path:
-    return Path(str(files("mrid.text"))) / "lexicon" / name
-
-
-def _read_toml(path: Path) -> dict[str, dict[str, list[str]]]:
-    try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise MridError(f"{path} is not TOML in UTF-8: {error}. Correct it and run again.") from error
