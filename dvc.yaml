@@ -95,6 +95,16 @@ stages:
     deps: [data/code/masking_table, data/pairs.parquet, data/reports.parquet]
     outs: [data/masking.parquet]
 
+  count_findings:
+    cmd: python -m stages count_findings
+    deps:
+      - data/code/count_findings
+      - data/settings/counts_findings.json
+      - data/source/lexicon
+      - data/pairs.parquet
+      - data/reports.parquet
+    outs: [data/finding_counts.parquet]
+
   stage0:
     cmd: python -m stages stage0
     deps:
@@ -105,6 +115,7 @@ stages:
       - data/pairs.parquet
       - data/reports.parquet
       - data/masking.parquet
+      - data/finding_counts.parquet
       - data/images
     params:
       - seed
@@ -155,6 +166,7 @@ stages:
       - data/timeline.parquet
       - data/reversed.parquet
       - data/masking.parquet
+      - data/finding_counts.parquet
       - data/images
       - data/features
     params: [seed, features, train, objectives, stage1]
@@ -172,6 +184,7 @@ stages:
       - data/timeline.parquet
       - data/reversed.parquet
       - data/masking.parquet
+      - data/finding_counts.parquet
       - data/images
       - data/features
     params: [seed, features, train, objectives, stage2]
@@ -189,6 +202,7 @@ stages:
       - data/timeline.parquet
       - data/reversed.parquet
       - data/masking.parquet
+      - data/finding_counts.parquet
       - data/images
       - data/features
     params: [seed, features, train, objectives, stage3]
@@ -206,6 +220,7 @@ stages:
       - data/timeline.parquet
       - data/reversed.parquet
       - data/masking.parquet
+      - data/finding_counts.parquet
       - data/images
       - data/features
     params: [seed, features, train, objectives, stage4]

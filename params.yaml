@@ -78,6 +78,7 @@ train:
   max_gradient_norm: 1.0
   precision: auto
   single_studies: true # also train on studies that have no prior
+  finding_repeats: 0 # draw a study this many times more for each finding in its report
 
 objectives:
   image_mask_ratio: 0.6

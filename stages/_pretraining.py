@@ -17,7 +17,7 @@ from mrid.training.films import LiveFilms
 from mrid.training.pretraining import SingleImageStage, single_image_params
 from mrid.training.samples import forward_samples
 from stages._models import new_bundle
-from stages._training import fit_stage, read_studies, write_curve
+from stages._training import fit_stage, read_studies, repeated, write_curve
 
 
 def pretrain(params: Params) -> None:
@@ -33,9 +33,10 @@ def pretrain(params: Params) -> None:
     training, validation = (forward_samples(pairs, reports, split, single_studies=True) for split in ("train", "val"))
     films = LiveFilms(ImageStore(paths.IMAGES), encoder, params.images)
     masker, stage = WordMasker(pd.read_parquet(paths.MASKING), bundle.vocabulary), params.stage0
-    task = SingleImageStage(bundle, films, masker, training, validation, stage, params.train, params.objectives, world)
+    drawn = training + repeated(training, params)
+    task = SingleImageStage(bundle, films, masker, drawn, validation, stage, params.train, params.objectives, world)
     with resume_folder("stage0", params, world) as folder:
-        curve = fit_stage("stage0", task, bundle, params, world, folder)
+        curve = fit_stage("stage0", task, len(training), bundle, params, world, folder)
         if world.is_first:
             bundle.image_encoder_folder = folder / "image_encoder"
             encoder.save(bundle.image_encoder_folder)

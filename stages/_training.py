@@ -18,7 +18,7 @@ from mrid.training.curve import Row
 from mrid.training.films import FilmSource
 from mrid.training.loop import Trainer
 from mrid.training.optimiser import count_steps
-from mrid.training.samples import forward_samples, reversed_samples
+from mrid.training.samples import Sample, forward_samples, repeats_for_findings, reversed_samples
 from stages._films import open_films
 from stages._timeline import open_timeline
 
@@ -42,34 +42,43 @@ def train_stage(name: str, start: Path, params: Params) -> None:
     training, validation = (
         forward_samples(pairs, reports, split, params.train.single_studies, timeline) for split in ("train", "val")
     )
+    repeats = repeated(training, params)
     if stage.reversed:
         training += reversed_samples(pairs, pd.read_parquet(paths.REVERSED), timeline)
 
     masker = WordMasker(pd.read_parquet(paths.MASKING), bundle.vocabulary)
-    task = CurriculumStage(bundle, films, masker, training, validation, stage, params.train, params.objectives, world)
+    drawn = training + repeats
+    task = CurriculumStage(bundle, films, masker, drawn, validation, stage, params.train, params.objectives, world)
     if world.is_first:
         if stage.keep_best and not validation:
             say("No validation study has a prior, so the last weights are kept, not the best.")
         if stage.midm and "midm" not in task.weights:
             say("MIDM is left out: no training study has a prior.")
     with resume_folder(name, params, world) as folder:
-        curve = fit_stage(name, task, bundle, params, world, folder)
+        curve = fit_stage(name, task, len(training), bundle, params, world, folder)
         if world.is_first:
             bundle.save(paths.MODELS / name)
             write_curve(curve, paths.CURVES / f"{name}.csv")
 
 
-def fit_stage(name: str, task: CurriculumStage, bundle: Bundle, params: Params, world: World, state: Path) -> list[Row]:
-    """Train `bundle` in place, and add the stage to its record."""
+def repeated(forward: list[Sample], params: Params) -> list[Sample]:
+    times = params.train.finding_repeats
+    return repeats_for_findings(forward, pd.read_parquet(paths.FINDING_COUNTS), times) if times else []
+
+
+def fit_stage(
+    name: str, task: CurriculumStage, samples: int, bundle: Bundle, params: Params, world: World, state: Path
+) -> list[Row]:
+    """Train `bundle` in place, and add the stage to its record. An epoch is `samples` long, whatever is repeated."""
     stage: StageParams = getattr(params, name)
-    steps = count_steps(stage, task.samples, params.train.batch_size)
+    steps = count_steps(stage, samples, params.train.batch_size)
     if world.is_first:
-        say(f"{name}: {steps:,} steps on {task.samples:,} samples, on {world.size} x {world.device.type}.")
+        say(f"{name}: {steps:,} steps on {samples:,} samples, on {world.size} x {world.device.type}.")
     curve = []
     if steps:
         checkpoint = Checkpoint(state / "checkpoint.pt", params.runtime.checkpoint_seconds)
         curve = Trainer(name, task, params.train, world, params.seed).fit(steps, checkpoint, stage.keep_best)
-    summary = {"steps": steps, "samples": task.samples} | _kept_loss(curve, stage.keep_best)
+    summary = {"steps": steps, "samples": samples} | _kept_loss(curve, stage.keep_best)
     used = params.model_dump(include={name, "features", "train", "objectives"})
     bundle.record = bundle.record.extended(used, {name: summary})
     if curve and world.is_first:

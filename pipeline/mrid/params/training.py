@@ -27,6 +27,7 @@ class TrainParams(Block):
     max_gradient_norm: PositiveFloat = 1.0
     precision: Precision = "auto"
     single_studies: bool = False
+    finding_repeats: NonNegativeInt = 0
 
 
 class ObjectiveParams(Block):

@@ -1,5 +1,6 @@
 """Which studies a stage trains on, and in what order."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -48,6 +49,12 @@ def reversed_samples(
         Sample(prior, current, text, timeline.reversed_background(current, prior) if timeline else NOTHING_KNOWN)
         for current, prior, text in zip(rows["image_id"], rows["prior_image_id"], rows["text"], strict=True)
     ]
+
+
+def repeats_for_findings(samples: Sequence[Sample], counts: pd.DataFrame, repeats: int) -> list[Sample]:
+    """Each forward sample `repeats` more times for each of its findings."""
+    findings = dict(zip(counts["image_id"], counts["findings"], strict=True))
+    return [sample for sample in samples for _ in range(repeats * findings[sample.image_id])]
 
 
 def rows_of_step(step: int, batch_size: int, count: int, seed: int) -> list[int]:
