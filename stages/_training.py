@@ -69,7 +69,7 @@ def repeated(forward: list[Sample], params: Params) -> list[Sample]:
 def fit_stage(
     name: str, task: CurriculumStage, samples: int, bundle: Bundle, params: Params, world: World, state: Path
 ) -> list[Row]:
-    """Train `bundle` in place, and add the stage to its record. An epoch is `samples` long, whatever is repeated."""
+    """Train `bundle` in place, and add the stage to its record. Steps are counted on `samples`, without repeats."""
     stage: StageParams = getattr(params, name)
     steps = count_steps(stage, samples, params.train.batch_size)
     if world.is_first:

@@ -7,11 +7,12 @@ from mrid.files import write_table
 from mrid.images.store import ImageStore
 from mrid.inference.pair_runner import PairRunner
 from mrid.inference.predictor import Predictor
-from mrid.inference.tables import as_pairs, generate_reports
+from mrid.inference.tables import generate_reports
 from mrid.model.bundle import Bundle
 from mrid.model.world import join_world
 from mrid.params.schema import Params
 from mrid.project import paths
+from mrid.sources.pairs import as_pairs
 from mrid.training.samples import split_texts
 from stages._timeline import open_timeline
 

@@ -3,6 +3,7 @@
 import torch
 
 from mrid.console import say
+from mrid.model.building import inherit
 from mrid.model.bundle import CONFIG, Bundle
 from mrid.model.devices import choose_device
 from mrid.model.image_encoder import check_image_encoder
@@ -10,7 +11,6 @@ from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.seeds import stable_hash
 from mrid.training.basis_fitting import fit_basis
-from mrid.training.pretraining import inherit
 from stages._films import open_films
 from stages._models import new_bundle, training_studies
 

@@ -11,13 +11,17 @@ from mrid.project.privacy import ignore_raw_data
 from mrid.sources.lexicon import copy_lexicon, find_lexicon
 from mrid.sources.load import load_dataset
 from mrid.sources.snapshot import write_snapshot
+from mrid.text.vocabulary import Vocabulary
 
 
 def main(params: Params) -> None:
+    lexicon = find_lexicon(params.data, paths.project_root())
+    if params.evaluate.chexbert:
+        Vocabulary.read(lexicon).observations.require_chexberts()
     dataset = load_dataset(params.data, paths.project_root(), phantom=paths.PHANTOM)
     if params.data.path != PHANTOM:
         ignore_raw_data(paths.project_root(), params, dataset)
     write_snapshot(paths.SOURCE, dataset.source, dataset.files, dataset.comparison_stamps)
-    copy_lexicon(find_lexicon(params.data, paths.project_root()), paths.LEXICON)
+    copy_lexicon(lexicon, paths.LEXICON)
     write_json(paths.SOURCE / "summary.json", asdict(dataset.found))
     say(dataset.found.description)

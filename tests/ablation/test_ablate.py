@@ -46,7 +46,13 @@ def test_a_killed_run_continues_and_leaves_the_workspace_as_it_was(project):
     assert workspace(project) == before and not (project / "models").exists()
     assert len(re.findall(r"table6-[cd]-seed0", run(project, "dvc exp list"))) == 2
     assert run(project, f"{command} --dry-run").count("finished") == 2
-    assert run(project, f"{command} --dry-run --set phantom.seed=1").count("to run") == 2
+
+    # An experiment made from other parameters is not taken for the row, whatever it is called.
+    c, d = run(project, "git for-each-ref --format=%(refname) refs/exps/??/**").split()
+    kept = run(project, f"git rev-parse {d}")
+    run(project, f"git update-ref {d} {c}")
+    assert run(project, f"{command} --dry-run").count("to run") == 1
+    run(project, f"git update-ref {d} {kept}")
 
 
 @pytest.mark.parametrize("table", ROW_NAMES)

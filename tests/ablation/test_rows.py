@@ -42,6 +42,7 @@ def test_table_4_changes_the_encoder_or_keeps_only_the_stand_in():
         {"model.dual_encoder": "symmetric"},
     ]
     assert schedule(rows["a"]) == [("mrm irc rg", 1300)]
+    assert not applied(4, preset_params("paper", {"model.indication": True}))["a"].model.reads_background
     assert {applied(4, preset_params("demo"))[name].model.dual_layers for name in "bcd"} == {2}
 
 
@@ -72,6 +73,8 @@ def test_a_row_that_needs_priors_refuses_data_without():
     assert rows["e"].apply(project, counts).stage2.weights == {"irc": 1}
     with pytest.raises(MridError, match="Row c needs priors"):
         rows["c"].apply(project, counts)
+    with pytest.raises(MridError, match="No training pair was reversed"):
+        table_rows(6, project, Counts(1000, 640, 0))
 
 
 @pytest.mark.parametrize(("table", "rows", "message"), [(3, [], "no ablation in Table 3"), (6, ["e"], "no row 'e'")])

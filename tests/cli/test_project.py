@@ -54,7 +54,7 @@ def test_bad_data_changes_nothing(project, tmp_path):
 
 def test_check_passes_a_sound_project(project, capsys):
     check()
-    assert capsys.readouterr().out.count("ok ") == 8
+    assert capsys.readouterr().out.count("ok ") == 9
 
 
 def test_check_lists_every_problem_at_once(project, tmp_path, monkeypatch, capsys):

@@ -78,6 +78,12 @@ def test_the_command_the_api_and_a_manifest_agree_and_each_input_counts(folder, 
     assert model.explain("now.png", "march.png").as_given.prediction == model.predict("now.png", "march.png")
 
 
+def test_an_earlier_prior_of_another_patient_is_warned_of(folder, tmp_path):
+    now, *priors = (write_film(tmp_path / f"{n}.dcm", PatientID=patient) for n, patient in enumerate("aab"))
+    with pytest.warns(mrid.MridWarning, match="two different patients"):
+        mrid.load(folder / "model").generate(now, priors)
+
+
 def test_the_papers_model_says_what_it_cannot_read(folder, tmp_path):
     model, now = mrid.load(save_model(tmp_path / "model")), folder / "now.png"
     priors = [Prior(folder / "january.png", "2024-01-01"), Prior(folder / "march.png", "2024-03-01", "Edema.")]

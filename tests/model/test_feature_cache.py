@@ -17,7 +17,7 @@ def test_cached_features_are_the_live_ones(tmp_path):
     sources = CachedFilms(FeatureCache(tmp_path)), tiny_films()
     for load in (lambda it: it.load([("c", None), ("a", "b")], None), lambda it: it.load_two_views([("b", "1")])):
         cached, live = (source.encode(load(source)) for source in sources)
-        torch.testing.assert_close(cached, live, atol=0.01, rtol=0, check_dtype=False)
+        torch.testing.assert_close(cached, live, atol=0.01, rtol=0, check_dtype=False, equal_nan=True)
     assert len(FeatureCache(tmp_path).read(["a"] * 3, range(3)).unique(dim=0)) == 3
 
 

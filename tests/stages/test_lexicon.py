@@ -82,6 +82,12 @@ def test_a_retina_project_runs_on_its_own_words_with_every_addition_on(tmp_path,
     assert predicted["image"].tolist() == pairs["image_id"].tolist() and predicted["hard_exudate_stable"].count() == 18
 
 
+def test_chexbert_with_other_findings_is_refused_at_the_start(tmp_path):
+    settings = {"data.lexicon": str(write_lexicon(tmp_path / "retina")), "evaluate.chexbert": "chexbert.pth"}
+    with pytest.raises(mrid.MridError, match="CheXbert labels its own 14"):
+        import_module("stages.source").main(preset_params("smoke", settings))
+
+
 def test_masking_favours_the_lexicons_change_words(tmp_path):
     text, vocabulary = "the exudate has flared and increased", Vocabulary.read(write_lexicon(tmp_path / "retina"))
     spans, rates = WordMasker(masking_table([text]), vocabulary).rates(text)

@@ -18,6 +18,11 @@ SECRET = "The zebra sign is seen at the left base."
         (f"FINDINGS: Clear. History: {SECRET}", None),
         (f"INDICATION: {SECRET}\nFINDINGS: {SECRET.upper()}", None),
         (SECRET, None),
+        (" PFI:  New zebra.\n ____\n FINAL REPORT\n INDICATION: Cough.\n \n FINDINGS: A zebra is seen.", "Cough."),
+        ("Indication: Cough.\n\nPFI: New zebra.\n\nFindings: A zebra is seen.", "Cough."),
+        (f"Indication: Cough. {SECRET} Impression: Pneumonia.", "Cough."),
+        ("Indication: Cough. Fever.\n\nImpression: Pneumonia.", "Cough. Fever."),
+        ("Indication: Evaluate for pneumonia.\nImpression: Pneumonia.", "Evaluate for pneumonia."),
         ("Indication: Pneumonia.\nFindings: No sign of pneumonia.", "Pneumonia."),
     ],
 )

@@ -13,7 +13,7 @@ from mrid.sources.phantom.report import write_report
 from mrid.text.labeler import RuleLabeler
 from mrid.text.labeling import statements, terms
 from mrid.text.labels import Change, ReportLabels
-from mrid.text.vocabulary import CHANGE_TERMS, DIRECTIONS, FINDINGS
+from mrid.text.vocabulary import CHANGE_TERMS, CHEST, DIRECTIONS, FINDINGS
 
 CASE_LINES = Path(__file__).with_name("change_cases.txt").read_text("utf-8").splitlines()
 CHANGE_CASES = [[part.strip() for part in line.split("=>")] for line in CASE_LINES if "=>" in line]
@@ -115,7 +115,7 @@ def test_the_phantoms_changes_are_read_back(labeler):
 
 def test_any_jumble_of_terms_gives_valid_labels(labeler):
     random = Random(0)
-    one_of_each = {tuple(meaning): phrase for phrase, meaning in terms._read_phrases(None).items()}
+    one_of_each = {tuple(meaning): phrase for phrase, meaning in terms._read_phrases(None, CHEST).items()}
     words = sorted(one_of_each.values()) + ["something", ",", "and", "with"] * 4
     for _ in range(15_000):
         labels = labeler.label(" ".join(random.choices(words, k=random.randint(1, 14))))

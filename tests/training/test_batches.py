@@ -22,15 +22,18 @@ REPORTS = pd.DataFrame({"study_id": ["4", "3", "2", "1"], "text": ["four", "thre
 
 
 def test_single_studies_are_trained_on_only_when_asked():
-    assert forward_samples(PAIRS, REPORTS, "train", single_studies=False) == [("b", "a", "two")]
-    assert forward_samples(PAIRS, REPORTS, "train", single_studies=True) == [("a", None, "one"), ("b", "a", "two")]
+    assert forward_samples(PAIRS, REPORTS, "train", single_studies=False) == [Sample("b", "a", "two")]
+    assert forward_samples(PAIRS, REPORTS, "train", single_studies=True) == [
+        Sample("a", None, "one"),
+        Sample("b", "a", "two"),
+    ]
     with pytest.raises(MridError, match=r"train\.single_studies"):
         forward_samples(PAIRS[:1], REPORTS, "train", single_studies=False)
     assert forward_samples(PAIRS, REPORTS, "val", single_studies=False) == []
 
 
 def test_a_reversed_sample_swaps_the_films_of_an_accepted_training_pair():
-    assert reversed_samples(PAIRS, REPORTS.assign(accepted=[True, False, True, False])) == [("a", "b", "two")]
+    assert reversed_samples(PAIRS, REPORTS.assign(accepted=[True, False, True, False])) == [Sample("a", "b", "two")]
     assert reversed_samples(PAIRS, REPORTS.assign(accepted=False)) == []
 
 

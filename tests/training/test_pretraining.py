@@ -6,6 +6,7 @@ import torch
 from ruamel.yaml import YAML
 from safetensors.torch import load_file
 
+from mrid.model.building import inherit
 from mrid.model.world import World
 from mrid.params.training import ObjectiveParams, SingleImageParams, TrainParams
 from mrid.project import paths
@@ -13,7 +14,7 @@ from mrid.project.settings import preset_params
 from mrid.text.masking import WordMasker, masking_table
 from mrid.training.checkpoint import Checkpoint
 from mrid.training.loop import Trainer
-from mrid.training.pretraining import SINGLE_IMAGE_KEYS, SingleImageStage, inherit
+from mrid.training.pretraining import SINGLE_IMAGE_KEYS, SingleImageStage
 from tests.tiny import ALONE, SAMPLES, TEXTS, tiny_bundle, tiny_encoder, tiny_films
 
 PIPELINE = Path(__file__).parents[2] / "dvc.yaml"

@@ -38,7 +38,7 @@ class Results:
             paper = pd.read_csv(file).query(f"table == {self._number}").dropna(axis=1, how="all")
         self._metrics = [metric for metric in HEADINGS if metric in paper]
         evaluations = [run.evaluation() for run in runs]
-        self._notes = _notes(evaluations, self._metrics)
+        self._notes = _notes(runs, evaluations, self._metrics)
         self.runs = pd.DataFrame(
             [line for run, evaluation in zip(runs, evaluations, strict=True) for line in _lines(run, evaluation)]
         )
@@ -93,7 +93,7 @@ class Results:
 def _lines(run: Run, evaluation: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     about = {"row": run.row.name, "description": run.row.description, "seed": run.seed}
     about |= {"experiment": run.finished_as(), "steps": run.steps, "rg_steps": run.rg_steps}
-    for task in ("rrg", "lrrg"):
+    for task in run.row.tasks:
         scores = _values(evaluation["reports"], task)
         classified = evaluation["progression"] if task == "lrrg" else {}
         supervised = _values(classified, "supervised")
@@ -113,10 +113,15 @@ def _values(groups: Mapping[str, Any], name: str) -> dict[str, float]:
     return {key: estimate["value"] for key, estimate in groups.get(name, {}).get("metrics", {}).items()}
 
 
-def _notes(evaluations: Sequence[Mapping[str, Any]], metrics: Sequence[str]) -> list[str]:
+def _notes(runs: Sequence[Run], evaluations: Sequence[Mapping[str, Any]], metrics: Sequence[str]) -> list[str]:
     first = evaluations[0]
-    shown = ("meteor", "lrrg", "rrg", "progression", "progression.supervised", "progression.mixed_change")
-    left_out = {name: why for one in evaluations for name, why in one["left_out"].items() if name in shown}
+    accuracies = ("progression", "progression.supervised", "progression.mixed_change") if "accuracy" in metrics else ()
+    left_out = {
+        name: why
+        for run, evaluation in zip(runs, evaluations, strict=True)
+        for name, why in evaluation["left_out"].items()
+        if name == "meteor" or (name in accuracies and "lrrg" in run.row.tasks)
+    }
     return [
         f"Ours: the mean over seeds on the {first['split']} split, with findings by "
         f"{first['protocol']['finding_labeler']}. The paper's figures are from MIMIC-CXR, CheXbert and MS-CXR-T.",

@@ -31,11 +31,13 @@ class Row:
     changes: Mapping[str, Any] = field(default_factory=dict)
     steps: Mapping[str, int] = field(default_factory=dict)  # of the stages that do not keep the project's
     needs_priors: bool = False
+    tasks: tuple[str, ...] = ("rrg", "lrrg")  # that it is trained for
 
     def apply(self, project: Params, counts: Counts) -> Params:
         if self.needs_priors and not counts.pairs:
             raise MridError(f"Row {self.name} needs priors, and no training study has one. Choose others with --rows.")
-        params, lengths = with_overrides(project, self.changes), {}
+        params = with_overrides(project, self.changes)
+        lengths: dict[str, int] = {}
         actual = stage_steps(params, counts)
         for stage, steps in (stage_steps(project, counts) | dict(self.steps)).items():
             # A stage that is already right is left as it is, so that DVC finds it in its cache.
@@ -46,6 +48,10 @@ class Row:
 
 
 def table_rows(table: int, project: Params, counts: Counts) -> list[Row]:
+    if table == 6 and not counts.reversed_pairs:
+        raise MridError(
+            "No training pair was reversed, so Table 6's rows would be one model. See reports/reversal.json."
+        )
     steps = stage_steps(project, counts)
     return list({4: _encoders, 5: _objectives, 6: _reversal}[table](project, steps))
 
@@ -65,9 +71,10 @@ def _samples(params: Params, stage: str, counts: Counts) -> int:
 
 
 def _encoders(project: Params, steps: Mapping[str, int]) -> Iterator[Row]:
-    # A feature basis would come between the stand-in's encoder and its decoder.
-    alone = {"model.difference_start": False, "finetune.epochs": 0}
-    yield Row("a", "Stand-in for KIA", alone, dict.fromkeys(STAGES, 0) | {"stage0": sum(steps.values())})
+    # Each of these would put something untrained between the stand-in's encoder and its decoder.
+    alone = {f"model.{key}": False for key in ("difference_start", "prior_report", "indication")}
+    only_stage0 = dict.fromkeys(STAGES, 0) | {"stage0": sum(steps.values())}
+    yield Row("a", "Stand-in for KIA", alone | {"finetune.epochs": 0}, only_stage0, tasks=("rrg",))
     # With one layer, nothing would read the updated prior.
     layers = {"model.dual_layers": max(project.model.dual_layers, 2)}
     for name, design in zip("bcd", ("asymmetric", "bidirectional", "symmetric"), strict=True):

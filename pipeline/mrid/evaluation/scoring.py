@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mrid.errors import MridError
 from mrid.evaluation.bootstrap import Draws, Estimate, Statistics, Totals
 from mrid.evaluation.changes import Stated, change_confusion, change_metrics, stated_changes
 from mrid.evaluation.clinical import MEASURES, Findings, clinical_metrics, clinical_statistics
@@ -53,8 +52,8 @@ class Scorer:
 
         self._rules = RuleLabeler(lexicon)
         self.observations = self._rules.observations
-        if chexbert and self.observations.clinical != FINDINGS:
-            raise MridError("CheXbert labels its own 14 findings, and the lexicon lists others. Use one or the other.")
+        if chexbert:
+            self.observations.require_chexberts()
         self._chexbert = chexbert
         self._meteor = meteor
         self._labels: dict[str, ReportLabels] = {}

@@ -1,6 +1,7 @@
 """The Python API. Images are paths to JPEG, PNG or DICOM files, and are prepared exactly as in training."""
 
 import warnings
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -75,8 +76,9 @@ class Model:
         predictor, (priors, background) = self._predictor, arrange(prior, date, indication)
         files = Path(image), next(iter(priors), None)
         reading = Reading.of_files(predictor, *files, background)
-        cautions = find_cautions(predictor.bundle.record, *files, predictor.bundle.vocabulary.views)
-        cautions += unread(background, predictor.network.config)
+        record, views = predictor.bundle.record, predictor.bundle.vocabulary.views
+        found = (find_cautions(record, Path(image), one, views) for one in (files[1], *priors[1:]))
+        cautions = [*dict.fromkeys(chain(*found)), *unread(background, predictor.network.config)]
         for caution in cautions:
             warnings.warn(caution, MridWarning, stacklevel=3)
         return reading, cautions

@@ -13,13 +13,12 @@ from mrid.images.reader import UnreadableImageError, read_image
 from mrid.inference.cautions import find_cautions
 from mrid.inference.pair_runner import PairRunner
 from mrid.inference.predictor import Predictor
-from mrid.inference.tables import as_pairs
 from mrid.inference.timeline import Timeline
 from mrid.model.world import World
 from mrid.params.data import DataParams
 from mrid.sources.indications import with_indications
 from mrid.sources.manifest import read_manifest
-from mrid.sources.pairs import build_pairs, build_timeline
+from mrid.sources.pairs import as_pairs, build_pairs, build_timeline
 from mrid.sources.problems import some
 from mrid.sources.reports import parse_reports
 from mrid.sources.tables import FRONTAL_VIEWS

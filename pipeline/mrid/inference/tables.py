@@ -5,19 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from mrid.images.store import Pair
 from mrid.inference.controls import control_pairs
 from mrid.inference.pair_runner import PairRunner, Seen
 from mrid.inference.predictor import Predictor
 from mrid.inference.timeline import Timeline
 from mrid.model.background import Background
+from mrid.sources.pairs import as_pairs
 from mrid.text.vocabulary import DIRECTIONS
 
 LABEL_COLUMNS = ["patient_id", "study_id", "image_id", "prior_image_id", "finding", "direction", "origin"]
-
-
-def as_pairs(current: pd.Series, priors: pd.Series) -> list[Pair]:
-    return [(film, None if pd.isna(prior) else prior) for film, prior in zip(current, priors, strict=True)]
 
 
 def generate_reports(

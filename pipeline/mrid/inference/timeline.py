@@ -22,7 +22,8 @@ class Timeline:
         known = NOTHING_KNOWN._replace(indication=self._indication.get(image_id))
         if prior_image_id is None:
             return known.read_by(self._config)
-        earlier, film = [], prior_image_id
+        earlier: list[tuple[str, float | None]] = []
+        film = prior_image_id
         while len(earlier) < self._config.priors - 1 and (film := self._prior.get(film, "")):
             earlier.append((film, self._days(image_id, film)))
         # Some datasets give a patient's one note to each of their films. As context, it would be the answer.

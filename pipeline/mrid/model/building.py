@@ -62,3 +62,10 @@ def build_network(
     if params.difference_start:
         start_as_difference(network)
     return network, tokenizer
+
+
+def inherit(network: Network, pretrained: Network) -> None:
+    """Take all that stage 0 trained. A feature basis changes the image tokens, so what reads them starts anew."""
+    fresh = {"dual", "joiner", "to_image", "image_projection"} if network.basis else {"dual"}
+    weights = {name: value for name, value in pretrained.state_dict().items() if fresh.isdisjoint(name.split("."))}
+    network.load_state_dict(network.state_dict() | weights)

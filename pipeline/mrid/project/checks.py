@@ -59,15 +59,12 @@ class Checks:
     def lexicon(self) -> str:
         from mrid.sources.lexicon import find_lexicon
         from mrid.text.labeler import RuleLabeler
-        from mrid.text.vocabulary import FINDINGS
 
         if not (folder := find_lexicon(self._params.data, self._root)):
             return "The packaged one, for chest films."
         observations = RuleLabeler(folder).observations
-        if self._params.evaluate.chexbert and observations.clinical != FINDINGS:
-            raise MridError(
-                "CheXbert labels its own 14 findings, and data.lexicon has others. Set evaluate.chexbert to null."
-            )
+        if self._params.evaluate.chexbert:
+            observations.require_chexberts()
         return f"{len(observations.clinical)} findings, {len(observations.progression)} of them with a direction."
 
     def image_encoder(self) -> str:

@@ -29,7 +29,8 @@ def fingerprint(module: str, roots: dict[str, Path]) -> dict[str, str]:
         waiting += imports
         builds_names = READS_DATA_FILES & imports and any(string.startswith(f"{package}.") for string in strings)
         data_files = _data_files(roots[package] / inner[0])
-        named = [file for file in data_files if file.name in strings]
+        # Templates include each other, so naming one does not leave out the rest.
+        named = [file for file in data_files if file.name in strings and "jinja2" not in imports]
         for file in named or (data_files if builds_names else []):
             hashes[file.relative_to(roots[package]).as_posix()] = _hash(file.read_text(encoding="utf-8"))
     return dict(sorted(hashes.items()))

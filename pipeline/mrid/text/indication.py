@@ -3,20 +3,28 @@
 import re
 from itertools import takewhile
 
-from mrid.text.sections import named_sections
+from mrid.text.sections import MIMIC_BANNER, named_sections
 from mrid.text.sentences import split_sentences
 
 SECTIONS = ("indication", "history")
 LONGEST_COINCIDENCE = 3  # words
+# "Provisional findings impression", which the official parser files under history.
+_PROVISIONAL = re.compile(r"\bpfi\W*?:", re.IGNORECASE)
 _PARAGRAPH_BREAK = re.compile(r"\n\s*\n")
 _WORD = re.compile(r"[^\W_]+")
 
 
 def find_indication(report: str) -> str:
-    """The first paragraph of each such section: findings with no header of their own often follow it."""
-    opening = takewhile(lambda section: section[0] not in ("findings", "impression"), named_sections(report))
-    bodies = [body for name, body in opening if name in SECTIONS]
-    return " ".join(_PARAGRAPH_BREAK.split(body.strip())[0] for body in bodies)
+    """The opening of each such section: findings with no header of their own often follow it."""
+    # Above MIMIC's banner are addenda and wet reads, which are findings.
+    sections = named_sections(_PROVISIONAL.sub("Impression:", MIMIC_BANNER.split(report)[-1]))
+    has_findings = any(name == "findings" for name, _ in sections)
+    parts = []
+    for name, body in takewhile(lambda section: section[0] not in ("findings", "impression"), sections):
+        if name in SECTIONS:
+            first, *rest = _PARAGRAPH_BREAK.split(body.lstrip())
+            parts += [first] if rest or has_findings else split_sentences(first)[:1]
+    return " ".join(parts)
 
 
 def without_findings(indication: str, text: str | None) -> str | None:
@@ -31,8 +39,9 @@ def without_findings(indication: str, text: str | None) -> str | None:
 
 
 def _overlap(asked: str, reported: str) -> bool:
-    """A short question, such as "pneumonia", may well recur within the answer."""
-    return reported in asked or (asked in reported and len(asked.split()) > LONGEST_COINCIDENCE)
+    """A few words, such as "pneumonia", recur by chance. To drop them then would tell the model the answer."""
+    shorter, longer = sorted((asked, reported), key=len)
+    return shorter in longer and len(shorter.split()) > LONGEST_COINCIDENCE
 
 
 def _words(sentence: str) -> str:

@@ -55,6 +55,10 @@ class Observations(_Part):
             raise ValueError("a finding is listed twice")
         return self
 
+    def require_chexberts(self) -> None:
+        if self.clinical != CHEST.observations.clinical:
+            raise MridError("CheXbert labels its own 14 findings, and the lexicon lists others. Use one or the other.")
+
 
 class Views(_Part):
     used: tuple[str, ...]

@@ -8,7 +8,6 @@ import torch
 from torch import nn
 
 from mrid.model.bundle import Bundle
-from mrid.model.network import Network
 from mrid.model.world import World
 from mrid.params.model import ModelParams
 from mrid.params.training import ObjectiveParams, StageParams, TrainParams
@@ -64,10 +63,3 @@ class SingleImageStage(CurriculumStage):
 def single_image_params(model: ModelParams) -> ModelParams:
     """With no feature basis, which would go stale as the encoder learns, and the least of an Enc_d that is not used."""
     return ModelParams(**model.model_dump(include=SINGLE_IMAGE_KEYS), dual_layers=1)
-
-
-def inherit(network: Network, pretrained: Network) -> None:
-    """Take all that stage 0 trained. A feature basis changes the image tokens, so what reads them starts anew."""
-    fresh = {"dual", "joiner", "to_image", "image_projection"} if network.basis else {"dual"}
-    weights = {name: value for name, value in pretrained.state_dict().items() if fresh.isdisjoint(name.split("."))}
-    network.load_state_dict(network.state_dict() | weights)

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from mrid.errors import MridError
-from mrid.inference.tables import as_pairs
 from mrid.inference.timeline import Timeline
 from mrid.model.background import NOTHING_KNOWN, Background
 from mrid.seeds import random_for
+from mrid.sources.pairs import as_pairs
 
 
 class Sample(NamedTuple):

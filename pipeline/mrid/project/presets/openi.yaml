@@ -8,4 +8,3 @@ stage1: {max_steps: 50}
 stage2: {max_steps: 100}
 stage3: {max_steps: 100}
 stage4: {max_steps: 800, shuffle_sentences: false, keep_best: false}
-generate: {beams: 1}
