@@ -19,7 +19,7 @@ def find_indication(report: str) -> str:
     # Above MIMIC's banner are addenda and wet reads, which are findings.
     sections = named_sections(_PROVISIONAL.sub("Impression:", MIMIC_BANNER.split(report)[-1]))
     has_findings = any(name == "findings" for name, _ in sections)
-    parts = []
+    parts: list[str] = []
     for name, body in takewhile(lambda section: section[0] not in ("findings", "impression"), sections):
         if name in SECTIONS:
             first, *rest = _PARAGRAPH_BREAK.split(body.lstrip())
