@@ -9,7 +9,7 @@ VIT_LAYERS, PATCH_PIXELS = 12, 3 * 16 * 16
 
 
 def step_operations(
-    config: NetworkConfig, objectives: Collection[str], lengths: Sequence[int], masked_pieces: float
+    config: NetworkConfig, objectives: Collection[str], lengths: Sequence[int], masked_tokens: float
 ) -> float:
     """For pairs whose reports have these lengths, [TXT] and [SEP] included. IRM's wrong texts count as average ones."""
     width, image = config.width, len(lengths) * (places := config.image_grid**2 + 1)
@@ -33,7 +33,7 @@ def step_operations(
     if {"midm", "irc", "irm"}.intersection(objectives):
         trained += text(sees_image=False)
     if "mrm" in objectives:
-        trained += text(sees_image=True) + masked_pieces * word_head
+        trained += text(sees_image=True) + masked_tokens * word_head
     if "midm" in objectives:
         frozen += vit
         trained += dual + config.dual_layers * (2 * linear * (image + words) + 4 * width * places * words)

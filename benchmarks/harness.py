@@ -10,8 +10,8 @@ from pathlib import Path
 import torch
 
 from mrid.console import say
+from mrid.devices import choose_device
 from mrid.model.config import NetworkConfig
-from mrid.model.devices import choose_device
 from mrid.params.data import DataParams
 from mrid.seeds import random_for
 from mrid.sources.openi import find_openi_reports, read_openi

@@ -8,11 +8,11 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from mrid.inference.attention import as_grid, dual_image_attention, sentence_attention, single_image_attention
-from mrid.inference.heat_map import INTEGRATION_STEPS, heat_map
+from mrid.devices import to_device
+from mrid.inference.explain.attention import as_grid, dual_image_attention, sentence_attention, single_image_attention
+from mrid.inference.explain.heat_map import INTEGRATION_STEPS, heat_map
 from mrid.inference.prediction import Reading
-from mrid.model.devices import to_device
-from mrid.model.network import Films
+from mrid.model.network import ImageFeatures
 from mrid.model.packing import Texts
 
 SHOWN = "pixel_gradients"
@@ -26,7 +26,7 @@ def decoder_attention(reading: Reading) -> np.ndarray:
 
 def feature_difference(reading: Reading) -> np.ndarray:
     """How far each patch of I_d lies from what it would be if the prior were the current film."""
-    unchanged = reading.predictor.see([reading.features[0]], [reading.features[0]])
+    unchanged = reading.predictor.encode_images([reading.features[0]], [reading.features[0]])
     return as_grid(reading, (reading.visual - unchanged)[0].norm(dim=-1))
 
 
@@ -37,12 +37,12 @@ def integrated_gradients(reading: Reading) -> np.ndarray:
     network, tokenizer = predictor.network, predictor.tokenizer
     steps = torch.arange(INTEGRATION_STEPS, device=predictor.device)
     priors = torch.lerp(current, prior, (steps[:, None, None] + 0.5) / len(steps)).requires_grad_()  # [K, N, F]
-    visual = network.with_context(network.see(Films(current.expand_as(priors), priors, steps)).tokens)
+    visual = network.with_context(network.encode_images(ImageFeatures(current.expand_as(priors), priors, steps)).tokens)
 
     pieces = tokenizer.encode(reading.report, network.config.max_tokens).ids
     written = to_device(Texts.of([[tokenizer.start, *pieces]] * len(steps)), predictor.device)
     following = torch.tensor([*pieces, tokenizer.end] * len(steps), device=predictor.device)  # [K * T]
-    logits = network.text.logits(network.text(written, network.text.remember(visual), causal=True))
+    logits = network.text.logits(network.text(written, network.text.project_key_values(visual), causal=True))
     likelihood = logits.float().log_softmax(dim=-1).gather(1, following[:, None]).sum()
     (gradients,) = torch.autograd.grad(likelihood, priors)
     return as_grid(reading, (gradients.mean(dim=0) * (prior - current)).sum(dim=-1).clamp(min=0))

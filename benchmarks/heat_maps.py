@@ -12,11 +12,11 @@ import numpy as np
 
 from benchmarks.heat_map_methods import METHODS, SHOWN
 from mrid.console import say
-from mrid.inference.attention import sentence_attention
 from mrid.inference.examples import Example, unseen_examples
-from mrid.inference.heat_map import heat_map
+from mrid.inference.explain.attention import sentence_attention
+from mrid.inference.explain.heat_map import heat_map
+from mrid.inference.explain.overlay import peak, seen_part
 from mrid.inference.loading import load_predictor
-from mrid.inference.overlay import peak, seen_part
 from mrid.inference.prediction import Reading
 from mrid.inference.predictor import Predictor
 from mrid.project import paths

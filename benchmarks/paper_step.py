@@ -1,4 +1,4 @@
-"""Stage 2 at the paper's sizes, ready to be timed. Films and image weights are random, which costs the same."""
+"""Stage 2 at the paper's sizes, ready to be timed. ImageFeatures and image weights are random, which costs the same."""
 
 import tempfile
 from pathlib import Path
@@ -9,18 +9,18 @@ import torch
 from transformers import ViTConfig, ViTModel
 
 from benchmarks.harness import BERT, DEVICE, alternate
+from mrid.bundle.bundle import Bundle
+from mrid.devices import choose_dtype
+from mrid.distributed import DistributedContext
 from mrid.files import write_json
 from mrid.images.rows import RowWriter
 from mrid.images.store import IDS_NAME, ImageStore
 from mrid.model.building import build_network
-from mrid.model.bundle import Bundle
-from mrid.model.devices import choose_dtype
 from mrid.model.image_encoder import ImageEncoder
-from mrid.model.world import World
 from mrid.project.settings import preset_params
 from mrid.text.masking import WordMasker, masking_table
 from mrid.training.curriculum import CurriculumStage
-from mrid.training.films import LiveFilms
+from mrid.training.features import OnlineFeatures
 from mrid.training.loop import Trainer
 from mrid.training.samples import Sample
 
@@ -29,17 +29,22 @@ FILMS = 64
 
 
 def prepare(reports: list[str], precision: str, passes: int = 1, vit: Any = None) -> Trainer:
-    """A trainer that has taken one small step, so that the optimiser's state exists. `vit` is ViT-B/16 unless given."""
-    world, train = World(DEVICE), PARAMS.train.model_copy(update={"precision": precision, "accumulation": passes})
+    """A trainer that has taken one small step, so that the optimizer's state exists. `vit` is ViT-B/16 unless given."""
+    distributed, train = (
+        DistributedContext(DEVICE),
+        PARAMS.train.model_copy(update={"precision": precision, "accumulation": passes}),
+    )
     torch.manual_seed(0)
     encoder = ImageEncoder(vit or ViTModel(ViTConfig()), {"image_mean": [0.5], "image_std": [0.5]})
     network, tokenizer = build_network(PARAMS.model, encoder.output_shape(PARAMS.images.crop), [])
     samples = [Sample(str(row % FILMS), str((row + 1) % FILMS), text) for row, text in enumerate(reports)]
-    films = LiveFilms(_noise(PARAMS.images.size), encoder.cast(DEVICE, choose_dtype(precision, DEVICE)), PARAMS.images)
+    films = OnlineFeatures(
+        _noise(PARAMS.images.size), encoder.cast(DEVICE, choose_dtype(precision, DEVICE)), PARAMS.images
+    )
     bundle, masker = Bundle(network, tokenizer, PARAMS.images, Path()), WordMasker(masking_table(reports))
-    stage = CurriculumStage(bundle, films, masker, samples, [], PARAMS.stage2, train, PARAMS.objectives, world)
-    trainer = Trainer("stage2", stage, train, world, PARAMS.seed)
-    trainer.step(stage.maker.for_step(samples[:2], 1, world, seed=0), train.learning_rate)
+    stage = CurriculumStage(bundle, films, masker, samples, [], PARAMS.stage2, train, PARAMS.objectives, distributed)
+    trainer = Trainer("stage2", stage, train, distributed, PARAMS.seed)
+    trainer.step(stage.maker.for_step(samples[:2], 1, distributed, seed=0), train.learning_rate)
     return trainer
 
 

@@ -34,12 +34,12 @@ def make_peer(config: NetworkConfig, spread: float = 0.02) -> Any:
 
 
 def copy_peer(peer: Any, stack: TextStack) -> None:
-    copy_bert(peer.decoder, stack, summary_token=0)
+    copy_bert(peer.decoder, stack, cls_id=0)
     for source, layer in zip(peer.decoder.bert.encoder.layer, stack.each_layer(), strict=True):
         attention = source.crossattention
-        copy_fused([attention.self.query], layer.to_image.query)
-        copy_fused([attention.self.key, attention.self.value], layer.to_image.key_value)
-        copy_output(attention.output, layer.to_image)
+        copy_fused([attention.self.query], layer.cross_attention.query)
+        copy_fused([attention.self.key, attention.self.value], layer.cross_attention.key_value)
+        copy_output(attention.output, layer.cross_attention)
 
 
 @torch.inference_mode()

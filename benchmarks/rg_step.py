@@ -9,14 +9,14 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from benchmarks.harness import BERT, DEVICE, IMAGE_TOKENS, PAPER_SIZES, alternate, openi_reports
 from benchmarks.peer import copy_peer, make_peer
+from mrid.devices import to_device
 from mrid.model.bert import load_bert
-from mrid.model.devices import to_device
 from mrid.model.packing import Texts
 from mrid.model.text_stack import TextStack
 from mrid.params.training import TrainParams
 from mrid.training.batches import Targets
-from mrid.training.objectives.rg import next_piece_logits
-from mrid.training.optimiser import make_optimiser
+from mrid.training.objectives.rg import next_token_logits
+from mrid.training.optimizer import make_optimizer
 
 BATCH_SIZE, BATCHES = 32, 3
 IGNORED = -100
@@ -32,7 +32,9 @@ def run() -> dict[str, float]:
     visual = torch.randn(BATCH_SIZE, IMAGE_TOKENS, PAPER_SIZES.width, device=DEVICE, requires_grad=True)
 
     def our_loss(targets: Targets) -> Tensor:
-        return nn.functional.cross_entropy(next_piece_logits(stack, targets, stack.remember(visual)), targets.ids)
+        return nn.functional.cross_entropy(
+            next_token_logits(stack, targets, stack.project_key_values(visual)), targets.ids
+        )
 
     def peer_loss(targets: Targets) -> Tensor:
         layout = targets.inputs.layout
@@ -47,7 +49,7 @@ def run() -> dict[str, float]:
     batches = []
     for start in range(0, BATCHES * BATCH_SIZE, BATCH_SIZE):
         pieces = [tokenizer.encode(report).ids for report in reports[start : start + BATCH_SIZE]]
-        inputs = Texts.of([[tokenizer.summary, *ids] for ids in pieces])
+        inputs = Texts.of([[tokenizer.cls_id, *ids] for ids in pieces])
         ids = Texts.of([[*ids, tokenizer.end] for ids in pieces]).ids
         batches.append(to_device(Targets(inputs, ids), DEVICE))
     steps = {"peer": _stepper(peer, peer_loss), "ours": _stepper(stack, our_loss)}
@@ -64,13 +66,13 @@ def run() -> dict[str, float]:
 
 
 def _stepper(model: nn.Module, loss: Callable[[Targets], Tensor]) -> Callable[[Targets], None]:
-    """Both sides get the same clipping and the same fused optimiser."""
-    optimiser = make_optimiser(model, TrainParams())
+    """Both sides get the same clipping and the same fused optimizer."""
+    optimizer = make_optimizer(model, TrainParams())
 
     def step(targets: Targets) -> None:
-        optimiser.zero_grad()
+        optimizer.zero_grad()
         loss(targets).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimiser.step()
+        optimizer.step()
 
     return step

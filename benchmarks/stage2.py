@@ -25,7 +25,7 @@ def run() -> dict[str, float]:
     lengths = [length for batch in batches for length in batch.texts.layout.real.sum(dim=1).tolist()]
     stages = (PARAMS.stage1, PARAMS.stage2, PARAMS.stage3, PARAMS.stage4)
     operations = [
-        step_operations(trainer.task.network.config, s.weights, lengths, batches[0].totals.masked_pieces)
+        step_operations(trainer.task.network.config, s.weights, lengths, batches[0].totals.masked_tokens)
         for s in stages
     ]
     passes = [s.epochs * (2 if s.reversed else 1) * MIMIC_TRAINING_PAIRS / len(lengths) for s in stages]

@@ -28,9 +28,9 @@ def run(name: str, rendezvous: str | None = None) -> None:
         torch.set_flush_denormal(True)
     import_module(f"stages.{name}").main(params)
     if launch.is_worker():
-        from mrid.model.world import leave_world
+        from mrid.distributed import destroy_distributed
 
-        leave_world()
+        destroy_distributed()
     if name not in ALWAYS_RUN:
         forget_finished(except_stage=name)
 

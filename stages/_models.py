@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from mrid.bundle.bundle import Bundle
+from mrid.bundle.card import Record
 from mrid.console import say
 from mrid.hub import locate_weights
 from mrid.model.building import build_network
-from mrid.model.bundle import Bundle
-from mrid.model.card import Record
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.snapshot import load_studies

@@ -5,16 +5,16 @@ from pathlib import Path
 import pandas as pd
 import torch
 
+from mrid.distributed import init_distributed
 from mrid.hub import locate_weights
 from mrid.images.store import ImageStore
 from mrid.model.image_encoder import ImageEncoder
-from mrid.model.world import join_world
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.project.resume import resume_folder
 from mrid.seeds import stable_hash
 from mrid.text.masking import WordMasker
-from mrid.training.films import LiveFilms
+from mrid.training.features import OnlineFeatures
 from mrid.training.pretraining import SingleImageStage, single_image_params
 from mrid.training.samples import forward_samples, split_texts
 from stages._models import new_bundle
@@ -23,7 +23,7 @@ from stages._training import fit_stage, repeated, write_curve
 
 
 def pretrain(params: Params) -> None:
-    world, model = join_world(params.runtime.device), single_image_params(params.model)
+    distributed, model = init_distributed(params.runtime.device), single_image_params(params.model)
     torch.manual_seed(stable_hash(params.seed, "stage0"))
     name = locate_weights(model.image_encoder, paths.project_root())
     encoder = ImageEncoder.load(name, model.image_layers, model.patch_pool)
@@ -34,13 +34,15 @@ def pretrain(params: Params) -> None:
     bundle.network.recompute_activations(params.runtime.activation_checkpointing)
 
     training, validation = (forward_samples(pairs, reports, split, single_studies=True) for split in ("train", "val"))
-    films = LiveFilms(ImageStore(paths.IMAGES), encoder, params.images)
+    films = OnlineFeatures(ImageStore(paths.IMAGES), encoder, params.images)
     masker, stage = WordMasker(pd.read_parquet(paths.MASKING), bundle.vocabulary), params.stage0
     drawn = training + repeated(training, params)
-    task = SingleImageStage(bundle, films, masker, drawn, validation, stage, params.train, params.objectives, world)
-    with resume_folder("stage0", params, world) as folder:
-        curve = fit_stage("stage0", task, len(training), bundle, params, world, folder)
-        if world.is_first:
+    task = SingleImageStage(
+        bundle, films, masker, drawn, validation, stage, params.train, params.objectives, distributed
+    )
+    with resume_folder("stage0", params, distributed) as folder:
+        curve = fit_stage("stage0", task, len(training), bundle, params, distributed, folder)
+        if distributed.is_main_process:
             bundle.image_encoder_folder = folder / "image_encoder"
             encoder.save(bundle.image_encoder_folder)
             bundle.save(paths.SINGLE_IMAGE_MODEL)

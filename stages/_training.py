@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from mrid.bundle.bundle import Bundle
 from mrid.console import say
-from mrid.model.bundle import Bundle
-from mrid.model.world import World, join_world
+from mrid.distributed import DistributedContext, init_distributed
 from mrid.params.schema import Params
 from mrid.params.training import StageParams
 from mrid.project import paths
@@ -15,26 +15,26 @@ from mrid.text.masking import WordMasker
 from mrid.training.checkpoint import Checkpoint
 from mrid.training.curriculum import CurriculumStage
 from mrid.training.curve import Row
-from mrid.training.films import FilmSource
+from mrid.training.features import FeatureSource
 from mrid.training.loop import Trainer
-from mrid.training.optimiser import count_steps
+from mrid.training.optimizer import count_steps
 from mrid.training.samples import Sample, forward_samples, repeats_for_findings, reversed_samples
-from stages._films import open_films
+from stages._features import open_features
 from stages._studies import read_studies
 from stages._timeline import open_timeline
 
 
-def open_model(folder: Path, params: Params, world: World) -> tuple[Bundle, FilmSource]:
+def open_model(folder: Path, params: Params, distributed: DistributedContext) -> tuple[Bundle, FeatureSource]:
     bundle = Bundle.load(folder)
     bundle.network.recompute_activations(params.runtime.activation_checkpointing)
-    return bundle, open_films(bundle, params.features, world.device)
+    return bundle, open_features(bundle, params.features, distributed.device)
 
 
 def train_stage(name: str, start: Path, params: Params) -> None:
     """Run one stage of the curriculum on the weights in `start`."""
     stage: StageParams = getattr(params, name)
-    world = join_world(params.runtime.device)
-    bundle, films = open_model(start, params, world)
+    distributed = init_distributed(params.runtime.device)
+    bundle, films = open_model(start, params, distributed)
     (pairs, reports), timeline = read_studies(), open_timeline(bundle)
     training, validation = (
         forward_samples(pairs, reports, split, params.train.single_studies, timeline) for split in ("train", "val")
@@ -45,15 +45,17 @@ def train_stage(name: str, start: Path, params: Params) -> None:
 
     masker = WordMasker(pd.read_parquet(paths.MASKING), bundle.vocabulary)
     drawn = training + repeats
-    task = CurriculumStage(bundle, films, masker, drawn, validation, stage, params.train, params.objectives, world)
-    if world.is_first:
+    task = CurriculumStage(
+        bundle, films, masker, drawn, validation, stage, params.train, params.objectives, distributed
+    )
+    if distributed.is_main_process:
         if stage.keep_best and not validation:
             say("No validation study has a prior, so the last weights are kept, not the best.")
         if stage.midm and "midm" not in task.weights:
             say("MIDM is left out: no training study has a prior.")
-    with resume_folder(name, params, world) as folder:
-        curve = fit_stage(name, task, len(training), bundle, params, world, folder)
-        if world.is_first:
+    with resume_folder(name, params, distributed) as folder:
+        curve = fit_stage(name, task, len(training), bundle, params, distributed, folder)
+        if distributed.is_main_process:
             bundle.save(paths.MODELS / name)
             write_curve(curve, paths.CURVES / f"{name}.csv")
 
@@ -64,21 +66,27 @@ def repeated(forward: list[Sample], params: Params) -> list[Sample]:
 
 
 def fit_stage(
-    name: str, task: CurriculumStage, samples: int, bundle: Bundle, params: Params, world: World, state: Path
+    name: str,
+    task: CurriculumStage,
+    samples: int,
+    bundle: Bundle,
+    params: Params,
+    distributed: DistributedContext,
+    state: Path,
 ) -> list[Row]:
     """Train `bundle` in place, and add the stage to its record. Steps are counted on `samples`, without repeats."""
     stage: StageParams = getattr(params, name)
     steps = count_steps(stage, samples, params.train.batch_size)
-    if world.is_first:
-        say(f"{name}: {steps:,} steps on {samples:,} samples, on {world.size} x {world.device.type}.")
+    if distributed.is_main_process:
+        say(f"{name}: {steps:,} steps on {samples:,} samples, on {distributed.size} x {distributed.device.type}.")
     curve = []
     if steps:
         checkpoint = Checkpoint(state / "checkpoint.pt", params.runtime.checkpoint_seconds)
-        curve = Trainer(name, task, params.train, world, params.seed).fit(steps, checkpoint, stage.keep_best)
+        curve = Trainer(name, task, params.train, distributed, params.seed).fit(steps, checkpoint, stage.keep_best)
     summary = {"steps": steps, "samples": samples} | _kept_loss(curve, stage.keep_best)
     used = params.model_dump(include={name, "features", "train", "objectives"})
     bundle.record = bundle.record.extended(used, {name: summary})
-    if curve and world.is_first:
+    if curve and distributed.is_main_process:
         say(f"{name}: " + ", ".join(f"{key} {value:.4g}" for key, value in curve[-1].items()))
     return curve
 

@@ -13,7 +13,7 @@ from mrid.sources.snapshot import load_reports, load_studies
 
 
 def main(params: Params) -> None:
-    if not params.model.reads_background:
+    if not params.model.reads_clinical_context:
         write_table(paths.TIMELINE, pd.DataFrame())
         return
     reports = with_indications(load_reports(paths.SOURCE), pd.read_parquet(paths.REPORTS))

@@ -2,13 +2,13 @@
 
 import pandas as pd
 
+from mrid.bundle.bundle import Bundle
+from mrid.distributed import init_distributed
 from mrid.files import write_table
 from mrid.images.store import ImageStore
 from mrid.inference.pair_runner import PairRunner
 from mrid.inference.predictor import Predictor
 from mrid.inference.tables import classify_labels, compare_sentences
-from mrid.model.bundle import Bundle
-from mrid.model.world import join_world
 from mrid.params.model import GenerateParams
 from mrid.params.schema import Params
 from mrid.project import paths
@@ -17,18 +17,18 @@ from stages._timeline import open_timeline
 
 
 def main(params: Params) -> None:
-    world, split = join_world(params.runtime.device), params.evaluate.split
+    distributed, split = init_distributed(params.runtime.device), params.evaluate.split
     how = GenerateParams(batch_size=params.generate.batch_size)
-    zero_shot = Predictor(Bundle.load(paths.TRAINED_MODEL), world.device, how)
+    zero_shot = Predictor(Bundle.load(paths.TRAINED_MODEL), distributed.device, how)
     predictors = {"zero_shot": zero_shot} | {
-        folder.name: Predictor(Bundle.load(folder), world.device, how, zero_shot.encoder)
+        folder.name: Predictor(Bundle.load(folder), distributed.device, how, zero_shot.encoder)
         for folder in sorted(paths.CLASSIFIERS.glob("*/"))
     }
-    runner = PairRunner(zero_shot, ImageStore(paths.IMAGES).read, world)
+    runner = PairRunner(zero_shot, ImageStore(paths.IMAGES).read, distributed)
     labels = pd.read_parquet(paths.LABELS)
     timeline = open_timeline(zero_shot.bundle)
     progression = classify_labels(runner, predictors, labels[labels["split"] == split], timeline)
-    if world.is_first:
+    if distributed.is_main_process:
         write_table(paths.PROGRESSION, progression)
         # MS-CXR-T is a test set and nothing else.
         sentences = load_sentences(paths.SOURCE).iloc[: None if split == "test" else 0]

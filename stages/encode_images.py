@@ -3,14 +3,14 @@
 import numpy as np
 import torch
 
+from mrid.devices import choose_device, choose_dtype
 from mrid.hub import locate_weights
 from mrid.images.store import ImageStore
-from mrid.model.devices import choose_device, choose_dtype
-from mrid.model.feature_cache import Film, write_feature_cache
 from mrid.model.image_encoder import ImageEncoder
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.snapshot import load_studies
+from mrid.training.feature_cache import Film, write_feature_cache
 
 
 def main(params: Params) -> None:

@@ -1,15 +1,15 @@
 """Draw the heat maps of the run report's first few cases that have a prior."""
 
+from mrid.bundle.bundle import Bundle
+from mrid.devices import choose_device
 from mrid.evaluation.cases import CASES_FILE
 from mrid.files import read_json
 from mrid.images.store import ImageStore
 from mrid.inference.cautions import model_cautions
-from mrid.inference.explanation import explain_pair
-from mrid.inference.figure import save_figure
+from mrid.inference.explain.explanation import explain_pair
+from mrid.inference.explain.figure import save_figure
 from mrid.inference.prediction import Reading
 from mrid.inference.predictor import Predictor
-from mrid.model.bundle import Bundle
-from mrid.model.devices import choose_device
 from mrid.params.schema import Params
 from mrid.project import paths
 

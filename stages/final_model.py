@@ -1,8 +1,8 @@
 """The model to hand on: stage 4's weights, with this run's decoding settings and its results on the model card."""
 
+from mrid.bundle.bundle import Bundle
 from mrid.console import say
 from mrid.files import read_json
-from mrid.model.bundle import Bundle
 from mrid.params.schema import Params
 from mrid.project import paths
 

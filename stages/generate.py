@@ -2,15 +2,15 @@
 
 import pandas as pd
 
+from mrid.bundle.bundle import Bundle
 from mrid.console import say
+from mrid.distributed import init_distributed
 from mrid.evaluation.published import COHORTS_FILE, IMAGES_FOLDER
 from mrid.files import write_table
 from mrid.images.store import ImageStore
 from mrid.inference.pair_runner import PairRunner
 from mrid.inference.predictor import Predictor
 from mrid.inference.tables import generate_reports
-from mrid.model.bundle import Bundle
-from mrid.model.world import join_world
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.pairs import as_pairs
@@ -20,19 +20,22 @@ from stages._timeline import open_timeline
 
 
 def main(params: Params) -> None:
-    world = join_world(params.runtime.device)
-    predictor = Predictor(Bundle.load(paths.TRAINED_MODEL), world.device, params.generate)
+    distributed = init_distributed(params.runtime.device)
+    predictor = Predictor(Bundle.load(paths.TRAINED_MODEL), distributed.device, params.generate)
     studies = split_texts(*read_studies(), params.evaluate.split)
-    runner, timeline = PairRunner(predictor, ImageStore(paths.IMAGES).read, world), open_timeline(predictor.bundle)
+    runner, timeline = (
+        PairRunner(predictor, ImageStore(paths.IMAGES).read, distributed),
+        open_timeline(predictor.bundle),
+    )
     predictions, controls = generate_reports(runner, studies, timeline)
 
     published, written = pd.read_parquet(paths.PUBLISHED / COHORTS_FILE), []
     if len(published):
-        if timeline and world.is_first:
+        if timeline and distributed.is_main_process:
             say("The published cohorts are defined by their films alone, so they get no history or context.")
-        runner = PairRunner(predictor, ImageStore(paths.PUBLISHED / IMAGES_FOLDER).read, world)
-        written = runner.write_reports(as_pairs(published["image_id"], published["prior_image_id"]))
-    if world.is_first:
+        runner = PairRunner(predictor, ImageStore(paths.PUBLISHED / IMAGES_FOLDER).read, distributed)
+        written = runner.generate_reports(as_pairs(published["image_id"], published["prior_image_id"]))
+    if distributed.is_main_process:
         write_table(paths.PREDICTIONS, predictions)
         write_table(paths.CONTROLS, controls)
         write_table(paths.PUBLISHED_PREDICTIONS, published.assign(prediction=written).astype({"prediction": "str"}))

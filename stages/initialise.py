@@ -2,17 +2,17 @@
 
 import torch
 
+from mrid.bundle.bundle import CONFIG, Bundle
 from mrid.console import say
+from mrid.devices import choose_device
 from mrid.model.building import inherit
-from mrid.model.bundle import CONFIG, Bundle
-from mrid.model.devices import choose_device
 from mrid.model.image_encoder import check_image_encoder
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.seeds import stable_hash
 from mrid.training.basis_fitting import fit_basis
 from mrid.training.samples import split_texts
-from stages._films import open_films
+from stages._features import open_features
 from stages._models import new_bundle
 from stages._studies import read_studies
 
@@ -30,6 +30,6 @@ def main(params: Params) -> None:
         bundle.record = bundle.record.extended(used, pretrained.record.metrics)
     if network.basis:
         device = choose_device(params.runtime.device)
-        fit_basis(network.basis, open_films(bundle, params.features, device), training, device)
+        fit_basis(network.basis, open_features(bundle, params.features, device), training, device)
     bundle.save(paths.INITIAL_MODEL)
     say(f"{sum(weight.numel() for weight in network.parameters()):,} trainable weights.")

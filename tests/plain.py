@@ -34,7 +34,7 @@ def text(network, ids, image=None, causal=False):
     for layer in stack.layers:
         states = self_attention(layer.causal if causal else layer.bidirectional, states, causal)
         if image is not None:
-            states = cross_attention(layer.to_image, states, image)
+            states = cross_attention(layer.cross_attention, states, image)
         states = feed_forward(layer.feed_forward, states)
     return stack.final_norm(states)
 
@@ -48,11 +48,14 @@ def difference(network, current, prior, words=None):
     if prior is None:
         return standardised(current)
     dual = network.dual
-    states, reference = current + dual.places + dual.current_time, prior + dual.places + dual.prior_time
+    states, reference = (
+        current + dual.position_embeddings + dual.current_time,
+        prior + dual.position_embeddings + dual.prior_time,
+    )
     for layer in dual.layers:
-        states = cross_attention(layer.to_prior, self_attention(layer.within, states), reference)
+        states = cross_attention(layer.cross_attention, self_attention(layer.self_attention, states), reference)
         if words is not None:
-            states = cross_attention(layer.to_text, states, words)
+            states = cross_attention(layer.text_attention, states, words)
         states = feed_forward(layer.feed_forward, states)
     return standardised(states)
 

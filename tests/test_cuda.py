@@ -9,15 +9,15 @@ import pytest
 import torch
 
 import mrid
+from mrid.distributed import DistributedContext, destroy_distributed, init_distributed
 from mrid.model.beam_search import Search, beam_search
-from mrid.model.world import World, join_world, leave_world
 from mrid.training.checkpoint import Checkpoint
 from tests.tiny import EVERYTHING, INFORMED, TOKENS, gradients, tiny_bundle, tiny_trainer
 from tests.use import save_model, write_pair
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
-GPU = World(torch.device("cuda"))
+GPU = DistributedContext(torch.device("cuda"))
 BEYOND = {"samples": INFORMED, "model": EVERYTHING, "objectives": {"swapped_negatives": True}}
 KINDS = {"paper": {}, "beyond": BEYOND, "masked pixels": {"objectives": {"mask_images": "before_encoder"}}}
 
@@ -33,12 +33,12 @@ def assert_agree(found, expected, tolerance=1e-4):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_step_has_the_cpus_losses_and_gradients(kind):
-    assert_agree(observe(tiny_trainer(world=GPU, **KINDS[kind])), observe(tiny_trainer(**KINDS[kind])))
+    assert_agree(observe(tiny_trainer(distributed=GPU, **KINDS[kind])), observe(tiny_trainer(**KINDS[kind])))
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_bf16_stays_close_to_fp32(kind):
-    half, full = (observe(tiny_trainer(world=GPU, precision=one, **KINDS[kind])) for one in ("bf16", "fp32"))
+    half, full = (observe(tiny_trainer(distributed=GPU, precision=one, **KINDS[kind])) for one in ("bf16", "fp32"))
     torch.testing.assert_close(half["values"], full["values"], atol=0.03, rtol=0.05)
     directions = [torch.cat([part.flatten() for part in one["gradients"].values()]) for one in (half, full)]
     assert 0.98 < torch.cosine_similarity(*directions, dim=0) < 1
@@ -47,7 +47,7 @@ def test_bf16_stays_close_to_fp32(kind):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_a_step_never_waits_for_the_device(kind, precision):
-    trainer = tiny_trainer(world=GPU, precision=precision, accumulation=2, **KINDS[kind])
+    trainer = tiny_trainer(distributed=GPU, precision=precision, accumulation=2, **KINDS[kind])
     trainer.task.network.recompute_activations(True)
     trainer.step(trainer.load(0), rate=0.01)
     torch.cuda.set_sync_debug_mode("error")
@@ -60,7 +60,7 @@ def test_a_step_never_waits_for_the_device(kind, precision):
 
 
 def test_a_resumed_run_follows_the_same_curve(tmp_path):
-    whole, stopped, resumed = (tiny_trainer(world=GPU, model={"dropout": 0.1}, batch_size=3) for _ in range(3))
+    whole, stopped, resumed = (tiny_trainer(distributed=GPU, model={"dropout": 0.1}, batch_size=3) for _ in range(3))
     expected, checkpoint, load = (
         whole.fit(7, Checkpoint(tmp_path / "a", 99)),
         Checkpoint(tmp_path / "b", 0),
@@ -99,10 +99,10 @@ def test_a_step_through_nccl_is_the_plain_one(tmp_path):
 
 
 if __name__ == "__main__":
-    world = join_world("cuda")
+    distributed = init_distributed("cuda")
     assert torch.distributed.get_backend() == "nccl"
-    seen = observe(tiny_trainer(world=world, **BEYOND))["gradients"]
-    assert world.share_out(abs, [-1, -2, 3], "Sharing") == [1, 2, 3]
-    if world.is_first:
+    seen = observe(tiny_trainer(distributed=distributed, **BEYOND))["gradients"]
+    assert distributed.map_sharded(abs, [-1, -2, 3], "Sharing") == [1, 2, 3]
+    if distributed.is_main_process:
         torch.save(seen, sys.argv[1])
-    leave_world()
+    destroy_distributed()

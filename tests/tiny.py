@@ -5,18 +5,18 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from mrid.model.background import Background
+from mrid.bundle.bundle import Bundle
+from mrid.distributed import DistributedContext
 from mrid.model.building import build_network
-from mrid.model.bundle import Bundle
+from mrid.model.extensions.clinical_context import ClinicalContext
 from mrid.model.image_encoder import ImageEncoder
-from mrid.model.world import World
 from mrid.params.data import ImageParams
 from mrid.params.model import ModelParams
 from mrid.params.training import ObjectiveParams, StageParams, TrainParams
 from mrid.seeds import random_for
 from mrid.text.masking import WordMasker, masking_table
 from mrid.training.curriculum import CurriculumStage
-from mrid.training.films import LiveFilms
+from mrid.training.features import OnlineFeatures
 from mrid.training.loop import Trainer
 from mrid.training.samples import Sample
 
@@ -36,14 +36,14 @@ SAMPLES = [Sample(f"film{row}", None if row in (5, 7) else f"prior{row}", text) 
 EVERYTHING = {"priors": 3, "intervals": True, "prior_report": True, "indication": True, "context_tokens": 5}
 INFORMED = [
     sample._replace(
-        background=Background(row + 1.0, (("a", 20.0), ("b", 90.0))[: row % 3], TEXTS[row - 1], "Pneumonia")
+        background=ClinicalContext(row + 1.0, (("a", 20.0), ("b", 90.0))[: row % 3], TEXTS[row - 1], "Pneumonia")
     )
     if sample.prior_image_id
     else sample
     for row, sample in enumerate(SAMPLES)
 ]
 ALL_FIVE = StageParams(mrm=1, midm=0.5, irc=1, irm=1, rg=0.5)
-ALONE = World(torch.device("cpu"))
+ALONE = DistributedContext(torch.device("cpu"))
 
 
 class NoiseFilms:
@@ -70,16 +70,16 @@ def tiny_encoder():
     return ImageEncoder.load("random", 1)
 
 
-def tiny_films(device="cpu"):
-    return LiveFilms(NoiseFilms(), tiny_encoder().to(device), IMAGES)
+def tiny_features(device="cpu"):
+    return OnlineFeatures(NoiseFilms(), tiny_encoder().to(device), IMAGES)
 
 
-def tiny_trainer(stage=ALL_FIVE, samples=SAMPLES, world=ALONE, objectives=None, model=None, **train):
+def tiny_trainer(stage=ALL_FIVE, samples=SAMPLES, distributed=ALONE, objectives=None, model=None, **train):
     train = TrainParams(**{"batch_size": 8, "precision": "fp32", "learning_rate": 1e-2} | train)
     masker, objectives = WordMasker(masking_table(TEXTS)), ObjectiveParams(**objectives or {})
-    films, bundle = tiny_films(world.device), tiny_bundle(**model or {})
-    task = CurriculumStage(bundle, films, masker, samples, SAMPLES[:5], stage, train, objectives, world)
-    return Trainer("stage", task, train, world, seed=0)
+    films, bundle = tiny_features(distributed.device), tiny_bundle(**model or {})
+    task = CurriculumStage(bundle, films, masker, samples, SAMPLES[:5], stage, train, objectives, distributed)
+    return Trainer("stage", task, train, distributed, seed=0)
 
 
 def gradients(network):

@@ -5,7 +5,7 @@ import pydicom
 import torch
 from PIL import Image
 
-from mrid.model.card import Record
+from mrid.bundle.card import Record
 from mrid.params.model import GenerateParams
 from mrid.seeds import random_for
 from tests.tiny import tiny_bundle
@@ -19,7 +19,7 @@ def save_model(folder, source="manifest", pairs=6):
     bundle = tiny_bundle(folder.with_name(f"{folder.name}-encoder"))
     with torch.no_grad():
         for layer in bundle.network.text.each_layer():
-            layer.to_image.output.weight *= 10
+            layer.cross_attention.output.weight *= 10
     bundle.record = Record(source=source, studies=8, pairs=pairs, generate=DECODING)
     bundle.save(folder)
     return folder

@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from mrid.errors import exit_on_error
 from mrid.images.reader import read_image
 from mrid.inference.examples import unseen_examples
-from mrid.inference.heat_map import heat_map
+from mrid.inference.explain.heat_map import heat_map
+from mrid.inference.explain.overlay import overlay, seen_part
 from mrid.inference.loading import load_predictor
-from mrid.inference.overlay import overlay, seen_part
 from mrid.inference.prediction import Reading
 from mrid.project import paths
 from mrid.sources.phantom.drawing import FILM_SIZE

@@ -7,22 +7,22 @@ if TYPE_CHECKING:
     from mrid.errors import MridError
     from mrid.inference.api import Model, load
     from mrid.inference.cautions import MridWarning
-    from mrid.inference.explanation import Explanation
-    from mrid.inference.figure import save_figure
+    from mrid.inference.explain.explanation import Explanation
+    from mrid.inference.explain.figure import save_figure
     from mrid.inference.prediction import Prediction
     from mrid.inference.priors import Prior
 
 __all__ = ["Explanation", "Model", "MridError", "MridWarning", "Prediction", "Prior", "load", "save_figure"]
 
 _HOMES = {
-    "Explanation": "inference.explanation",
+    "Explanation": "inference.explain.explanation",
     "Model": "inference.api",
     "MridError": "errors",
     "MridWarning": "inference.cautions",
     "Prediction": "inference.prediction",
     "Prior": "inference.priors",
     "load": "inference.api",
-    "save_figure": "inference.figure",
+    "save_figure": "inference.explain.figure",
 }
 
 

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
+from mrid.bundle.card import PHANTOM_WARNING
 from mrid.cli.app import app
 from mrid.errors import MridError
 from mrid.evaluation.published import COLUMNS
@@ -14,7 +15,6 @@ from mrid.evaluation.submissions import read_submission
 from mrid.files import write_table
 from mrid.images.pack import pack_images
 from mrid.inference.predictor import Predictor
-from mrid.model.card import PHANTOM_WARNING
 from mrid.params.schema import Params
 from mrid.project import paths
 from stages import generate

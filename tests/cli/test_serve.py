@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import mrid
+from mrid.bundle.card import PHANTOM_WARNING
 from mrid.inference.cautions import NOT_FRONTAL
-from mrid.model.card import PHANTOM_WARNING
 from tests.use import save_model, write_film
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:This model", "ignore:The .* DICOM")]

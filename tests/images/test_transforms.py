@@ -3,7 +3,7 @@ import pytest
 import torch
 from PIL import Image
 
-from mrid.images.transforms import apply_views, plain_view, random_view
+from mrid.images.transforms import augment, center_crop, random_augmentation
 from mrid.params.data import ImageParams
 
 PAPER = ImageParams(size=256, crop=224, rotation=10)
@@ -13,11 +13,11 @@ FILM = np.array(
 
 
 def viewed(view):
-    return apply_views(torch.tensor(FILM)[None], torch.tensor(np.float32(view))[None], 224)[0].numpy() * 255
+    return augment(torch.tensor(FILM)[None], torch.tensor(np.float32(view))[None], 224)[0].numpy() * 255
 
 
 def test_the_plain_view_is_the_centre_crop():
-    assert viewed(plain_view(PAPER)) == pytest.approx(FILM[16:240, 16:240], abs=0.01)
+    assert viewed(center_crop(PAPER)) == pytest.approx(FILM[16:240, 16:240], abs=0.01)
 
 
 def test_a_view_is_pillows_rotation_and_then_a_crop():
@@ -27,6 +27,6 @@ def test_a_view_is_pillows_rotation_and_then_a_crop():
 
 def test_random_views_cover_the_papers_ranges():
     random = np.random.default_rng(0)
-    views = np.stack([random_view(PAPER, random) for _ in range(2000)])
+    views = np.stack([random_augmentation(PAPER, random) for _ in range(2000)])
     assert views.min(axis=0) == pytest.approx([-np.radians(10), 0, 0], abs=0.002)
     assert views.max(axis=0) == pytest.approx([np.radians(10), 32, 32], abs=0.002)

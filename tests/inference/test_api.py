@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import mrid
+from mrid.bundle.card import PHANTOM_WARNING
 from mrid.images.reader import read_image
 from mrid.inference import cautions
-from mrid.inference.overlay import seen_part
-from mrid.model.card import PHANTOM_WARNING
+from mrid.inference.explain.overlay import seen_part
 from mrid.params.data import ImageParams
 from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
 from tests.use import save_model, write_film, write_pair

@@ -6,11 +6,11 @@ import mrid
 from mrid.evaluation.cases import CASES_FILE
 from mrid.files import write_json
 from mrid.images.pack import pack_images
-from mrid.images.transforms import apply_views, plain_view
-from mrid.inference.attention import dual_image_attention, sentence_attention
-from mrid.inference.explanation import vary
+from mrid.images.transforms import augment, center_crop
+from mrid.inference.explain.attention import dual_image_attention, sentence_attention
+from mrid.inference.explain.explanation import vary
+from mrid.inference.explain.overlay import overlay, peak, seen_part
 from mrid.inference.loading import load_predictor
-from mrid.inference.overlay import overlay, peak, seen_part
 from mrid.inference.prediction import Reading
 from mrid.model import layers
 from mrid.model.packing import Texts
@@ -56,11 +56,15 @@ def test_each_sentence_gets_the_attention_of_the_steps_that_wrote_it(reading, ke
     maps = dict(sentence_attention(reading))
     stack, tokenizer = reading.predictor.network.text, reading.predictor.tokenizer
     kernel_weights.clear()
-    stack(Texts.of([[tokenizer.start, *tokenizer.encode(text).ids]]), stack.remember(reading.visual), causal=True)
-    to_image = torch.stack(kernel_weights[1::2]).mean(dim=0)[:, 1:].numpy()
+    stack(
+        Texts.of([[tokenizer.start, *tokenizer.encode(text).ids]]),
+        stack.project_key_values(reading.visual),
+        causal=True,
+    )
+    cross_attention = torch.stack(kernel_weights[1::2]).mean(dim=0)[:, 1:].numpy()
     assert list(maps) == ["Edema is improved.", "No pneumothorax."]
-    assert maps["Edema is improved."].ravel() == pytest.approx(to_image[:4].mean(axis=0), abs=1e-6)
-    assert maps["No pneumothorax."].ravel() == pytest.approx(to_image[4:7].mean(axis=0), abs=1e-6)
+    assert maps["Edema is improved."].ravel() == pytest.approx(cross_attention[:4].mean(axis=0), abs=1e-6)
+    assert maps["No pneumothorax."].ravel() == pytest.approx(cross_attention[4:7].mean(axis=0), abs=1e-6)
 
 
 def test_trials_agree_with_predict_and_explaining_leaves_the_model_as_it_was(folder, tmp_path):
@@ -79,7 +83,7 @@ def test_trials_agree_with_predict_and_explaining_leaves_the_model_as_it_was(fol
 def test_the_picture_is_the_models_input_and_the_tint_lies_on_its_patch():
     images = ImageParams(size=53, crop=48)
     film = np.random.default_rng(0).integers(256, size=(53, 53), dtype=np.uint8)
-    given = apply_views(torch.tensor(film[None]), torch.tensor(plain_view(images)[None]), images.crop)
+    given = augment(torch.tensor(film[None]), torch.tensor(center_crop(images)[None]), images.crop)
     assert seen_part(film, images) == pytest.approx(255 * given[0].numpy(), abs=0.01)
     patches = np.zeros((3, 3))
     patches[0, 2] = 1

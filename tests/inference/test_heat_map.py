@@ -5,7 +5,7 @@ import torch
 from benchmarks import heat_map_methods as methods
 from benchmarks import heat_maps
 from mrid.inference.examples import FIRST_UNSEEN_PATIENT, unseen_examples
-from mrid.inference.heat_map import heat_map
+from mrid.inference.explain.heat_map import heat_map
 from mrid.inference.loading import load_predictor
 from mrid.inference.prediction import Reading
 from mrid.model.packing import Texts
@@ -30,7 +30,9 @@ def test_a_lone_differing_patch_gets_all_that_the_report_gains_from_the_prior(fo
     ids = [tokenizer.start, *tokenizer.encode("Edema is improved.").ids, tokenizer.end]
 
     def likelihood(current, prior):
-        states = stack(Texts.of([ids[:-1]]), stack.remember(predictor.see([current], [prior])), causal=True)
+        states = stack(
+            Texts.of([ids[:-1]]), stack.project_key_values(predictor.encode_images([current], [prior])), causal=True
+        )
         return stack.logits(states).log_softmax(-1)[range(len(ids) - 1), ids[1:]].sum().item()
 
     gains = []

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import mrid
 from mrid.cli.app import app
 from mrid.inference.priors import Prior, arrange
-from mrid.model.background import Background
+from mrid.model.extensions.clinical_context import ClinicalContext
 from tests.tiny import EVERYTHING, tiny_bundle
 from tests.use import save_model, write_film
 
@@ -28,9 +28,9 @@ def test_dates_put_the_priors_in_order():
     priors = [Prior("old", "2024-01-01", "Old."), Prior("new", datetime.date(2024, 3, 1), "Findings: Edema.")]
     assert arrange(priors, datetime.datetime(2024, 3, 2, 12), "Cough") == (
         [Path("new"), Path("old")],
-        Background(1.5, (("old", 61.5),), "Edema.", "Cough"),
+        ClinicalContext(1.5, (("old", 61.5),), "Edema.", "Cough"),
     )
-    assert arrange(["b", "a"], None, None) == ([Path("b"), Path("a")], Background(earlier=(("a", None),)))
+    assert arrange(["b", "a"], None, None) == ([Path("b"), Path("a")], ClinicalContext(earlier=(("a", None),)))
 
 
 @pytest.mark.parametrize(

@@ -23,17 +23,17 @@ def predictor(tmp_path_factory):
 
 def see(predictor, current, prior):
     features = predictor.encode(NoiseFilms().read([current, prior or current]))
-    return predictor.see([features[0]], [features[1] if prior else None])
+    return predictor.encode_images([features[0]], [features[1] if prior else None])
 
 
 def test_each_row_gets_the_report_of_its_own_films(predictor, monkeypatch):
     monkeypatch.setattr(pair_runner, "BATCHES_REMEMBERED", 2)
-    monkeypatch.setattr(predictor, "write", lambda visual: [f"{tokens[1, :2].sum():.3f}" for tokens in visual])
+    monkeypatch.setattr(predictor, "generate", lambda visual: [f"{tokens[1, :2].sum():.3f}" for tokens in visual])
     predictions, controls = generate_reports(PairRunner(predictor, NoiseFilms().read, ALONE), STUDIES)
     written = pd.concat([predictions.rename(columns={"task": "control"}), controls]).set_index(["control", "study_id"])
     expected = {"lrrg": ("p3", "p2"), "rrg": ("p3", None), "swapped": ("p2", "p3"), "same_image": ("p3", "p3")}
     for name, films in (expected | {"wrong_prior": ("p3", "q1")}).items():
-        assert [written.loc[(name, "4"), "prediction"]] == predictor.write(see(predictor, *films))
+        assert [written.loc[(name, "4"), "prediction"]] == predictor.generate(see(predictor, *films))
     assert len(written) == 4 + 4 * 3 and written.loc[("lrrg", "4"), "reference"] == "Report 4"
 
 

@@ -4,8 +4,8 @@ import pytest
 from mrid.inference.pair_runner import PairRunner
 from mrid.inference.predictor import Predictor
 from mrid.inference.tables import classify_labels, generate_reports
-from mrid.inference.timeline import Timeline
-from mrid.model.background import NOTHING_KNOWN, Background
+from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext
+from mrid.model.extensions.timeline import Timeline
 from mrid.params.model import GenerateParams
 from mrid.sources.pairs import build_pairs, build_timeline
 from mrid.training.samples import forward_samples, reversed_samples
@@ -30,21 +30,21 @@ def timeline(**options):
 
 def test_a_background_has_the_patients_own_past_and_true_intervals():
     found = timeline(**EVERYTHING).background
-    assert found("f5", "f4") == Background(9.0, (("f2", 21.0), ("f1", 24.0)), "Report 4", "Question 5")
-    assert found("f4", "f2") == Background(12.0, (("f1", 15.0),), None, "Question 4")
-    assert found("f8", "f7") == Background(1.0, (), "Report 7", "Question 8")
-    assert found("f5", "f1") == Background(24.0, (), "Report 1", "Question 5")
-    assert found("f5", None) == Background(indication="Question 5")
+    assert found("f5", "f4") == ClinicalContext(9.0, (("f2", 21.0), ("f1", 24.0)), "Report 4", "Question 5")
+    assert found("f4", "f2") == ClinicalContext(12.0, (("f1", 15.0),), None, "Question 4")
+    assert found("f8", "f7") == ClinicalContext(1.0, (), "Report 7", "Question 8")
+    assert found("f5", "f1") == ClinicalContext(24.0, (), "Report 1", "Question 5")
+    assert found("f5", None) == ClinicalContext(indication="Question 5")
 
 
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({}, NOTHING_KNOWN),
-        ({"priors": 2}, Background(earlier=(("f2", None),))),
-        ({"intervals": True}, Background(9.0)),
-        ({"prior_report": True}, Background(prior_report="Report 4")),
-        ({"indication": True}, Background(indication="Question 5")),
+        ({}, NO_CONTEXT),
+        ({"priors": 2}, ClinicalContext(earlier=(("f2", None),))),
+        ({"intervals": True}, ClinicalContext(9.0)),
+        ({"prior_report": True}, ClinicalContext(prior_report="Report 4")),
+        ({"indication": True}, ClinicalContext(indication="Question 5")),
     ],
 )
 def test_a_model_is_given_only_what_it_reads(options, expected):
@@ -56,29 +56,29 @@ def test_no_sample_has_its_own_report_as_context_and_a_reversed_one_has_neither(
     forward = forward_samples(PAIRS, REPORTS, "train", True, known)
     assert [sample.background.prior_report for sample in forward] == [None, None, "Report 4", None, None, "Report 7"]
     backward = reversed_samples(PAIRS, pd.DataFrame({"study_id": ["5"], "text": ["x"], "accepted": [True]}), known)
-    assert backward == [("f4", "f5", "x", Background(9.0))]
+    assert backward == [("f4", "f5", "x", ClinicalContext(9.0))]
 
 
 def test_rrg_and_the_controls_are_told_nothing_of_the_true_prior(tmp_path, monkeypatch):
     predictor = Predictor(tiny_bundle(tmp_path, **EVERYTHING), ALONE.device, GenerateParams(batch_size=2))
-    monkeypatch.setattr(predictor, "write", lambda visual: [f"{tokens[:, 0].sum():.3f}" for tokens in visual])
+    monkeypatch.setattr(predictor, "generate", lambda visual: [f"{tokens[:, 0].sum():.3f}" for tokens in visual])
     runner, known = PairRunner(predictor, NoiseFilms().read, ALONE), timeline(**EVERYTHING)
     predictions, controls = generate_reports(runner, PAIRS.merge(REPORTS, on="study_id"), known)
     written = pd.concat([predictions.rename(columns={"task": "control"}), controls]).set_index(["control", "study_id"])
     features = dict(zip(IMAGES["image_id"], predictor.encode(NoiseFilms().read(IMAGES["image_id"])), strict=True))
 
     def see(current, prior, background):
-        return predictor.see([features[current]], [features.get(prior)], [background], features)
+        return predictor.encode_images([features[current]], [features.get(prior)], [background], features)
 
     expected = {
         "lrrg": see("f5", "f4", known.background("f5", "f4")),
-        "rrg": see("f5", None, Background(indication="Question 5")),
-        "swapped": see("f4", "f5", Background(9.0, indication="Question 5")),
-        "same_image": see("f5", "f5", Background(9.0, indication="Question 5")),
+        "rrg": see("f5", None, ClinicalContext(indication="Question 5")),
+        "swapped": see("f4", "f5", ClinicalContext(9.0, indication="Question 5")),
+        "same_image": see("f5", "f5", ClinicalContext(9.0, indication="Question 5")),
     }
-    assert len({predictor.write(tokens)[0] for tokens in (*expected.values(), see("f5", "f4", NOTHING_KNOWN))}) == 5
+    assert len({predictor.generate(tokens)[0] for tokens in (*expected.values(), see("f5", "f4", NO_CONTEXT))}) == 5
     for name, tokens in expected.items():
-        assert [written.loc[(name, "5"), "prediction"]] == predictor.write(tokens)
+        assert [written.loc[(name, "5"), "prediction"]] == predictor.generate(tokens)
 
     labels = PAIRS.query("study_id == '5'").assign(finding="edema", direction="stable", origin="manifest")
     answers = classify_labels(runner, {"zero_shot": predictor}, labels, known).set_index("setting")["stable"]

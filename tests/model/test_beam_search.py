@@ -47,7 +47,7 @@ def test_one_beam_is_greedy_in_a_pre_norm_stack():
 def test_the_packed_decoder_has_the_padded_peers_loss_and_gradients(twins):
     peer, stack, visual = twins
     texts, targets = Texts.of([[6, 9, 10], [6, 11, 12, 13, 14], [6]]), torch.arange(9) + 4
-    ours = stack.logits(stack(texts, stack.remember(visual[:3]), causal=True))
+    ours = stack.logits(stack(texts, stack.project_key_values(visual[:3]), causal=True))
     padded = texts.layout.pad(texts.ids[:, None])[:, :, 0]
     theirs = peer.decoder(padded, encoder_hidden_states=visual[:3]).logits[texts.layout.real]
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 import torch
 
+from mrid.bundle.bundle import Bundle
+from mrid.bundle.card import PHANTOM_WARNING, Record
 from mrid.errors import MridError
 from mrid.inference.predictor import Predictor
-from mrid.model.bundle import Bundle
-from mrid.model.card import PHANTOM_WARNING, Record
 from mrid.params.model import GenerateParams
 from tests.tiny import ALONE, NoiseFilms, tiny_bundle
 
@@ -19,8 +19,8 @@ FORMAT_1 = Path(__file__).parent / "format_1"
 def answers(bundle):
     predictor = Predictor(bundle, ALONE.device, bundle.record.generate)
     current, prior = predictor.encode(NoiseFilms().read(["current", "prior"]))
-    visual = predictor.see([current, current], [prior, None])
-    return {"reports": predictor.write(visual), "progression": predictor.classify(visual)[0].flatten().tolist()}
+    visual = predictor.encode_images([current, current], [prior, None])
+    return {"reports": predictor.generate(visual), "progression": predictor.classify(visual)[0].flatten().tolist()}
 
 
 def test_a_bundle_of_format_1_still_gives_its_answers():
@@ -33,7 +33,10 @@ def test_bf16_prediction_stays_close_and_keeps_the_basis_in_fp32():
     full, half = Bundle.load(FORMAT_1), Bundle.load(FORMAT_1)
     half.record = Record(generate=GenerateParams(precision="bf16"))
     assert answers(half)["progression"] == pytest.approx(answers(full)["progression"], abs=0.05)
-    assert (half.network.joiner.weight.dtype, half.network.basis.whiten.dtype) == (torch.bfloat16, torch.float32)
+    assert (half.network.visual_projection.weight.dtype, half.network.basis.whiten.dtype) == (
+        torch.bfloat16,
+        torch.float32,
+    )
 
 
 def test_a_saved_bundle_is_whole_by_itself(tmp_path):
@@ -52,7 +55,7 @@ def test_a_saved_bundle_is_whole_by_itself(tmp_path):
 @pytest.mark.parametrize(
     ("file", "content", "message"),
     [
-        ("config.json", '{"format_version": 2}', "has format 2, and this mrid reads up to 1"),
+        ("config.json", '{"format_version": 3}', "has format 3, and this mrid reads up to 2"),
         ("config.json", None, "is not a model"),
         ("config.json", "{", "is damaged"),
         ("model.safetensors", "cut", "is damaged"),

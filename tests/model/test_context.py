@@ -1,11 +1,11 @@
 import torch
 
-from mrid.model.background import NOTHING_KNOWN, Background
-from mrid.model.context import Context
+from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext
+from mrid.model.extensions.notes import Context
 from tests import plain
 from tests.tiny import TOKENS, tiny_bundle
 
-BACKGROUNDS = [Background(prior_report="Edema is improved."), NOTHING_KNOWN, Background(indication="Pneumonia")]
+BACKGROUNDS = [ClinicalContext(prior_report="Edema is improved."), NO_CONTEXT, ClinicalContext(indication="Pneumonia")]
 
 
 def test_each_study_sums_up_its_own_context_and_the_patches_stay_last():
@@ -16,9 +16,9 @@ def test_each_study_sums_up_its_own_context_and_the_patches_stay_last():
 
     report, asked = (tokenizer.encode(text).ids for text in ("Edema is improved.", "Pneumonia"))
     for row, pieces in ((0, [tokenizer.end, *report]), (2, [*asked, tokenizer.end])):
-        words = plain.text(network, torch.tensor([tokenizer.summary, *pieces, tokenizer.end]))
+        words = plain.text(network, torch.tensor([tokenizer.cls_id, *pieces, tokenizer.end]))
         answers = plain.feed_forward(
-            reader.feed_forward, plain.cross_attention(reader.to_text, reader.questions, words)
+            reader.feed_forward, plain.cross_attention(reader.text_attention, reader.questions, words)
         )
         torch.testing.assert_close(found[row, 1:6], plain.standardised(answers))
     assert torch.equal(found[1], network.with_context(visual)[1])
@@ -26,7 +26,7 @@ def test_each_study_sums_up_its_own_context_and_the_patches_stay_last():
 
 def test_long_texts_share_the_room_that_a_report_has():
     tokenizer = tiny_bundle().tokenizer
-    context = Context.of([Background(prior_report="edema " * 99, indication="pneumonia " * 99)], tokenizer, 20)
+    context = Context.of([ClinicalContext(prior_report="edema " * 99, indication="pneumonia " * 99)], tokenizer, 20)
     assert len(context.texts.ids) == 22
     assert tokenizer.decode(context.texts.ids.tolist()).lower().split() == ["pneumonia"] * 5 + ["edema"] * 14
-    assert Context.of([Background(days=3.0)], tokenizer, 20) is None
+    assert Context.of([ClinicalContext(days=3.0)], tokenizer, 20) is None

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
+from mrid.devices import choose_device
 from mrid.errors import MridError
-from mrid.model.devices import choose_device
 from mrid.params.runtime import RuntimeParams
 from mrid.project.launch import launch
 

@@ -5,16 +5,16 @@ import pytest
 import torch
 
 from mrid.errors import MridError
-from mrid.model.feature_cache import FeatureCache, Film, write_feature_cache
-from mrid.training.films import CachedFilms
-from tests.tiny import IMAGES, NoiseFilms, tiny_encoder, tiny_films
+from mrid.training.feature_cache import FeatureCache, Film, write_feature_cache
+from mrid.training.features import CachedFeatures
+from tests.tiny import IMAGES, NoiseFilms, tiny_encoder, tiny_features
 
 FILMS = [Film("a", "1", 3), Film("b", "1", 3), Film("c", "2", 1)]
 
 
 def test_cached_features_are_the_live_ones(tmp_path):
     write_feature_cache(tmp_path, FILMS, NoiseFilms(), tiny_encoder(), IMAGES)
-    sources = CachedFilms(FeatureCache(tmp_path)), tiny_films()
+    sources = CachedFeatures(FeatureCache(tmp_path)), tiny_features()
     for load in (lambda it: it.load([("c", None), ("a", "b")], None), lambda it: it.load_two_views([("b", "1")])):
         cached, live = (source.encode(load(source)) for source in sources)
         torch.testing.assert_close(cached, live, atol=0.01, rtol=0, check_dtype=False, equal_nan=True)

@@ -1,36 +1,39 @@
 import pytest
 import torch
 
-from mrid.model.background import NOTHING_KNOWN, Background
 from mrid.model.building import build_network
-from mrid.model.history import Timing
-from mrid.model.network import Films
+from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext
+from mrid.model.extensions.history import Timing
+from mrid.model.network import ImageFeatures
 from mrid.params.model import ModelParams
 from tests import plain
 from tests.tiny import IMAGE_WIDTH, TEXTS, TOKENS, tiny_bundle
 
-BACKGROUNDS = [Background(2.0, (("a", 30.0), ("b", None))), NOTHING_KNOWN, Background(0.1, (("c", 400.0),))]
+BACKGROUNDS = [ClinicalContext(2.0, (("a", 30.0), ("b", None))), NO_CONTEXT, ClinicalContext(0.1, (("c", 400.0),))]
 
 
 def films(backgrounds=BACKGROUNDS):
     torch.manual_seed(0)
     current, prior, earlier = torch.randn(10, TOKENS, IMAGE_WIDTH).split([4, 3, 3])
-    return Films(current, prior, torch.tensor([0, 1, 3]), earlier, Timing.of(backgrounds))
+    return ImageFeatures(current, prior, torch.tensor([0, 1, 3]), earlier, Timing.of(backgrounds))
 
 
 def test_a_batch_gives_what_each_study_gives_with_just_its_own_priors():
     network, batch = tiny_bundle(priors=4, intervals=True).network, films()
     history, earlier = network.history, iter(network.join(batch.earlier))
-    found = network.see(batch).tokens
+    found = network.encode_images(batch).tokens
     for row, prior, known in zip(batch.paired, network.join(batch.prior), BACKGROUNDS, strict=True):
         intervals = [
             history.interval((torch.tensor(days).log() - history.landmarks).tanh()) if days else 0
             for days in (known.days, *dict(known.earlier).values())
         ]
         priors = [prior, *(next(earlier) for _ in known.earlier)]
-        memory = [film + network.dual.places + intervals[k] + history.earlier.turns[k] for k, film in enumerate(priors)]
+        memory = [
+            film + network.dual.position_embeddings + intervals[k] + history.earlier.turns[k]
+            for k, film in enumerate(priors)
+        ]
         states = plain.difference(network, network.join(batch.current)[row], prior) + intervals[0]
-        states = plain.cross_attention(history.earlier.to_priors, states, torch.cat(memory))
+        states = plain.cross_attention(history.earlier.cross_attention, states, torch.cat(memory))
         expected = plain.standardised(plain.feed_forward(history.earlier.feed_forward, states))
         torch.testing.assert_close(found[row], expected)
     torch.testing.assert_close(found[2], plain.standardised(network.join(batch.current)[2]))
@@ -38,12 +41,14 @@ def test_a_batch_gives_what_each_study_gives_with_just_its_own_priors():
 
 @pytest.mark.parametrize(
     "changed",
-    [Background(9.0, (("a", 30.0), ("b", None))), Background(2.0, (("a", 300.0), ("b", None)))],
+    [ClinicalContext(9.0, (("a", 30.0), ("b", None))), ClinicalContext(2.0, (("a", 300.0), ("b", None)))],
     ids=["the latest prior's", "an earlier one's"],
 )
 def test_an_interval_changes_its_own_study_alone(changed):
     network = tiny_bundle(priors=3, intervals=True).network
-    before, after = (network.see(films([first, *BACKGROUNDS[1:]])).tokens for first in (BACKGROUNDS[0], changed))
+    before, after = (
+        network.encode_images(films([first, *BACKGROUNDS[1:]])).tokens for first in (BACKGROUNDS[0], changed)
+    )
     assert (before[0] - after[0]).abs().max() > 1e-3 and torch.equal(before[1:], after[1:])
 
 
@@ -53,6 +58,8 @@ def test_it_starts_as_the_papers_model_and_is_absent_when_off():
         torch.manual_seed(0)
         networks.append(build_network(ModelParams(**options), (TOKENS, IMAGE_WIDTH), TEXTS)[0].eval())
     paper, extended = networks
-    torch.testing.assert_close(extended.see(films()).tokens, paper.see(films()).tokens, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(
+        extended.encode_images(films()).tokens, paper.encode_images(films()).tokens, atol=1e-4, rtol=1e-4
+    )
     assert {name.split(".")[0] for name in extended.state_dict().keys() ^ paper.state_dict().keys()} == {"history"}
     assert paper.history is None and paper.context is None

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import mrid
-from mrid.model.network import Films
+from mrid.model.network import ImageFeatures
 from mrid.model.packing import Texts
 from tests import plain
 from tests.tiny import IMAGE_WIDTH, TOKENS, gradients, tiny_bundle, tiny_trainer
@@ -15,16 +15,19 @@ DESIGNS = ["bidirectional", "symmetric"]
 
 def described(design, network, current, prior, words):
     dual = network.dual
-    current, prior = current + dual.places + dual.current_time, prior + dual.places + dual.prior_time
+    current, prior = (
+        current + dual.position_embeddings + dual.current_time,
+        prior + dual.position_embeddings + dual.prior_time,
+    )
     for layer in dual.layers:
         if design == "symmetric":
-            both = plain.self_attention(layer.within, torch.cat([current, prior]))
-            films = plain.cross_attention(layer.to_prior, both, both).chunk(2)
+            both = plain.self_attention(layer.self_attention, torch.cat([current, prior]))
+            films = plain.cross_attention(layer.cross_attention, both, both).chunk(2)
         else:
-            one, other = (plain.self_attention(layer.within, film) for film in (current, prior))
-            films = [plain.cross_attention(layer.to_prior, *two) for two in ((one, other), (other, one))]
+            one, other = (plain.self_attention(layer.self_attention, film) for film in (current, prior))
+            films = [plain.cross_attention(layer.cross_attention, *two) for two in ((one, other), (other, one))]
         if words is not None:
-            films = [plain.cross_attention(layer.to_text, film, words) for film in films]
+            films = [plain.cross_attention(layer.text_attention, film, words) for film in films]
         current, prior = (plain.feed_forward(layer.feed_forward, film) for film in films)
     return plain.standardised(current)
 
@@ -42,8 +45,8 @@ def test_a_design_is_its_description(design, with_text, recompute):
     expected_gradients = gradients(network)
     network.zero_grad()
 
-    text = dual.remember_text(states, texts.layout, torch.arange(3)) if with_text else None
-    found = dual(current, dual.remember_prior(prior), text)
+    text = dual.project_text(states, texts.layout, torch.arange(3)) if with_text else None
+    found = dual(current, dual.project_prior(prior), text)
     (found * weights).sum().backward()
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(gradients(network), expected_gradients, atol=1e-4, rtol=1e-3)
@@ -51,10 +54,10 @@ def test_a_design_is_its_description(design, with_text, recompute):
 
 def test_the_designs_have_the_same_weights_and_give_different_tokens():
     networks = [tiny_bundle(dual_encoder=design).network for design in ("asymmetric", *DESIGNS)]
-    films = Films(*torch.randn(2, 1, TOKENS, IMAGE_WIDTH), torch.tensor([0]))
+    films = ImageFeatures(*torch.randn(2, 1, TOKENS, IMAGE_WIDTH), torch.tensor([0]))
     for one, other in zip(networks, networks[1:] + networks[:1], strict=True):
         torch.testing.assert_close(one.state_dict(), other.state_dict(), atol=0, rtol=0)
-        assert (one.see(films).tokens - other.see(films).tokens).abs().mean() > 0.01
+        assert (one.encode_images(films).tokens - other.encode_images(films).tokens).abs().mean() > 0.01
 
 
 @pytest.mark.parametrize("design", DESIGNS)

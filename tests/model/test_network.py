@@ -3,9 +3,9 @@ import torch
 
 from mrid.model.building import build_network
 from mrid.model.layers import linear
-from mrid.model.network import Films
+from mrid.model.network import ImageFeatures
 from mrid.model.packing import Layout, Texts
-from mrid.model.progression import ProgressionPrompts
+from mrid.model.prompts import ProgressionPrompts
 from mrid.params.model import ModelParams
 from mrid.text.tokenizer import ReportTokenizer
 from mrid.text.vocabulary import CHEST, DIRECTIONS, PROGRESSION_FINDINGS
@@ -37,9 +37,9 @@ def leaves_of(layers, part):
 def test_the_text_roles_run_the_same_objects_but_for_what_each_adds(network):
     stack, texts, visual = network.text, Texts.of(SENTENCES), torch.randn(3, TOKENS, 24)
     encoder = modules_called(network, lambda: stack(texts))
-    cross = modules_called(network, lambda: stack(texts, stack.remember(visual)))
-    decoder = modules_called(network, lambda: stack(texts, stack.remember(visual), causal=True))
-    assert cross == encoder | leaves_of(stack.layers, "to_image") != encoder
+    cross = modules_called(network, lambda: stack(texts, stack.project_key_values(visual)))
+    decoder = modules_called(network, lambda: stack(texts, stack.project_key_values(visual), causal=True))
+    assert cross == encoder | leaves_of(stack.layers, "cross_attention") != encoder
     assert cross - decoder == leaves_of(stack.layers, "bidirectional")
     assert decoder - cross == leaves_of(stack.layers, "causal")
 
@@ -47,14 +47,14 @@ def test_the_text_roles_run_the_same_objects_but_for_what_each_adds(network):
 def test_cro_i_is_enc_d_with_attention_to_the_text(network):
     dual, texts, films = network.dual, Texts.of(SENTENCES), torch.randn(3, TOKENS, 24)
     words = network.text(texts), texts.layout, torch.arange(3)
-    encoder = modules_called(network, lambda: dual(films, dual.remember_prior(films)))
-    cross = modules_called(network, lambda: dual(films, dual.remember_prior(films), dual.remember_text(*words)))
-    assert cross == encoder | leaves_of(dual.layers, "to_text") != encoder
+    encoder = modules_called(network, lambda: dual(films, dual.project_prior(films)))
+    cross = modules_called(network, lambda: dual(films, dual.project_prior(films), dual.project_text(*words)))
+    assert cross == encoder | leaves_of(dual.layers, "text_attention") != encoder
 
 
 @pytest.mark.parametrize("causal", [True, False])
 def test_only_the_decoder_cannot_see_ahead(network, causal):
-    image = network.text.remember(torch.randn(1, TOKENS, 24))
+    image = network.text.project_key_values(torch.randn(1, TOKENS, 24))
     one, other = (network.text(Texts.of([[2, 9, 10, last, 3]]), image, causal=causal) for last in (11, 12))
     assert torch.equal(one[:3], other[:3]) == causal
     assert not torch.allclose(one[3:], other[3:])
@@ -62,13 +62,15 @@ def test_only_the_decoder_cannot_see_ahead(network, causal):
 
 def test_swapping_the_films_changes_the_difference(network):
     a, b, c = torch.randn(3, 1, TOKENS, IMAGE_WIDTH)
-    forward, swapped, other = (network.see(Films(*two, torch.tensor([0]))).tokens for two in ((a, b), (b, a), (a, c)))
+    forward, swapped, other = (
+        network.encode_images(ImageFeatures(*two, torch.tensor([0]))).tokens for two in ((a, b), (b, a), (a, c))
+    )
     assert (forward - swapped).abs().mean() > 0.3
     assert (forward - other).abs().mean() > 0.01
 
 
 def test_a_padded_layout_gives_what_a_packed_one_does(network):
-    texts, image = Texts.of(SENTENCES), network.text.remember(torch.randn(3, TOKENS, 24))
+    texts, image = Texts.of(SENTENCES), network.text.project_key_values(torch.randn(3, TOKENS, 24))
     padded = Texts(texts.layout.pad(texts.ids[:, None]).flatten(), Layout.padded(texts.layout.real))
     expected = network.text(texts, image)
     torch.testing.assert_close(network.text(padded, image)[texts.layout.slots], expected)
@@ -77,7 +79,7 @@ def test_a_padded_layout_gives_what_a_packed_one_does(network):
 
 def test_self_attention_in_the_dual_encoder_can_be_left_out():
     names = [name for name, _ in tiny_bundle(dual_self_attention=False).network.dual.named_parameters()]
-    assert not any("within" in name for name in names) and any("to_prior" in name for name in names)
+    assert not any("self_attention" in name for name in names) and any("cross_attention" in name for name in names)
 
 
 def test_difference_start_attends_to_the_same_place_and_subtracts_it():
@@ -86,7 +88,11 @@ def test_difference_start_attends_to_the_same_place_and_subtracts_it():
     network, _ = build_network(ModelParams(difference_start=True, change_components=0, dropout=0), (65, 40), TEXTS)
     network.basis.fit_components(features)
     dual, film = network.dual, network.join(features[:1])
-    added = dual.layers[0].to_prior(film + dual.places, dual.remember_prior(film)[0]) - film - dual.places
+    added = (
+        dual.layers[0].cross_attention(film + dual.position_embeddings, dual.project_prior(film)[0])
+        - film
+        - dual.position_embeddings
+    )
     alike = torch.cosine_similarity(-added[0, 1:, None], film[0, None, 1:], dim=2)
     assert (alike.argmax(dim=1) == torch.arange(64)).float().mean() > 0.9
 

@@ -43,7 +43,7 @@ def made(tmp_path_factory):
 @pytest.mark.parametrize("name", ["bert", real("google-bert/bert-base-uncased")])
 def test_enc_t_equals_bert(made, name):
     network, tokenizer = build_network(ModelParams(text_encoder=made(name)), (5, 16), [])
-    texts = Texts.of([[tokenizer.summary, *tokenizer.encode(text).ids, tokenizer.end] for text in TEXTS])
+    texts = Texts.of([[tokenizer.cls_id, *tokenizer.encode(text).ids, tokenizer.end] for text in TEXTS])
     batch = transformers.AutoTokenizer.from_pretrained(made(name))(TEXTS, padding=True, return_tensors="pt")
     assert texts.ids.tolist() == batch["input_ids"][texts.layout.real].tolist()
     expected = transformers.BertForMaskedLM.from_pretrained(made(name)).double()(**batch, output_hidden_states=True)

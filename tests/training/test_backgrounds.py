@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from mrid.model.background import Background
-from mrid.model.world import World
+from mrid.distributed import DistributedContext
+from mrid.model.extensions.clinical_context import ClinicalContext
 from mrid.params.training import StageParams
 from mrid.training.backgrounds import partly_forgotten
 from mrid.training.directional import states_a_direction
@@ -14,7 +14,7 @@ from tests.training.test_objectives import assert_same, prepare
 
 
 def test_each_part_is_hidden_at_the_rate_and_apart_from_the_others():
-    whole = Background(1.0, (("a", 2.0), ("b", 3.0)), "report", "question")
+    whole = ClinicalContext(1.0, (("a", 2.0), ("b", 3.0)), "report", "question")
     drawn = [partly_forgotten(whole, 0.25, 0, place) for place in range(2000)]
     hidden = torch.tensor([[not x.days, len(x.earlier) < 2, not x.prior_report, not x.indication] for x in drawn]) * 1.0
     torch.testing.assert_close(hidden.T @ hidden / 2000, 0.0625 + 0.1875 * torch.eye(4), atol=0.03, rtol=0)
@@ -48,7 +48,7 @@ def test_validation_sees_whole_backgrounds():
 @pytest.mark.parametrize(("device", "precision"), [("meta", "fp32"), ("cpu", "bf16")])
 def test_a_step_with_everything_on_keeps_to_its_device_and_precision(device, precision):
     options = {"model": EVERYTHING, "objectives": {"swapped_negatives": True}, "precision": precision}
-    trainer = tiny_trainer(samples=INFORMED, world=World(torch.device(device)), **options)
+    trainer = tiny_trainer(samples=INFORMED, distributed=DistributedContext(torch.device(device)), **options)
     loss = trainer.backward(trainer.load(0))["loss"]
     assert loss.is_meta or loss.isfinite()
 

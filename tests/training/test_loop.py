@@ -6,16 +6,16 @@ import pandas as pd
 import pytest
 import torch
 
+from mrid.distributed import DistributedContext
 from mrid.errors import MridError
 from mrid.model.packing import Layout
-from mrid.model.world import World
 from mrid.params.training import Duration, StageParams, TrainParams
 from mrid.training.checkpoint import Checkpoint
 from mrid.training.finetuning import ProgressionTask, share_of_patients
 from mrid.training.loop import Trainer
 from mrid.training.momentum import Queue
-from mrid.training.optimiser import count_steps, learning_rate
-from tests.tiny import ALONE, EVERYTHING, INFORMED, gradients, tiny_bundle, tiny_encoder, tiny_films, tiny_trainer
+from mrid.training.optimizer import count_steps, learning_rate
+from tests.tiny import ALONE, EVERYTHING, INFORMED, gradients, tiny_bundle, tiny_encoder, tiny_features, tiny_trainer
 
 LABELS = pd.DataFrame(
     [("a", "b", "edema", "improving"), ("a", "b", "pneumonia", "stable"), ("b", "a", "edema", "worsening")],
@@ -28,9 +28,9 @@ def checkpoint(tmp_path):
     return Checkpoint(tmp_path / "checkpoint.pt", seconds_between=0)
 
 
-def progression_trainer(world=ALONE):
-    task = ProgressionTask(tiny_bundle(), tiny_films(world.device), LABELS, 1, world)
-    return Trainer("supervised", task, TrainParams(batch_size=2, learning_rate=3e-3, precision="fp32"), world, 0)
+def progression_trainer(distributed=ALONE):
+    task = ProgressionTask(tiny_bundle(), tiny_features(distributed.device), LABELS, 1, distributed)
+    return Trainer("supervised", task, TrainParams(batch_size=2, learning_rate=3e-3, precision="fp32"), distributed, 0)
 
 
 def test_the_rate_warms_up_linearly_then_falls_as_a_cosine():
@@ -133,7 +133,7 @@ def test_a_step_makes_no_tensor_on_another_device_and_reads_none_back(make):
             assert len({tensor.device for tensor in tensors}) <= 1, operation
             return operation(*arguments, **options or {})
 
-    trainer = make(world=World(torch.device("meta")))
+    trainer = make(distributed=DistributedContext(torch.device("meta")))
     batches = trainer.load(0)
     with OneDevice():
         assert trainer.backward(batches)["loss"].is_meta
@@ -200,7 +200,7 @@ def test_fine_tuning_is_cross_entropy_on_the_labelled_findings(checkpoint):
     trainer = progression_trainer()
     task = trainer.task
     (batch,) = task.batches([0, 1], seed=0)
-    answers = task.prompts(task.network.text, task.network.see(tiny_films().encode(batch.films)).tokens)
+    answers = task.prompts(task.network.text, task.network.encode_images(tiny_features().encode(batch.films)).tokens)
     torch.testing.assert_close(task(batch)["loss"], -(answers[0, 1, 0] + answers[0, 3, 1] + answers[1, 1, 2]) / 3)
     curve = trainer.fit(20, Checkpoint(checkpoint.path, 99))
     assert curve[-1]["loss"] < 0.7 * curve[0]["loss"]

@@ -5,7 +5,7 @@ from copy import deepcopy
 import pytest
 import torch
 
-from mrid.images.transforms import apply_views
+from mrid.images.transforms import augment
 from mrid.params.training import StageParams
 from mrid.text.vocabulary import CHEST
 from mrid.training.objectives.irm import draw_negatives
@@ -24,8 +24,8 @@ class Plain:
         self.sentences = [
             frozenset(map(str.strip, self.tokenizer.decode(i[1:-1].tolist()).split("."))) for i in self.ids
         ]
-        self.crops = apply_views(batch.films.values, batch.films.views, 48)
-        joined = self.network.joiner(tiny_encoder()(self.crops))
+        self.crops = augment(batch.films.values, batch.films.views, 48)
+        joined = self.network.visual_projection(tiny_encoder()(self.crops))
         self.current = joined[: len(self.ids)]
         self.priors = dict(zip(batch.films.paired.tolist(), joined[len(self.ids) :], strict=True))
         self.visual = [plain.difference(self.network, film, self.priors.get(i)) for i, film in enumerate(self.current)]
@@ -56,7 +56,7 @@ def prepare(name, samples=SAMPLES, **objectives):
 
 def test_mrm_is_the_mean_surprise_at_masked_pieces():
     trainer, batch, it = prepare("mrm")
-    is_masked = torch.zeros(len(batch.texts.ids), dtype=torch.bool).index_fill(0, batch.masked_pieces, True)
+    is_masked = torch.zeros(len(batch.texts.ids), dtype=torch.bool).index_fill(0, batch.masked_tokens, True)
     surprises = []
     for ids, masked, visual in zip(it.ids, is_masked.split(list(map(len, it.ids))), it.visual, strict=True):
         assert not masked[0] and not masked[-1]
@@ -76,7 +76,7 @@ def test_midm_is_the_error_at_hidden_patches_against_a_fixed_target(where, over_
             top, left = 16 * (patch // 3), 16 * (patch % 3)
             current[patch + 1], crop[top : top + 16, left : left + 16] = it.network.masked_patch, 0.5
         if where == "before_encoder":
-            current = it.network.joiner(tiny_encoder()(crop[None])[0])
+            current = it.network.visual_projection(tiny_encoder()(crop[None])[0])
         rebuilt = it.network.difference_head(
             plain.difference(it.network, current, prior, plain.text(it.network, it.ids[row]))
         )

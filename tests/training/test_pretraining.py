@@ -6,8 +6,8 @@ import torch
 from ruamel.yaml import YAML
 from safetensors.torch import load_file
 
+from mrid.distributed import DistributedContext
 from mrid.model.building import inherit
-from mrid.model.world import World
 from mrid.params.training import ObjectiveParams, SingleImageParams, TrainParams
 from mrid.project import paths
 from mrid.project.settings import preset_params
@@ -15,17 +15,17 @@ from mrid.text.masking import WordMasker, masking_table
 from mrid.training.checkpoint import Checkpoint
 from mrid.training.loop import Trainer
 from mrid.training.pretraining import SINGLE_IMAGE_KEYS, SingleImageStage
-from tests.tiny import ALONE, SAMPLES, TEXTS, tiny_bundle, tiny_encoder, tiny_films
+from tests.tiny import ALONE, SAMPLES, TEXTS, tiny_bundle, tiny_encoder, tiny_features
 
 PIPELINE = Path(__file__).parents[2] / "dvc.yaml"
 
 
-def single_image_trainer(world=ALONE, **weights):
+def single_image_trainer(distributed=ALONE, **weights):
     train = TrainParams(batch_size=4, precision="fp32", learning_rate=1e-2)
     stage, objectives = SingleImageParams(epochs=1, **weights), ObjectiveParams(momentum=0.75)
-    films, masker = tiny_films(world.device), WordMasker(masking_table(TEXTS))
-    task = SingleImageStage(tiny_bundle(), films, masker, SAMPLES, SAMPLES[:2], stage, train, objectives, world)
-    return Trainer("stage0", task, train, world, seed=0)
+    films, masker = tiny_features(distributed.device), WordMasker(masking_table(TEXTS))
+    task = SingleImageStage(tiny_bundle(), films, masker, SAMPLES, SAMPLES[:2], stage, train, objectives, distributed)
+    return Trainer("stage0", task, train, distributed, seed=0)
 
 
 @pytest.mark.parametrize("objective", ["mrm", "irc", "rg"])
@@ -46,7 +46,7 @@ def test_the_queue_is_filled_by_a_momentum_copy_of_the_image_encoder():
     expected = {name: 0.75 * start[name] + 0.25 * live for name, live in task.image_encoder.state_dict().items()}
     torch.testing.assert_close(task.slow_encoder.state_dict(), expected)
 
-    (batch,), slow = trainer.load(1), tiny_films()
+    (batch,), slow = trainer.load(1), tiny_features()
     slow.encoder.load_state_dict(expected)
     trainer.backward([batch])
     torch.testing.assert_close(task.queue.images[4:8], task.momentum(slow.encode(batch.films), batch.texts)[0])
@@ -70,7 +70,7 @@ def test_a_resume_and_keep_best_restore_the_image_encoder_too(tmp_path):
 
 
 def test_a_step_stays_on_its_device():
-    trainer = single_image_trainer(World(torch.device("meta")))
+    trainer = single_image_trainer(DistributedContext(torch.device("meta")))
     assert trainer.backward(trainer.load(0))["loss"].is_meta
 
 
@@ -82,7 +82,11 @@ def test_the_text_encoder_is_inherited_and_what_reads_other_image_tokens_is_not(
     inherit(network, pretrained)
     taken = {name for name, weight in network.named_parameters() if (weight == 7).all()}
     assert {"text.words.weight", "text.layers.1.bidirectional.output.weight"} <= taken
-    assert ("joiner.weight" in taken) == ("text.layers.0.to_image.key_value.weight" in taken) == (not basis)
+    assert (
+        ("visual_projection.weight" in taken)
+        == ("text.layers.0.cross_attention.key_value.weight" in taken)
+        == (not basis)
+    )
     assert not any(name.startswith("dual.") for name in taken)
 
 

@@ -7,27 +7,27 @@ from pathlib import Path
 import pytest
 import torch
 
-from mrid.model.world import join_world
+from mrid.distributed import init_distributed
 from tests.tiny import ALONE, EVERYTHING, INFORMED, gradients, tiny_trainer
 
 
-def observe(world):
+def observe(distributed):
     seen = {}
     # With batches of two, a process sometimes has no prior, or no negative image to judge.
     beyond = {"samples": INFORMED, "model": EVERYTHING, "objectives": {"swapped_negatives": True}}
     for batch_size, accumulation, options in ((8, 1, {}), (8, 2, {}), (2, 1, {}), (4, 1, beyond)):
-        trainer = tiny_trainer(world=world, batch_size=batch_size, accumulation=accumulation, **options)
+        trainer = tiny_trainer(distributed=distributed, batch_size=batch_size, accumulation=accumulation, **options)
         for step in range(4):
             values = trainer.step(trainer.load(step), rate=0)
             del values["midm_target_variance"]  # a diagnostic of each process's own pairs
             seen[f"{batch_size}/{accumulation}/{step}"] = {
-                "values": {name: world.sum(value) for name, value in values.items()},
+                "values": {name: distributed.sum(value) for name, value in values.items()},
                 "gradients": gradients(trainer.task.network),
                 "queue": {name: value.clone() for name, value in trainer.task.queue.state_dict().items()},
             }
         with torch.no_grad():
             seen[f"{batch_size}/{accumulation}/validation"] = torch.tensor(trainer.task.validate())
-    seen["shared out"] = torch.tensor(world.share_out(lambda item: item**2, range(7), "Squaring"))
+    seen["shared out"] = torch.tensor(distributed.map_sharded(lambda item: item**2, range(7), "Squaring"))
     return seen
 
 
@@ -42,5 +42,5 @@ def test_two_processes_match_one_in_losses_gradients_and_queue(tmp_path):
 
 
 if __name__ == "__main__":
-    joined = join_world("cpu")
+    joined = init_distributed("cpu")
     torch.save(observe(joined), Path(sys.argv[1]) / f"{joined.rank}.pt")

@@ -9,7 +9,7 @@ from mrid.errors import MridError
 from mrid.params.schema import Params
 from mrid.params.training import OBJECTIVES
 from mrid.project.settings import with_overrides
-from mrid.training.optimiser import count_steps
+from mrid.training.optimizer import count_steps
 
 STAGES = ("stage0", "stage1", "stage2", "stage3", "stage4")
 ROW_NAMES = {4: tuple("abcd"), 5: (*"abcdefghi", "mrid"), 6: tuple("abcd")}

@@ -18,8 +18,8 @@ def explain(
     """Draw where the model looks, and how reversing, occluding, moving or brightening the pair changes its answer."""
     from mrid.console import say
     from mrid.inference.api import load
-    from mrid.inference.explanation import AS_GIVEN
-    from mrid.inference.figure import check_figure_path, save_figure
+    from mrid.inference.explain.explanation import AS_GIVEN
+    from mrid.inference.explain.figure import check_figure_path, save_figure
 
     check_figure_path(output)
     refuse_overwriting(output, image, prior)

@@ -10,9 +10,9 @@ from torch import nn
 from transformers import AutoTokenizer, BertConfig, BertModel
 
 from mrid.console import track
+from mrid.devices import choose_device
 from mrid.errors import MridError
 from mrid.hub import HUB_ID
-from mrid.model.devices import choose_device
 from mrid.params.evaluation import CHEXBERT_BASE
 from mrid.text.vocabulary import FINDINGS
 

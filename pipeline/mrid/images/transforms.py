@@ -8,19 +8,19 @@ from torch.nn import functional
 from mrid.params.data import ImageParams
 
 
-def random_view(images: ImageParams, random: np.random.Generator) -> np.ndarray:
+def random_augmentation(images: ImageParams, random: np.random.Generator) -> np.ndarray:
     """An angle in radians, and the crop's left and top edges in pixels."""
     left, top = random.integers(images.size - images.crop + 1, size=2)
     return np.array([np.radians(random.uniform(-images.rotation, images.rotation)), left, top], dtype=np.float32)
 
 
-def plain_view(images: ImageParams) -> np.ndarray:
+def center_crop(images: ImageParams) -> np.ndarray:
     """The upright centre crop, which evaluation and prediction use."""
     margin = (images.size - images.crop) // 2
     return np.array([0, margin, margin], dtype=np.float32)
 
 
-def apply_views(pixels: Tensor, views: Tensor, crop: int) -> Tensor:
+def augment(pixels: Tensor, views: Tensor, crop: int) -> Tensor:
     """Rotate uint8 films [B, size, size] about their centres, then crop them to floats [B, crop, crop] in 0..1."""
     size = pixels.shape[-1]
     angle, left, top = views[:, :, None, None].unbind(1)

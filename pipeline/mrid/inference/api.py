@@ -10,7 +10,7 @@ import torch
 
 from mrid.errors import MridError
 from mrid.inference.cautions import MridWarning, find_cautions
-from mrid.inference.explanation import Explanation, explain_pair
+from mrid.inference.explain.explanation import Explanation, explain_pair
 from mrid.inference.loading import load_predictor
 from mrid.inference.manifest import predict_studies
 from mrid.inference.prediction import Prediction, Progression, Reading

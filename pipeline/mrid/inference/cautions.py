@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from mrid.bundle.card import PHANTOM_WARNING, Record
 from mrid.images.header import DicomHeader, read_dicom_header
-from mrid.model.card import PHANTOM_WARNING, Record
 from mrid.sources.studies import classify_views
 from mrid.sources.tables import OTHER_VIEW
 from mrid.text.vocabulary import CHEST, Views

@@ -5,12 +5,12 @@ from os import PathLike
 from pathlib import Path
 from typing import get_args
 
+from mrid.bundle.bundle import CONFIG, IMAGE_ENCODER, TOKENIZER, WEIGHTS, Bundle
+from mrid.devices import choose_device
 from mrid.errors import MridError
 from mrid.files import read_json
 from mrid.hub import HUB_ID
 from mrid.inference.predictor import Predictor
-from mrid.model.bundle import CONFIG, IMAGE_ENCODER, TOKENIZER, WEIGHTS, Bundle
-from mrid.model.devices import choose_device
 from mrid.model.image_encoder import PREPROCESSOR
 from mrid.params.runtime import Device
 

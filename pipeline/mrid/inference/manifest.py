@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from mrid.console import track
+from mrid.distributed import DistributedContext
 from mrid.errors import MridError
 from mrid.images.reader import UnreadableImageError, read_image
 from mrid.inference.cautions import find_cautions
 from mrid.inference.pair_runner import PairRunner
 from mrid.inference.predictor import Predictor
-from mrid.inference.timeline import Timeline
-from mrid.model.world import World
+from mrid.model.extensions.timeline import Timeline
 from mrid.params.data import DataParams, DateOrder
 from mrid.sources.indications import with_indications
 from mrid.sources.manifest import read_manifest
@@ -45,12 +45,12 @@ def predict_studies(
 
     pairs = as_pairs(studies["image_id"], studies["prior_image_id"])
     backgrounds = []
-    if (config := predictor.network.config).reads_background:
+    if (config := predictor.network.config).reads_clinical_context:
         texts = with_indications(source.reports, parse_reports(source.reports))
         timeline = Timeline(build_timeline(images, films.readable, texts), config)
         backgrounds = [timeline.background(*pair) for pair in pairs]
-    answers = PairRunner(predictor, films.read, World(predictor.device)).map(
-        lambda seen: zip(predictor.write(visual := seen(predictor)), predictor.classify(visual), strict=True),
+    answers = PairRunner(predictor, films.read, DistributedContext(predictor.device)).map(
+        lambda seen: zip(predictor.generate(visual := seen(predictor)), predictor.classify(visual), strict=True),
         pairs,
         "Predicting",
         backgrounds,

@@ -10,9 +10,9 @@ import gradio as gr
 from mrid.images.reader import UnreadableImageError, read_image
 from mrid.inference.cautions import find_cautions
 from mrid.inference.examples import unseen_examples
-from mrid.inference.figure import COLOURS
-from mrid.inference.heat_map import METHOD, heat_map
-from mrid.inference.overlay import overlay, seen_part
+from mrid.inference.explain.figure import COLOURS
+from mrid.inference.explain.heat_map import METHOD, heat_map
+from mrid.inference.explain.overlay import overlay, seen_part
 from mrid.inference.prediction import Progression, Reading
 from mrid.inference.predictor import Predictor
 

@@ -8,10 +8,10 @@ from typing import TypeVar
 import numpy as np
 from torch import Tensor
 
+from mrid.distributed import DistributedContext
 from mrid.images.store import Pair
 from mrid.inference.predictor import Predictor
-from mrid.model.background import NOTHING_KNOWN, Background
-from mrid.model.world import World
+from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext
 
 Result = TypeVar("Result")
 # Gives a batch's tokens as this predictor sees them. Predictors that share a frozen encoder can share a batch.
@@ -23,8 +23,10 @@ BATCHES_REMEMBERED = 8
 class PairRunner:
     """Recent films' features are kept, so give a patient's pairs together and each film is encoded about once."""
 
-    def __init__(self, predictor: Predictor, read: Callable[[list[str]], np.ndarray], world: World) -> None:
-        self._predictor, self._read, self._world = predictor, read, world
+    def __init__(
+        self, predictor: Predictor, read: Callable[[list[str]], np.ndarray], distributed: DistributedContext
+    ) -> None:
+        self._predictor, self._read, self._distributed = predictor, read, distributed
         self._recent: OrderedDict[str, Tensor] = OrderedDict()
 
     def map(
@@ -32,25 +34,27 @@ class PairRunner:
         work: Callable[[Seen], Iterable[Result]],
         pairs: Sequence[Pair],
         description: str,
-        backgrounds: Sequence[Background] = (),
+        backgrounds: Sequence[ClinicalContext] = (),
     ) -> list[Result]:
         """`work` turns a batch into one result for each pair."""
 
-        def run(batch: list[tuple[Pair, Background]]) -> list[Result]:
+        def run(batch: list[tuple[Pair, ClinicalContext]]) -> list[Result]:
             films = [film for pair, known in batch for film in (*pair, *dict(known.earlier)) if film is not None]
             self._encode(list(dict.fromkeys(films)))
             current = [self._recent[film] for (film, _), _ in batch]
             priors = [None if prior is None else self._recent[prior] for (_, prior), _ in batch]
-            return list(work(lambda model: model.see(current, priors, [known for _, known in batch], self._recent)))
+            return list(
+                work(lambda model: model.encode_images(current, priors, [known for _, known in batch], self._recent))
+            )
 
-        studies = list(zip(pairs, backgrounds or [NOTHING_KNOWN] * len(pairs), strict=True))
+        studies = list(zip(pairs, backgrounds or [NO_CONTEXT] * len(pairs), strict=True))
         distinct, size = list(dict.fromkeys(studies)), self._predictor.batch_size
         batches = [distinct[start : start + size] for start in range(0, len(distinct), size)]
-        results = dict(zip(distinct, chain(*self._world.share_out(run, batches, description)), strict=True))
+        results = dict(zip(distinct, chain(*self._distributed.map_sharded(run, batches, description)), strict=True))
         return [results[study] for study in studies]
 
-    def write_reports(self, pairs: Sequence[Pair], backgrounds: Sequence[Background] = ()) -> list[str]:
-        return self.map(lambda seen: self._predictor.write(seen(self._predictor)), pairs, "Writing", backgrounds)
+    def generate_reports(self, pairs: Sequence[Pair], backgrounds: Sequence[ClinicalContext] = ()) -> list[str]:
+        return self.map(lambda seen: self._predictor.generate(seen(self._predictor)), pairs, "Writing", backgrounds)
 
     def _encode(self, image_ids: list[str]) -> None:
         if new := [image_id for image_id in image_ids if image_id not in self._recent]:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from mrid.images.reader import read_image
 from mrid.inference.predictor import Predictor
-from mrid.model.background import NOTHING_KNOWN, Background
+from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext
 from mrid.text.vocabulary import DIRECTIONS
 
 Progression = dict[str, dict[str, float]]
@@ -33,11 +33,11 @@ class Reading:
 
     predictor: Predictor
     films: np.ndarray  # uint8 [films, S, S]: the current film, its prior, then the background's earlier ones
-    background: Background = NOTHING_KNOWN
+    background: ClinicalContext = NO_CONTEXT
 
     @classmethod
     def of_files(
-        cls, predictor: Predictor, image: Path, prior: Path | None, background: Background = NOTHING_KNOWN
+        cls, predictor: Predictor, image: Path, prior: Path | None, background: ClinicalContext = NO_CONTEXT
     ) -> Self:
         """The `background` names its earlier films by their paths."""
         files = [image, prior, *(Path(file) for file, _ in background.earlier)]
@@ -58,11 +58,11 @@ class Reading:
         """[1, N, D]"""
         prior = self.features[1] if self.has_prior else None
         earlier = {name: film for (name, _), film in zip(self.background.earlier, self.features[2:], strict=True)}
-        return self.predictor.see([self.features[0]], [prior], [self.background], earlier)
+        return self.predictor.encode_images([self.features[0]], [prior], [self.background], earlier)
 
     @cached_property
     def report(self) -> str:
-        return self.predictor.write(self.visual)[0]
+        return self.predictor.generate(self.visual)[0]
 
     @cached_property
     def progression(self) -> Progression:

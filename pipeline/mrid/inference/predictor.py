@@ -9,17 +9,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mrid.images.transforms import plain_view
-from mrid.model.background import NOTHING_KNOWN, Background
+from mrid.bundle.bundle import Bundle
+from mrid.devices import choose_dtype, to_device
+from mrid.images.transforms import center_crop
 from mrid.model.beam_search import Search, beam_search
-from mrid.model.bundle import Bundle
-from mrid.model.context import Context
-from mrid.model.devices import choose_dtype, to_device
-from mrid.model.history import Timing
+from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext
+from mrid.model.extensions.history import Timing
+from mrid.model.extensions.notes import Context
 from mrid.model.image_encoder import ImageEncoder
-from mrid.model.network import Films
+from mrid.model.network import ImageFeatures
 from mrid.model.packing import Texts
-from mrid.model.progression import ProgressionPrompts
+from mrid.model.prompts import ProgressionPrompts
 from mrid.params.model import GenerateParams
 
 
@@ -43,16 +43,16 @@ class Predictor:
         )
 
     def encode(self, pixels: np.ndarray) -> Tensor:
-        """Films [B, size, size], as packed or as `read_image` gives them, to features [B, N, F]."""
+        """ImageFeatures [B, size, size], as packed or as `read_image` gives them, to features [B, N, F]."""
         images = self.bundle.images
-        return self.encoder.encode(pixels, np.tile(plain_view(images), (len(pixels), 1)), images.crop)
+        return self.encoder.encode(pixels, np.tile(center_crop(images), (len(pixels), 1)), images.crop)
 
     @torch.no_grad()
-    def see(
+    def encode_images(
         self,
         current: Sequence[Tensor],
         priors: Sequence[Tensor | None],
-        backgrounds: Sequence[Background] = (),
+        backgrounds: Sequence[ClinicalContext] = (),
         earlier: Mapping[str, Tensor] | None = None,
     ) -> Tensor:
         """Each study's features [N, F], and its prior's or None, to the tokens [B, N, D] that the decoder reads.
@@ -60,17 +60,17 @@ class Predictor:
         `earlier` has the features of the films that the `backgrounds` name.
         """
         config = self.network.config
-        backgrounds = [one.read_by(config) for one in backgrounds] or [NOTHING_KNOWN] * len(current)
+        backgrounds = [one.read_by(config) for one in backgrounds] or [NO_CONTEXT] * len(current)
         known = {row: prior for row, prior in enumerate(priors) if prior is not None}
         older = [(earlier or {})[film] for row in known for film, _ in backgrounds[row].earlier]
         features = torch.stack([*current, *known.values(), *older]).split([len(current), len(known), len(older)])
         paired = torch.tensor(list(known), dtype=torch.long, device=self.device)
         timing = to_device(Timing.of([backgrounds[row] for row in known]), self.device) if known else None
-        tokens = self.network.see(Films(features[0], features[1], paired, features[2], timing)).tokens
+        tokens = self.network.encode_images(ImageFeatures(features[0], features[1], paired, features[2], timing)).tokens
         context = Context.of(backgrounds, self.tokenizer, config.max_tokens)
         return self.network.with_context(tokens, to_device(context, self.device))
 
-    def write(self, visual: Tensor) -> list[str]:
+    def generate(self, visual: Tensor) -> list[str]:
         return [self.tokenizer.decode(ids) for ids in beam_search(self.network.text, visual, self._search)]
 
     @torch.no_grad()
@@ -82,6 +82,6 @@ class Predictor:
     def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
         """Unit vectors in IRC's shared space."""
         tokenizer, most = self.tokenizer, self.network.config.max_tokens
-        packed = Texts.of([[tokenizer.summary, *tokenizer.encode(text, most).ids, tokenizer.end] for text in texts])
+        packed = Texts.of([[tokenizer.cls_id, *tokenizer.encode(text, most).ids, tokenizer.end] for text in texts])
         summaries = self.network.text(to_device(packed, self.device), first_only=True)
         return self.network.embed_text(summaries).cpu().numpy()

@@ -8,8 +8,8 @@ from os import PathLike
 from pathlib import Path
 
 from mrid.errors import MridError
-from mrid.model.background import Background
 from mrid.model.config import NetworkConfig
+from mrid.model.extensions.clinical_context import ClinicalContext
 from mrid.text.sections import free_sections
 
 File = str | PathLike[str]
@@ -28,12 +28,12 @@ class Prior:
 Priors = File | Prior | Sequence[File | Prior] | None
 
 
-def arrange(given: Priors, date: Date | None, indication: str | None) -> tuple[list[Path], Background]:
+def arrange(given: Priors, date: Date | None, indication: str | None) -> tuple[list[Path], ClinicalContext]:
     """The priors' files, latest first: by their dates or, with no dates, as they were given."""
     listed = [] if given is None else [given] if isinstance(given, str | PathLike | Prior) else given
     priors = [one if isinstance(one, Prior) else Prior(one) for one in listed]
     if not priors:
-        return [], Background(indication=indication)
+        return [], ClinicalContext(indication=indication)
     days: Sequence[float | None] = [None] * len(priors)
     if date or any(one.date for one in priors):
         since = [_days_between(one.date, date) for one in priors]
@@ -43,10 +43,10 @@ def arrange(given: Priors, date: Date | None, indication: str | None) -> tuple[l
     files = [Path(one.image) for one in priors]
     earlier = tuple(zip(map(str, files[1:]), days[1:], strict=True))
     report = free_sections(priors[0].report).text if priors[0].report else None  # as in training
-    return files, Background(days[0], earlier, report, indication)
+    return files, ClinicalContext(days[0], earlier, report, indication)
 
 
-def unread(background: Background, config: NetworkConfig) -> list[str]:
+def unread(background: ClinicalContext, config: NetworkConfig) -> list[str]:
     """A caution for each thing that was given and that this model cannot use."""
     read = background.read_by(config)
     lost = {

@@ -8,8 +8,8 @@ import pandas as pd
 from mrid.inference.controls import control_pairs
 from mrid.inference.pair_runner import PairRunner, Seen
 from mrid.inference.predictor import Predictor
-from mrid.inference.timeline import Timeline
-from mrid.model.background import Background
+from mrid.model.extensions.clinical_context import ClinicalContext
+from mrid.model.extensions.timeline import Timeline
 from mrid.sources.pairs import as_pairs
 from mrid.text.vocabulary import DIRECTIONS
 
@@ -28,7 +28,7 @@ def generate_reports(
             control_pairs(paired),
         ]
     ).sort_values("patient_id", kind="stable")
-    written = runner.write_reports(
+    written = runner.generate_reports(
         as_pairs(requests["shown"], requests["shown_prior"]), _backgrounds(requests, timeline)
     )
     requests = requests.assign(reference=requests["text"], prediction=written).sort_values(["task", "study_id"])
@@ -74,7 +74,7 @@ def compare_sentences(predictor: Predictor, sentences: pd.DataFrame) -> pd.DataF
     return sentences[["category", "subset"]].assign(similarity=np.array(similarity, dtype=float))
 
 
-def _backgrounds(requests: pd.DataFrame, timeline: Timeline | None) -> list[Background]:
+def _backgrounds(requests: pd.DataFrame, timeline: Timeline | None) -> list[ClinicalContext]:
     """A study that is shown no prior is told nothing of one."""
     if not timeline:
         return []

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from mrid.model.layers import Memory, attend, split_heads
+from mrid.model.layers import KeyValues, attend, split_heads
 from mrid.model.text_stack import TextStack
 
 IMPOSSIBLE = float("-inf")
@@ -34,7 +34,9 @@ class IncrementalDecoder:
 
     def __init__(self, stack: TextStack, visual: Tensor, beams: int, max_tokens: int) -> None:
         self.stack = stack
-        self.image = [Memory(keys.contiguous(), values.contiguous()) for keys, values, _ in stack.remember(visual)]
+        self.image = [
+            KeyValues(keys.contiguous(), values.contiguous()) for keys, values, _ in stack.project_key_values(visual)
+        ]
         studies, heads, _, head_width = self.image[0].keys.shape
         self.past = visual.new_empty(len(self.image), 2, studies, heads, max_tokens * beams, head_width)
         self.ancestors = visual.new_zeros(studies, beams, 0, dtype=torch.bool)  # [B, K, t * K]
@@ -50,8 +52,8 @@ class IncrementalDecoder:
             past[0, :, :, filled : filled + beams] = split_heads(keys, layer.causal.heads)
             past[1, :, :, filled : filled + beams] = split_heads(values, layer.causal.heads)
             keys, values = past[:, :, :, : filled + beams]
-            states = layer.causal.leave(states, attend(queries, Memory(keys, values, self.ancestors[:, None])))
-            states = layer.feed_forward(layer.to_image(states, image))
+            states = layer.causal.leave(states, attend(queries, KeyValues(keys, values, self.ancestors[:, None])))
+            states = layer.feed_forward(layer.cross_attention(states, image))
         return self.stack.logits(self.stack.final_norm(states)).float().log_softmax(dim=-1)
 
     def descend_from(self, parents: Tensor) -> None:

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from mrid.console import say
 from mrid.errors import MridError
-from mrid.model.checkpoints import load_weights, opening
 from mrid.model.layers import SelfAttention, Sublayer
+from mrid.model.pretrained import load_weights, opening
 from mrid.model.text_stack import TextStack
 from mrid.text.tokenizer import ReportTokenizer
 
@@ -38,11 +38,11 @@ def load_bert(name: str) -> tuple[Any, ReportTokenizer]:
 
 
 @torch.no_grad()
-def copy_bert(bert: Any, stack: TextStack, summary_token: int) -> None:
+def copy_bert(bert: Any, stack: TextStack, cls_id: int) -> None:
     """Fill `stack` from a BERT with its word head. Attention to the image is new and stays as it is."""
     embeddings, head = bert.bert.embeddings, bert.cls.predictions
-    stack.words.weight.copy_(_extended(embeddings.word_embeddings.weight, len(stack.word_bias), summary_token))
-    stack.word_bias.copy_(_extended(head.bias, len(stack.word_bias), summary_token))
+    stack.words.weight.copy_(_extended(embeddings.word_embeddings.weight, len(stack.word_bias), cls_id))
+    stack.word_bias.copy_(_extended(head.bias, len(stack.word_bias), cls_id))
     # A report is one segment, so the segment embedding is a constant.
     stack.positions.weight.copy_(embeddings.position_embeddings.weight + embeddings.token_type_embeddings.weight[0])
     _copy(embeddings.LayerNorm, stack.embedding_norm)
@@ -73,7 +73,7 @@ def _copy(source: nn.Module, target: nn.Module) -> None:
     target.load_state_dict(source.state_dict())
 
 
-def _extended(rows: Tensor, length: int, summary_token: int) -> Tensor:
+def _extended(rows: Tensor, length: int, cls_id: int) -> Tensor:
     """[MATCH] and [START] stand where BERT has [CLS], so they start as copies of it."""
-    added = rows[summary_token].expand(max(length - len(rows), 0), *rows.shape[1:])
+    added = rows[cls_id].expand(max(length - len(rows), 0), *rows.shape[1:])
     return torch.cat([rows, added])[:length]

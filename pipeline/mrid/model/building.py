@@ -53,7 +53,7 @@ def build_network(
     )
     network = Network(config)
     if bert:
-        copy_bert(bert, network.text, tokenizer.summary)
+        copy_bert(bert, network.text, tokenizer.cls_id)
     else:
         if params.difference_start:
             start_listening(network)
@@ -66,6 +66,6 @@ def build_network(
 
 def inherit(network: Network, pretrained: Network) -> None:
     """Take all that stage 0 trained. A feature basis changes the image tokens, so what reads them starts anew."""
-    fresh = {"dual", "joiner", "to_image", "image_projection"} if network.basis else {"dual"}
+    fresh = {"dual", "visual_projection", "cross_attention", "image_projection"} if network.basis else {"dual"}
     weights = {name: value for name, value in pretrained.state_dict().items() if fresh.isdisjoint(name.split("."))}
     network.load_state_dict(network.state_dict() | weights)

@@ -18,7 +18,7 @@ class NetworkConfig(Additions):
     vocabulary_size: int
     positions: int
     max_tokens: int
-    # Of the feature basis. With neither, the joiner reads the features as they are.
+    # Of the feature basis. With neither, the visual_projection reads the features as they are.
     local_components: int = 0
     change_components: int = 0
     norm_epsilon: float

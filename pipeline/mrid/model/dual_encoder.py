@@ -10,14 +10,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mrid.model.config import NetworkConfig
-from mrid.model.layers import CrossAttention, FeedForward, Memory, SelfAttention, run_layer
+from mrid.model.layers import CrossAttention, FeedForward, KeyValues, SelfAttention, run_layer
 from mrid.model.packing import Layout
 
 # What Enc_d keeps of a prior between passes: each layer's keys and values or, if it updates the prior, its tokens.
-Reference = list[Memory] | Tensor
+Reference = list[KeyValues] | Tensor
 
 
-def sinusoidal_places(grid: int, width: int) -> Tensor:
+def sinusoidal_positions(grid: int, width: int) -> Tensor:
     """S of equation 3, [N, D]: half the channels encode a patch's row and half its column."""
     frequencies = 10_000 ** -(torch.arange(width // 4) / (width // 4))
     angles = torch.arange(grid)[:, None] * frequencies
@@ -34,26 +34,26 @@ def standardise(tokens: Tensor) -> Tensor:
 class DualLayer(nn.Module):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
-        self.within = SelfAttention(config, pre_norm=True) if config.dual_self_attention else nn.Identity()
-        self.to_prior = CrossAttention(config, pre_norm=True)
-        self.to_text = CrossAttention(config, pre_norm=True)  # Cro_i only
+        self.self_attention = SelfAttention(config, pre_norm=True) if config.dual_self_attention else nn.Identity()
+        self.cross_attention = CrossAttention(config, pre_norm=True)
+        self.text_attention = CrossAttention(config, pre_norm=True)  # Cro_i only
         self.feed_forward = FeedForward(config, pre_norm=True)
 
-    def forward(self, states: Tensor, prior: Memory, text: Memory | None) -> Tensor:
-        return self.finish(self.to_prior(self.within(states), prior), text)  # equations 4 and 5
+    def forward(self, states: Tensor, prior: KeyValues, text: KeyValues | None) -> Tensor:
+        return self.finish(self.cross_attention(self.self_attention(states), prior), text)  # equations 4 and 5
 
-    def finish(self, states: Tensor, text: Memory | None) -> Tensor:
+    def finish(self, states: Tensor, text: KeyValues | None) -> Tensor:
         if text is not None:
-            states = self.to_text(states, text)
+            states = self.text_attention(states, text)
         return self.feed_forward(states)
 
 
 class DualEncoder(nn.Module):
-    places: Tensor
+    position_embeddings: Tensor
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
-        self.register_buffer("places", sinusoidal_places(config.image_grid, config.width))
+        self.register_buffer("position_embeddings", sinusoidal_positions(config.image_grid, config.width))
         self.current_time = nn.Parameter(torch.randn(config.width) * 0.02)
         self.prior_time = nn.Parameter(torch.randn(config.width) * 0.02)
         self.layers = nn.ModuleList(DualLayer(config) for _ in range(config.dual_layers))
@@ -62,23 +62,23 @@ class DualEncoder(nn.Module):
     def each_layer(self) -> list[DualLayer]:
         return [layer for layer in self.layers if isinstance(layer, DualLayer)]
 
-    def stamp_current(self, current: Tensor) -> Tensor:
-        return current + (self.places + self.current_time)  # equation 3
+    def embed_current(self, current: Tensor) -> Tensor:
+        return current + (self.position_embeddings + self.current_time)  # equation 3
 
-    def stamp_prior(self, prior: Tensor) -> Tensor:
-        return prior + (self.places + self.prior_time)
+    def embed_prior(self, prior: Tensor) -> Tensor:
+        return prior + (self.position_embeddings + self.prior_time)
 
-    def remember_prior(self, prior: Tensor) -> Reference:
+    def project_prior(self, prior: Tensor) -> Reference:
         """The prior is a fixed reference: every layer reads the same H_p."""
-        reference = self.stamp_prior(prior)
-        return [layer.to_prior.remember(reference) for layer in self.each_layer()]
+        reference = self.embed_prior(prior)
+        return [layer.cross_attention.project_key_values(reference) for layer in self.each_layer()]
 
-    def remember_text(self, states: Tensor, layout: Layout, rows: Tensor) -> list[Memory]:
-        return [layer.to_text.remember(states, layout).select(rows) for layer in self.each_layer()]
+    def project_text(self, states: Tensor, layout: Layout, rows: Tensor) -> list[KeyValues]:
+        return [layer.text_attention.project_key_values(states, layout).select(rows) for layer in self.each_layer()]
 
-    def forward(self, current: Tensor, prior: Reference, text: Sequence[Memory] | None = None) -> Tensor:
+    def forward(self, current: Tensor, prior: Reference, text: Sequence[KeyValues] | None = None) -> Tensor:
         """Enc_d; with `text`, Cro_i. [B, N, D] to [B, N, D]."""
-        states = self.stamp_current(current)
+        states = self.embed_current(current)
         for depth, layer in enumerate(self.layers):
             states = run_layer(layer, self.recompute, states, prior[depth], text[depth] if text else None)
         return standardise(states)

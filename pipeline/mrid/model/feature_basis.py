@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mrid.model.devices import autocast
+from mrid.devices import autocast
 
 PRINCIPAL_COMPONENTS = 96
 REGIONS_PER_SIDE = 4

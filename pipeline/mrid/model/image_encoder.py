@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mrid.devices import autocast
 from mrid.errors import MridError
 from mrid.files import read_json, write_json
-from mrid.images.transforms import apply_views
-from mrid.model.checkpoints import load_weights, opening
-from mrid.model.devices import autocast
+from mrid.images.transforms import augment
+from mrid.model.pretrained import load_weights, opening
 from mrid.params.model import RANDOM
 
 PREPROCESSOR = "preprocessor_config.json"
@@ -76,7 +76,7 @@ class ImageEncoder(nn.Module):
     def encode(self, pixels: np.ndarray, views: np.ndarray, crop: int) -> Tensor:
         """Packed films [B, size, size], each under its view, to [B, N, F]."""
         device = self.mean.device
-        return self(apply_views(torch.tensor(pixels, device=device), torch.tensor(views, device=device), crop))
+        return self(augment(torch.tensor(pixels, device=device), torch.tensor(views, device=device), crop))
 
     def forward(self, crops: Tensor, hidden_patches: Tensor | None = None) -> Tensor:
         """Grey crops [B, C, C] in 0..1 to [B, N, F]. `hidden_patches` [B, N - 1] are painted the mean grey first."""

@@ -12,18 +12,18 @@ import torch
 from torch import Tensor
 
 from mrid.model.dual_encoder import DualEncoder, DualLayer, Reference, standardise
-from mrid.model.layers import Memory, run_layer
+from mrid.model.layers import KeyValues, run_layer
 
 
 class JointEncoder(DualEncoder):
     """Both films pass through the same layers, and only the current film's tokens come out."""
 
-    def remember_prior(self, prior: Tensor) -> Reference:
-        return self.stamp_prior(prior)
+    def project_prior(self, prior: Tensor) -> Reference:
+        return self.embed_prior(prior)
 
-    def forward(self, current: Tensor, prior: Reference, text: Sequence[Memory] | None = None) -> Tensor:
+    def forward(self, current: Tensor, prior: Reference, text: Sequence[KeyValues] | None = None) -> Tensor:
         assert isinstance(prior, Tensor)
-        films = torch.stack([self.stamp_current(current), prior], dim=1)
+        films = torch.stack([self.embed_current(current), prior], dim=1)
         for depth, layer in enumerate(self.each_layer()):
             update = partial(self._update, layer, depth == len(self.layers) - 1)
             films = run_layer(update, self.recompute, films, text[depth] if text else None)
@@ -33,7 +33,7 @@ class JointEncoder(DualEncoder):
         """Attention within and between `films` [B, 2, N, D], for the first `updated` of the two."""
         raise NotImplementedError
 
-    def _update(self, layer: DualLayer, is_last: bool, films: Tensor, text: Memory | None) -> Tensor:
+    def _update(self, layer: DualLayer, is_last: bool, films: Tensor, text: KeyValues | None) -> Tensor:
         states = self.exchange(layer, films, 1 if is_last else 2).reshape(len(films), -1, films.shape[-1])
         return layer.finish(states, text).unflatten(1, (-1, films.shape[2]))
 
@@ -42,17 +42,19 @@ class BidirectionalEncoder(JointEncoder):
     """Row (c): each film attends to itself, and then to the other."""
 
     def exchange(self, layer: DualLayer, films: Tensor, updated: int) -> Tensor:
-        films = layer.within(films.flatten(0, 1)).view_as(films)
+        films = layer.self_attention(films.flatten(0, 1)).view_as(films)
         others = films.flip(1)[:, :updated].flatten(0, 1)
-        return layer.to_prior(films[:, :updated].flatten(0, 1), layer.to_prior.remember(others))
+        return layer.cross_attention(films[:, :updated].flatten(0, 1), layer.cross_attention.project_key_values(others))
 
 
 class SymmetricEncoder(JointEncoder):
     """Row (d): the two films are one sequence, and both attentions run over all of it."""
 
     def exchange(self, layer: DualLayer, films: Tensor, updated: int) -> Tensor:
-        both = layer.within(films.flatten(1, 2))
-        return layer.to_prior(both[:, : updated * films.shape[2]], layer.to_prior.remember(both))
+        both = layer.self_attention(films.flatten(1, 2))
+        return layer.cross_attention(
+            both[:, : updated * films.shape[2]], layer.cross_attention.project_key_values(both)
+        )
 
 
 DESIGNS = {"asymmetric": DualEncoder, "bidirectional": BidirectionalEncoder, "symmetric": SymmetricEncoder}

@@ -19,16 +19,16 @@ FEW_ROWS, LARGE_WEIGHT = 96, 512 * 512
 WIDE = 512  # from this width on, a CPU loses more to attending over padding than to a call for each text
 
 
-class Memory(NamedTuple):
+class KeyValues(NamedTuple):
     """Keys and values, projected once and then attended to by any number of passes."""
 
     keys: Tensor  # [B, H, S, E]
     values: Tensor
     visible: Tensor | None = None  # broadcasts to [B, H, L, S]
 
-    def select(self, rows: Tensor) -> "Memory":
+    def select(self, rows: Tensor) -> "KeyValues":
         visible = None if self.visible is None else self.visible.index_select(0, rows)
-        return Memory(self.keys.index_select(0, rows), self.values.index_select(0, rows), visible)
+        return KeyValues(self.keys.index_select(0, rows), self.values.index_select(0, rows), visible)
 
 
 def linear(states: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -50,7 +50,7 @@ def split_heads(states: Tensor, heads: int) -> Tensor:
     return states.unflatten(-1, (heads, -1)).transpose(1, 2)
 
 
-def attend(queries: Tensor, memory: Memory, causal: bool = False) -> Tensor:
+def attend(queries: Tensor, memory: KeyValues, causal: bool = False) -> Tensor:
     """[B, L, D] to [B, L, D]. If B is a multiple of the memory's batch, neighbouring rows share a memory."""
     batch, heads = memory.keys.shape[:2]
     grouped = split_heads(queries.reshape(batch, -1, queries.shape[-1]), heads)
@@ -110,7 +110,9 @@ class SelfAttention(Sublayer):
 
     def _mix(self, projected: Tensor, visible: Tensor | None, causal: bool) -> Tensor:
         queries, keys, values = projected.chunk(3, dim=-1)
-        return attend(queries, Memory(split_heads(keys, self.heads), split_heads(values, self.heads), visible), causal)
+        return attend(
+            queries, KeyValues(split_heads(keys, self.heads), split_heads(values, self.heads), visible), causal
+        )
 
 
 class CrossAttention(Sublayer):
@@ -119,19 +121,19 @@ class CrossAttention(Sublayer):
         self.query = Linear(config.width, config.width)
         self.key_value = Linear(config.width, 2 * config.width)
 
-    def remember(self, source: Tensor, layout: Layout | None = None) -> Memory:
+    def project_key_values(self, source: Tensor, layout: Layout | None = None) -> KeyValues:
         projected = self.key_value(source)
         keys, values = (layout.pad(projected) if layout else projected).chunk(2, dim=-1)
         visible = layout.real[:, None, None] if layout else None
-        return Memory(split_heads(keys, self.heads), split_heads(values, self.heads), visible)
+        return KeyValues(split_heads(keys, self.heads), split_heads(values, self.heads), visible)
 
-    def forward(self, states: Tensor, memory: Memory, layout: Layout | None = None) -> Tensor:
+    def forward(self, states: Tensor, memory: KeyValues, layout: Layout | None = None) -> Tensor:
         queries = self.query(self.enter(states))
         if not layout:
             mixed = attend(queries, memory)
         elif _goes_text_by_text(states, layout) and memory.visible is None and len(memory.keys) == len(layout.real):
             each = zip(layout.split(queries), memory.keys.split(1), memory.values.split(1), strict=True)
-            mixed = torch.cat([attend(text, Memory(keys, values)) for text, keys, values in each])
+            mixed = torch.cat([attend(text, KeyValues(keys, values)) for text, keys, values in each])
         else:
             mixed = layout.pack(attend(layout.pad(queries), memory))
         return self.leave(states, mixed)

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mrid.model.background import NOTHING_KNOWN
+from mrid.devices import to_device
 from mrid.model.config import NetworkConfig
-from mrid.model.context import Context, ContextReader
-from mrid.model.devices import to_device
 from mrid.model.dual_encoder import Reference, standardise
+from mrid.model.extensions.clinical_context import NO_CONTEXT
+from mrid.model.extensions.history import History, Timing
+from mrid.model.extensions.notes import Context, ContextReader
 from mrid.model.feature_basis import FeatureBasis
-from mrid.model.history import History, Timing
 from mrid.model.joint_encoders import DESIGNS
 from mrid.model.text_stack import TextStack
 
@@ -24,7 +24,7 @@ INITIAL_TEMPERATURE = 0.07
 TEMPERATURE_RANGE = (0.01, 0.5)
 
 
-class Films(NamedTuple):
+class ImageFeatures(NamedTuple):
     """The frozen encoder's features for a batch of studies."""
 
     current: Tensor  # [B, N, F]
@@ -34,7 +34,7 @@ class Films(NamedTuple):
     timing: Timing | None = None
 
 
-class Visual(NamedTuple):
+class VisualTokens(NamedTuple):
     tokens: Tensor  # [B, N, D] I_d, or I_c for a study with no prior (section 6.3)
     current: Tensor  # [B, N, D] I_c
     prior: Reference
@@ -50,7 +50,7 @@ class Network(nn.Module):
             FeatureBasis(config.image_grid**2 + 1, config.image_width, *components) if any(components) else None
         )
         inputs = sum(components) or config.image_width
-        self.joiner = nn.Linear(inputs, config.width) if inputs != config.width else nn.Identity()
+        self.visual_projection = nn.Linear(inputs, config.width) if inputs != config.width else nn.Identity()
         self.dual = DESIGNS[config.dual_encoder](config)
         self.text = TextStack(config)
         self.masked_patch = nn.Parameter(torch.zeros(config.width))
@@ -85,20 +85,20 @@ class Network(nn.Module):
     def join(self, features: Tensor) -> Tensor:
         """[B, N, F] to [B, N, D]."""
         dtype = self.masked_patch.dtype
-        return self.joiner((self.basis(features) if self.basis else features).to(dtype)).to(dtype)
+        return self.visual_projection((self.basis(features) if self.basis else features).to(dtype)).to(dtype)
 
-    def see(self, films: Films) -> Visual:
+    def encode_images(self, films: ImageFeatures) -> VisualTokens:
         current = self.join(films.current)
         if not len(films.paired):
-            return Visual(standardise(current), current, [], current[:0])
+            return VisualTokens(standardise(current), current, [], current[:0])
         prior = self.join(films.prior)
-        reference = self.dual.remember_prior(prior)
+        reference = self.dual.project_prior(prior)
         tokens = differences = self.dual(current.index_select(0, films.paired), reference)
         if self.history:
-            timing = films.timing or to_device(Timing.of([NOTHING_KNOWN] * len(prior)), prior.device)
+            timing = films.timing or to_device(Timing.of([NO_CONTEXT] * len(prior)), prior.device)
             earlier = self.join(films.earlier) if films.earlier is not None and len(films.earlier) else prior[:0]
-            tokens = self.history(differences, prior, earlier, timing, self.dual.places)
-        return Visual(standardise(current).index_copy(0, films.paired, tokens), current, reference, differences)
+            tokens = self.history(differences, prior, earlier, timing, self.dual.position_embeddings)
+        return VisualTokens(standardise(current).index_copy(0, films.paired, tokens), current, reference, differences)
 
     def with_context(self, tokens: Tensor, context: Context | None = None) -> Tensor:
         """What Dec_t attends to. The other objectives get no context, so that they cannot do without the films."""

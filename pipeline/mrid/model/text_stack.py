@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from mrid.model.config import NetworkConfig
 from mrid.model.dropout import Dropout
-from mrid.model.layers import CrossAttention, FeedForward, Memory, SelfAttention, linear, run_layer
+from mrid.model.layers import CrossAttention, FeedForward, KeyValues, SelfAttention, linear, run_layer
 from mrid.model.packing import Layout, Texts
 
 
@@ -19,15 +19,17 @@ class TextLayer(nn.Module):
         super().__init__()
         self.bidirectional = SelfAttention(config, config.text_pre_norm)  # Enc_t and Cro_t
         self.causal = SelfAttention(config, config.text_pre_norm)  # Dec_t
-        self.to_image = CrossAttention(config, config.text_pre_norm)  # Cro_t and Dec_t
+        self.cross_attention = CrossAttention(config, config.text_pre_norm)  # Cro_t and Dec_t
         self.feed_forward = FeedForward(config, config.text_pre_norm)
 
-    def forward(self, states: Tensor, layout: Layout, image: Memory | None, causal: bool, first_only: bool) -> Tensor:
+    def forward(
+        self, states: Tensor, layout: Layout, image: KeyValues | None, causal: bool, first_only: bool
+    ) -> Tensor:
         states = (self.causal if causal else self.bidirectional)(states, layout, causal)  # equation 7
         if first_only:
             states = states.index_select(0, layout.firsts)
         if image is not None:  # equation 8
-            states = self.to_image(states, image, None if first_only else layout)
+            states = self.cross_attention(states, image, None if first_only else layout)
         return self.feed_forward(states)  # equation 9
 
 
@@ -50,15 +52,15 @@ class TextStack(nn.Module):
     def each_layer(self) -> list[TextLayer]:
         return [layer for layer in self.layers if isinstance(layer, TextLayer)]
 
-    def remember(self, visual: Tensor) -> list[Memory]:
+    def project_key_values(self, visual: Tensor) -> list[KeyValues]:
         """Each layer's keys and values for image tokens [B, N, D]."""
-        return [layer.to_image.remember(visual) for layer in self.each_layer()]
+        return [layer.cross_attention.project_key_values(visual) for layer in self.each_layer()]
 
     def embed(self, ids: Tensor, positions: Tensor) -> Tensor:
         return self.dropout(self.embedding_norm(self.words(ids) + self.positions(positions)))
 
     def forward(
-        self, texts: Texts, image: Sequence[Memory] | None = None, *, causal: bool = False, first_only: bool = False
+        self, texts: Texts, image: Sequence[KeyValues] | None = None, *, causal: bool = False, first_only: bool = False
     ) -> Tensor:
         """Enc_t; with `image`, Cro_t; with `causal` too, Dec_t. Gives [T, D], or [B, D] if `first_only`."""
         states = self.embed(texts.ids, texts.layout.positions)

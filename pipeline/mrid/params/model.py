@@ -27,7 +27,7 @@ class Additions(Block):
         return self.prior_report or self.indication
 
     @property
-    def reads_background(self) -> bool:
+    def reads_clinical_context(self) -> bool:
         return self.reads_history or self.reads_context
 
 

@@ -122,7 +122,7 @@ class Checks:
     def device(self) -> str:
         import torch
 
-        from mrid.model.devices import choose_device, choose_dtype
+        from mrid.devices import choose_device, choose_dtype
 
         runtime = self._params.runtime
         device = choose_device(runtime.device, runtime.processes)

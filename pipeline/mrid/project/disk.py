@@ -5,10 +5,10 @@ from pathlib import Path
 
 from mrid.errors import MridError
 from mrid.hub import locate_weights
-from mrid.model.feature_cache import cache_bytes
 from mrid.model.image_encoder import check_image_encoder
 from mrid.params.model import RANDOM
 from mrid.params.schema import Params
+from mrid.training.feature_cache import cache_bytes
 
 BERT_BASE = {"width": 768, "layers": 12, "words": 30_522}
 BUNDLES = 8  # initial, four stages, two classifiers, final

@@ -47,7 +47,7 @@ def launch(stage: str, runtime: RuntimeParams, rendezvous: str | None) -> None:
     from torch.distributed import run
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
-    from mrid.model.devices import choose_device
+    from mrid.devices import choose_device
 
     choose_device(runtime.device, runtime.processes)
     os.environ.setdefault("OMP_NUM_THREADS", str(max(available_cores() // runtime.processes, 1)))

@@ -18,7 +18,7 @@ from mrid.params.schema import Params
 from mrid.project import paths
 
 if TYPE_CHECKING:
-    from mrid.model.world import World
+    from mrid.distributed import DistributedContext
 
 FINISHED = "finished"
 
@@ -32,16 +32,16 @@ def stage_fingerprint(stage: str, params: Params) -> str:
 
 
 @contextmanager
-def resume_folder(stage: str, params: Params, world: "World") -> Iterator[Path]:
+def resume_folder(stage: str, params: Params, distributed: "DistributedContext") -> Iterator[Path]:
     """This run's folder, which no other run can enter until the block ends."""
     with ExitStack() as held:
         found = []
-        if world.is_first:
+        if distributed.is_main_process:
             found = [paths.state_folder("resume") / f"{stage}-{stage_fingerprint(stage, params)}"]
             held.enter_context(locked(found[0], f"running {stage} on the same inputs"))
-        (folder,) = world.gather_objects(found)
+        (folder,) = distributed.gather_objects(found)
         yield folder
-        if world.is_first:
+        if distributed.is_main_process:
             (folder / FINISHED).touch()
 
 

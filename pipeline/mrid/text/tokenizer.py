@@ -22,7 +22,7 @@ _LOOSE_SPACE = re.compile(r" (?=[-/'.,;:?!%)\]])|(?<=[-/'(\[]) |(?<=\d [.:]) (?=
 _SENTENCE_START = re.compile(r"(?:^|(?<=[.?!] ))[a-z]")
 
 
-class Pieces(NamedTuple):
+class Tokens(NamedTuple):
     """A text's word pieces, without special tokens, and the character at which each starts."""
 
     ids: np.ndarray
@@ -44,7 +44,7 @@ class ReportTokenizer:
         self._tokenizer = tokenizer
         vocabulary: dict[str, int] = tokenizer.get_vocab()
         self.special_ids = [vocabulary[token] for token in BERT_TOKENS + ADDED_TOKENS]
-        self.pad, self.unknown, self.summary, self.end, self.mask, self.match, self.start = self.special_ids
+        self.pad, self.unknown, self.cls_id, self.end, self.mask, self.match, self.start = self.special_ids
 
     @classmethod
     def from_texts(cls, training_texts: Iterable[str], max_words: int, prompted: Vocabulary = CHEST) -> Self:
@@ -77,10 +77,10 @@ class ReportTokenizer:
     def __len__(self) -> int:
         return self._tokenizer.get_vocab_size()
 
-    def encode(self, text: str, max_tokens: int | None = None) -> Pieces:
+    def encode(self, text: str, max_tokens: int | None = None) -> Tokens:
         encoding = self._tokenizer.encode(text, add_special_tokens=False)
         starts = [start for start, _ in encoding.offsets[:max_tokens]]
-        return Pieces(np.array(encoding.ids[:max_tokens], dtype=np.int64), np.array(starts, dtype=np.int64))
+        return Tokens(np.array(encoding.ids[:max_tokens], dtype=np.int64), np.array(starts, dtype=np.int64))
 
     def decode(self, ids: Sequence[int]) -> str:
         text = _LOOSE_SPACE.sub("", self._tokenizer.decode(list(ids)))

@@ -7,15 +7,15 @@ import torch
 from torch import Tensor
 
 from mrid.console import track
-from mrid.model.devices import to_device
+from mrid.devices import to_device
 from mrid.model.feature_basis import FeatureBasis
 from mrid.seeds import stable_hash
-from mrid.training.films import FilmSource
+from mrid.training.features import FeatureSource
 
 MOST_STUDIES, FILMS_FOR_COMPONENTS, BATCH_SIZE = 4096, 512, 32
 
 
-def fit_basis(basis: FeatureBasis, films: FilmSource, training: pd.DataFrame, device: torch.device) -> None:
+def fit_basis(basis: FeatureBasis, films: FeatureSource, training: pd.DataFrame, device: torch.device) -> None:
     """`training` has the training split's rows of the pairs table. A large one is sampled by patient."""
     order = training["patient_id"].map(stable_hash).argsort(kind="stable")
     studies = training.iloc[order[:MOST_STUDIES]]

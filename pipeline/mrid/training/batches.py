@@ -16,9 +16,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mrid.model.context import Context
+from mrid.distributed import DistributedContext
+from mrid.model.extensions.notes import Context
 from mrid.model.packing import Texts
-from mrid.model.world import World
 from mrid.params.training import ObjectiveParams
 from mrid.seeds import random_for, stable_hash
 from mrid.text.masking import WordMasker
@@ -31,7 +31,7 @@ from mrid.text.vocabulary import (
 )
 from mrid.training.backgrounds import partly_forgotten
 from mrid.training.directional import states_a_direction
-from mrid.training.films import FilmSource, Loaded
+from mrid.training.features import FeatureSource, ImageBatch
 from mrid.training.samples import Sample
 
 
@@ -40,7 +40,7 @@ class Totals(NamedTuple):
 
     samples: int
     pairs: int
-    masked_pieces: int
+    masked_tokens: int
     targets: int
     matches: int  # IRM's positives and negatives
 
@@ -70,9 +70,9 @@ class Directions(NamedTuple):
 
 
 class Batch(NamedTuple):
-    films: Loaded
+    films: ImageBatch
     texts: Texts  # B, each as [TXT] report [SEP]
-    masked_pieces: Tensor  # indices into `texts.ids`
+    masked_tokens: Tensor  # indices into `texts.ids`
     hidden_patches: Tensor  # [P, a share of N] patch numbers
     targets: Targets
     directions: Directions
@@ -91,7 +91,7 @@ class _Report(NamedTuple):
 
 @dataclass(frozen=True)
 class BatchMaker:
-    films: FilmSource
+    films: FeatureSource
     tokenizer: ReportTokenizer
     masker: WordMasker | None
     objectives: ObjectiveParams
@@ -101,19 +101,21 @@ class BatchMaker:
     swapped_negatives: bool = False
     vocabulary: Vocabulary = CHEST
 
-    def for_step(self, samples: Sequence[Sample], accumulation: int, world: World, seed: int) -> list[Batch]:
+    def for_step(
+        self, samples: Sequence[Sample], accumulation: int, distributed: DistributedContext, seed: int
+    ) -> list[Batch]:
         """This process's batch for each group. `seed` is the step's own."""
         randoms = [random_for(seed, place) for place in range(len(samples))]
         reports = [self._prepare(sample.text, random) for sample, random in zip(samples, randoms, strict=True)]
         size = len(samples) // accumulation
-        share = size // world.size
+        share = size // distributed.size
         starts = range(0, len(samples), size)
-        groups = [_group(reports[start : start + size], world.rank * share, seed + start) for start in starts]
+        groups = [_group(reports[start : start + size], distributed.rank * share, seed + start) for start in starts]
         directional = np.array([self._is_directional(sample) for sample in samples])
         totals = Totals(
             samples=len(samples),
             pairs=sum(sample.prior_image_id is not None for sample in samples),
-            masked_pieces=sum(int(report.masked.sum()) for report in reports),
+            masked_tokens=sum(int(report.masked.sum()) for report in reports),
             targets=sum(len(report.targets) for report in reports),
             matches=sum(size * (3 if group.has_negatives else 1) for group in groups) + int(directional.sum()),
         )
@@ -137,7 +139,7 @@ class BatchMaker:
             batches.append(Batch(films, texts, masked, hidden, targets, directions, group, totals, context, swapped))
         return batches
 
-    def for_validation(self, samples: Sequence[Sample]) -> tuple[Loaded, Targets, Context | None]:
+    def for_validation(self, samples: Sequence[Sample]) -> tuple[ImageBatch, Targets, Context | None]:
         """Plain films, whole backgrounds, and reports as they were written."""
         reports, backgrounds = [self._prepare(sample.text, None) for sample in samples], [s.background for s in samples]
         films = self.films.load([sample[:2] for sample in samples], None, backgrounds)
@@ -154,7 +156,7 @@ class BatchMaker:
         pieces = self.tokenizer.encode(text, self.max_tokens)
         masked = pieces.within(self.masker.draw(text, random) if self.masker and random else [])
         return _Report(
-            ids=np.concatenate([[self.tokenizer.summary], pieces.ids, [self.tokenizer.end]]),
+            ids=np.concatenate([[self.tokenizer.cls_id], pieces.ids, [self.tokenizer.end]]),
             masked=np.pad(masked, 1),
             # A report that was cut short must not teach the decoder to stop there.
             targets=np.append(pieces.ids, self.tokenizer.end)[: self.max_tokens],

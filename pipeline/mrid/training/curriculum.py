@@ -5,20 +5,20 @@ from collections.abc import Sequence
 import torch
 from torch.nn.functional import cross_entropy
 
-from mrid.model.bundle import Bundle
-from mrid.model.devices import to_device
-from mrid.model.world import World
+from mrid.bundle.bundle import Bundle
+from mrid.devices import to_device
+from mrid.distributed import DistributedContext
 from mrid.params.training import ObjectiveParams, StageParams, TrainParams
 from mrid.text.masking import WordMasker
 from mrid.training.batches import Batch, BatchMaker
-from mrid.training.films import FilmSource
-from mrid.training.forward import Forward, Values
+from mrid.training.features import FeatureSource
+from mrid.training.forward import ForwardPass, Values
 from mrid.training.momentum import MomentumEncoders, Queue
 from mrid.training.objectives.irc import irc
 from mrid.training.objectives.irm import irm
 from mrid.training.objectives.midm import midm
 from mrid.training.objectives.mrm import mrm
-from mrid.training.objectives.rg import next_piece_logits, rg
+from mrid.training.objectives.rg import next_token_logits, rg
 from mrid.training.samples import Sample
 from mrid.training.task import Task
 
@@ -29,18 +29,18 @@ class CurriculumStage(Task):
     def __init__(
         self,
         bundle: Bundle,
-        films: FilmSource,
+        films: FeatureSource,
         masker: WordMasker,
         training: Sequence[Sample],
         validation: Sequence[Sample],
         stage: StageParams,
         train: TrainParams,
         objectives: ObjectiveParams,
-        world: World,
+        distributed: DistributedContext,
     ) -> None:
         super().__init__()
         self.network, self.samples = bundle.network, len(training)
-        self._training, self._train, self._world = training, train, world
+        self._training, self._train, self._distributed = training, train, distributed
         self._validation = validation if stage.rg or stage.keep_best else []
         self.weights = stage.weights
         if all(sample.prior_image_id is None for sample in training):
@@ -62,11 +62,13 @@ class CurriculumStage(Task):
         self.queue = Queue(min(objectives.queue_size, len(training)), config.projection_width) if stage.irc else None
 
     def batches(self, rows: list[int], seed: int) -> list[Batch]:
-        return self.maker.for_step([self._training[row] for row in rows], self._train.accumulation, self._world, seed)
+        return self.maker.for_step(
+            [self._training[row] for row in rows], self._train.accumulation, self._distributed, seed
+        )
 
-    def begin(self, batch: Batch) -> Forward:
+    def begin(self, batch: Batch) -> ForwardPass:
         films, tokenizer, params = self.maker.films, self.maker.tokenizer, self.maker.objectives
-        return Forward(batch, self.network, films, tokenizer, params, self._world, self.momentum, self.queue)
+        return ForwardPass(batch, self.network, films, tokenizer, params, self._distributed, self.momentum, self.queue)
 
     def forward(self, batch: Batch) -> Values:
         forward = self.begin(batch)
@@ -87,14 +89,18 @@ class CurriculumStage(Task):
         """Equation 17's mean over tokens, with no term for direction."""
         if not self._validation:
             return None
-        world, size = self._world, self._train.batch_size // self._train.accumulation
-        summed, tokens = torch.zeros(2, dtype=torch.float64, device=world.device)
-        for start in range(world.rank * size, len(self._validation), world.size * size):
+        distributed, size = self._distributed, self._train.batch_size // self._train.accumulation
+        summed, tokens = torch.zeros(2, dtype=torch.float64, device=distributed.device)
+        for start in range(distributed.rank * size, len(self._validation), distributed.size * size):
             loaded, targets, context = self.maker.for_validation(self._validation[start : start + size])
-            network, targets, context = self.network, to_device(targets, world.device), to_device(context, world.device)
-            visual = network.see(self.maker.films.encode(to_device(loaded, world.device))).tokens
-            logits = next_piece_logits(
-                network.text, targets, network.text.remember(network.with_context(visual, context))
+            network, targets, context = (
+                self.network,
+                to_device(targets, distributed.device),
+                to_device(context, distributed.device),
+            )
+            visual = network.encode_images(self.maker.films.encode(to_device(loaded, distributed.device))).tokens
+            logits = next_token_logits(
+                network.text, targets, network.text.project_key_values(network.with_context(visual, context))
             )
             summed, tokens = summed + cross_entropy(logits, targets.ids, reduction="sum"), tokens + len(logits)
-        return float(world.sum(summed) / world.sum(tokens))
+        return float(distributed.sum(summed) / distributed.sum(tokens))

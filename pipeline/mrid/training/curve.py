@@ -4,8 +4,8 @@ import time
 
 import torch
 
+from mrid.distributed import DistributedContext
 from mrid.errors import MridError
-from mrid.model.world import World
 from mrid.training.forward import Values
 
 Row = dict[str, float]
@@ -16,8 +16,8 @@ DERIVED = ("loss", "gradient_norm")
 class Window:
     """The steps since the curve's last row."""
 
-    def __init__(self, world: World, batch_size: int) -> None:
-        self._world, self._batch_size = world, batch_size
+    def __init__(self, distributed: DistributedContext, batch_size: int) -> None:
+        self._distributed, self._batch_size = distributed, batch_size
         self._steps: list[Values] = []
         self._waited = 0.0
         self._opened = time.perf_counter()
@@ -30,7 +30,7 @@ class Window:
         """The mean of each value, once it is sure that all were finite."""
         names = list(self._steps[0])
         local = torch.stack([value.float() for values in self._steps for value in values.values()])
-        table = self._world.sum(local).view(len(self._steps), len(names)).cpu()
+        table = self._distributed.sum(local).view(len(self._steps), len(names)).cpu()
         for step, finite in enumerate(table.isfinite().tolist(), start=last_step - len(table) + 1):
             if faulty := [key for key, is_finite in zip(names, finite, strict=True) if not is_finite]:
                 raise MridError(

@@ -11,22 +11,22 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from mrid.inference.timeline import Timeline
-from mrid.model.background import NOTHING_KNOWN
-from mrid.model.bundle import Bundle
-from mrid.model.context import Context
-from mrid.model.progression import ProgressionPrompts
-from mrid.model.world import World
+from mrid.bundle.bundle import Bundle
+from mrid.distributed import DistributedContext
+from mrid.model.extensions.clinical_context import NO_CONTEXT
+from mrid.model.extensions.notes import Context
+from mrid.model.extensions.timeline import Timeline
+from mrid.model.prompts import ProgressionPrompts
 from mrid.seeds import random_for, stable_hash
 from mrid.text.vocabulary import DIRECTIONS
 from mrid.training.backgrounds import partly_forgotten
-from mrid.training.films import FilmSource, Loaded
+from mrid.training.features import FeatureSource, ImageBatch
 from mrid.training.forward import Values
 from mrid.training.task import Task
 
 
 class LabelledBatch(NamedTuple):
-    films: Loaded
+    films: ImageBatch
     labels: Tensor  # [B, F, C] one-hot, and all zero for a finding with no label
     total_labels: int  # in the whole step
     context: Context | None
@@ -43,19 +43,19 @@ class ProgressionTask(Task):
     def __init__(
         self,
         bundle: Bundle,
-        films: FilmSource,
+        films: FeatureSource,
         labels: pd.DataFrame,
         accumulation: int,
-        world: World,
+        distributed: DistributedContext,
         timeline: Timeline | None = None,
         background_dropout: float = 0.0,
     ) -> None:
         super().__init__()
         self.network, self.prompts = bundle.network, ProgressionPrompts(bundle.tokenizer, bundle.vocabulary)
-        self._films, self._accumulation, self._world = films, accumulation, world
+        self._films, self._accumulation, self._distributed = films, accumulation, distributed
         rows, pairs = pd.MultiIndex.from_frame(labels[["image_id", "prior_image_id"]]).factorize()
         self._pairs, self.samples = list(pairs), len(pairs)
-        self._backgrounds = [timeline.background(*pair) if timeline else NOTHING_KNOWN for pair in self._pairs]
+        self._backgrounds = [timeline.background(*pair) if timeline else NO_CONTEXT for pair in self._pairs]
         self._tokenizer, self._dropout = bundle.tokenizer, background_dropout
         self._labels = np.zeros((len(pairs), len(self.prompts.findings), len(DIRECTIONS)), dtype=np.float32)
         findings, directions = labels["finding"].map(self.prompts.findings.index), labels["direction"]
@@ -63,7 +63,7 @@ class ProgressionTask(Task):
 
     def batches(self, rows: list[int], seed: int) -> list[LabelledBatch]:
         total = int(self._labels[rows].sum())
-        shares = np.arange(len(rows)).reshape(self._accumulation, self._world.size, -1)[:, self._world.rank]
+        shares = np.arange(len(rows)).reshape(self._accumulation, self._distributed.size, -1)[:, self._distributed.rank]
         batches = []
         for places in shares.tolist():
             mine = [rows[place] for place in places]
@@ -75,6 +75,6 @@ class ProgressionTask(Task):
         return batches
 
     def forward(self, batch: LabelledBatch) -> Values:
-        visual = self.network.see(self._films.encode(batch.films))
+        visual = self.network.encode_images(self._films.encode(batch.films))
         log_probabilities = self.prompts(self.network.text, self.network.with_context(visual.tokens, batch.context))
         return {"loss": -(log_probabilities * batch.labels).sum() / batch.total_labels}

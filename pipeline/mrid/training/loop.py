@@ -14,14 +14,14 @@ from torch import Tensor
 from torch.nn.utils import clip_grad_norm_
 
 from mrid.console import say
-from mrid.model.devices import autocast, choose_dtype, to_device
-from mrid.model.world import World
+from mrid.devices import autocast, choose_dtype, to_device
+from mrid.distributed import DistributedContext
 from mrid.params.training import TrainParams
 from mrid.seeds import stable_hash
 from mrid.training.checkpoint import Checkpoint
 from mrid.training.curve import Row, Window
 from mrid.training.forward import Values
-from mrid.training.optimiser import learning_rate, make_optimiser
+from mrid.training.optimizer import learning_rate, make_optimizer
 from mrid.training.samples import rows_of_step
 from mrid.training.task import Task
 
@@ -39,13 +39,18 @@ class Progress:
 
 
 class Trainer:
-    def __init__(self, name: str, task: Task, train: TrainParams, world: World, seed: int) -> None:
-        self.name, self.task, self.train, self.world = name, task.to(world.device).train(), train, world
-        self.optimiser = make_optimiser(task.trained, train)
+    def __init__(self, name: str, task: Task, train: TrainParams, distributed: DistributedContext, seed: int) -> None:
+        self.name, self.task, self.train, self.distributed = (
+            name,
+            task.to(distributed.device).train(),
+            train,
+            distributed,
+        )
+        self.optimizer = make_optimizer(task.trained, train)
         self._weights = list(task.trained.parameters())
         self._seed = stable_hash(seed, name)
-        self._averaged = world.average_gradients_of(task)
-        self._half = choose_dtype(train.precision, world.device) == torch.bfloat16
+        self._averaged = distributed.prepare(task)
+        self._half = choose_dtype(train.precision, distributed.device) == torch.bfloat16
 
     def load(self, step: int) -> list[Any]:
         rows = rows_of_step(step, self.train.batch_size, self.task.samples, self._seed)
@@ -53,25 +58,25 @@ class Trainer:
 
     def backward(self, batches: list[Any]) -> Values:
         """Leave the gradient of the whole step's loss on every process."""
-        self.optimiser.zero_grad()
+        self.optimizer.zero_grad()
         summed: Values = {}
         for batch in batches:
-            with nullcontext() if batch is batches[-1] else self.world.accumulating(self._averaged):
-                with autocast(self.world.device, self._half):
-                    values = self._averaged(to_device(batch, self.world.device))
+            with nullcontext() if batch is batches[-1] else self.distributed.no_sync(self._averaged):
+                with autocast(self.distributed.device, self._half):
+                    values = self._averaged(to_device(batch, self.distributed.device))
                 # The processes' losses add up to the step's, but their gradients are averaged.
-                (values["loss"] * self.world.size).backward()
+                (values["loss"] * self.distributed.size).backward()
             summed = {name: summed.get(name, 0) + value.detach() for name, value in values.items()}
         return summed
 
     def step(self, batches: list[Any], rate: float) -> Values:
         values = self.backward(batches)
         norm = clip_grad_norm_(self._weights, self.train.max_gradient_norm)
-        for group in self.optimiser.param_groups:
+        for group in self.optimizer.param_groups:
             group["lr"] = rate * group["share"]
-        self.optimiser.step()
+        self.optimizer.step()
         self.task.after_step()
-        return values | {"gradient_norm": norm / self.world.size}
+        return values | {"gradient_norm": norm / self.distributed.size}
 
     def fit(self, steps: int, checkpoint: Checkpoint, keep_best: bool = False) -> list[Row]:
         """Train the task's network in place, and return the curve. Validation follows each epoch and the last step."""
@@ -79,11 +84,11 @@ class Trainer:
         steps_in_row = min(math.ceil(steps / ROWS_IN_A_SHORT_CURVE), MOST_STEPS_IN_A_ROW)
         steps_in_epoch = math.ceil(self.task.samples / self.train.batch_size)
         remaining = range(progress.step, steps)
-        window = Window(self.world, self.train.batch_size)
+        window = Window(self.distributed, self.train.batch_size)
         loader = _load_ahead(self.load, remaining)
-        for step in self.world.track(remaining, self.name, done=progress.step):
+        for step in self.distributed.track(remaining, self.name, done=progress.step):
             batches, waited = next(loader)
-            torch.manual_seed(stable_hash(self._seed, step, self.world.rank))
+            torch.manual_seed(stable_hash(self._seed, step, self.distributed.rank))
             window.add(self.step(batches, learning_rate(step, steps, self.train)), waited)
             progress.step = step + 1
             ends_epoch = progress.step % steps_in_epoch == 0 or progress.step == steps
@@ -91,16 +96,16 @@ class Trainer:
                 progress.curve.append(window.close(progress.step, self.name))
                 if ends_epoch:
                     self._validate(progress, keep_best)
-                if self.world.is_first and (checkpoint.is_due or progress.step == steps):
+                if self.distributed.is_main_process and (checkpoint.is_due or progress.step == steps):
                     checkpoint.save(self._state(progress))
-                window = Window(self.world, self.train.batch_size)
+                window = Window(self.distributed, self.train.batch_size)
         if progress.best_weights:
             self.task.trained.load_state_dict(progress.best_weights)
         return progress.curve
 
     def _validate(self, progress: Progress, keep_best: bool) -> None:
         self.task.eval()
-        with torch.no_grad(), autocast(self.world.device, self._half):
+        with torch.no_grad(), autocast(self.distributed.device, self._half):
             loss = self.task.validate()
         self.task.train()
         if loss is None:
@@ -112,14 +117,14 @@ class Trainer:
             progress.best_weights = {name: value.to("cpu", copy=True) for name, value in weights.items()}
 
     def _state(self, progress: Progress) -> dict[str, Any]:
-        return {"task": self.task.state_dict(), "optimiser": self.optimiser.state_dict(), "progress": vars(progress)}
+        return {"task": self.task.state_dict(), "optimizer": self.optimizer.state_dict(), "progress": vars(progress)}
 
     def _resume(self, checkpoint: Checkpoint) -> Progress:
         if (state := checkpoint.load()) is None:
             return Progress()
         self.task.load_state_dict(state["task"])
-        self.optimiser.load_state_dict(state["optimiser"])
-        if self.world.is_first:
+        self.optimizer.load_state_dict(state["optimizer"])
+        if self.distributed.is_main_process:
             say(f"{self.name}: continuing from step {state['progress']['step']:,}.")
         return Progress(**state["progress"])
 

@@ -1,16 +1,17 @@
 """IRC's slowly moving copy of the encoders, and its queue of their embeddings (section 4.3)."""
 
+import re
 from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
 
-from mrid.model.network import Films, Network
+from mrid.model.network import ImageFeatures, Network
 from mrid.model.packing import Texts
 
 EMPTY = -1
 # Parts that neither embedding passes through.
-UNUSED = {"causal", "to_image", "to_text", "word_head", "difference_head", "match_head", "context"}
+UNUSED = re.compile(r"text\..*(causal|cross_attention|word_head)|.*text_attention|difference_head|match_head|context")
 
 
 class MomentumEncoders(nn.Module):
@@ -20,9 +21,8 @@ class MomentumEncoders(nn.Module):
         super().__init__()
         self.copy = deepcopy(network).requires_grad_(False).eval()
         self._momentum = momentum
-        for module in list(self.copy.modules()):
-            for name in UNUSED.intersection(dict(module.named_children())):
-                delattr(module, name)
+        for name in [name for name, _ in self.copy.named_modules() if UNUSED.fullmatch(name)][::-1]:
+            self.copy.set_submodule(name, nn.Identity())
 
     def train(self, mode: bool = True) -> "MomentumEncoders":
         return super().train(False)
@@ -33,8 +33,8 @@ class MomentumEncoders(nn.Module):
         torch._foreach_lerp_(list(own.values()), [live[name] for name in own], 1 - self._momentum)
 
     @torch.no_grad()
-    def forward(self, films: Films, texts: Texts) -> tuple[Tensor, Tensor]:
-        images = self.copy.embed_image(self.copy.see(films).tokens)
+    def forward(self, films: ImageFeatures, texts: Texts) -> tuple[Tensor, Tensor]:
+        images = self.copy.embed_image(self.copy.encode_images(films).tokens)
         return images, self.copy.embed_text(self.copy.text(texts, first_only=True))
 
 

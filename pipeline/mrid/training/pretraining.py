@@ -7,15 +7,15 @@ from dataclasses import replace
 import torch
 from torch import nn
 
-from mrid.model.bundle import Bundle
-from mrid.model.world import World
+from mrid.bundle.bundle import Bundle
+from mrid.distributed import DistributedContext
 from mrid.params.model import ModelParams
 from mrid.params.training import ObjectiveParams, StageParams, TrainParams
 from mrid.text.masking import WordMasker
 from mrid.training.batches import Batch
 from mrid.training.curriculum import CurriculumStage
-from mrid.training.films import LiveFilms
-from mrid.training.forward import Forward
+from mrid.training.features import OnlineFeatures
+from mrid.training.forward import ForwardPass
 from mrid.training.samples import Sample
 
 # What `dvc.yaml` makes the stage depend on. The rest describes Enc_d, so Table 4's rows can share one stage 0.
@@ -31,17 +31,17 @@ class SingleImageStage(CurriculumStage):
     def __init__(
         self,
         bundle: Bundle,
-        films: LiveFilms,
+        films: OnlineFeatures,
         masker: WordMasker,
         training: Sequence[Sample],
         validation: Sequence[Sample],
         stage: StageParams,
         train: TrainParams,
         objectives: ObjectiveParams,
-        world: World,
+        distributed: DistributedContext,
     ) -> None:
         training, validation = ([Sample(one.image_id, None, one.text) for one in s] for s in (training, validation))
-        super().__init__(bundle, films, masker, training, validation, stage, train, objectives, world)
+        super().__init__(bundle, films, masker, training, validation, stage, train, objectives, distributed)
         self.slow_encoder = deepcopy(films.encoder)
         self.image_encoder = films.encoder.requires_grad_(True)
         self._slow_films = replace(films, encoder=self.slow_encoder)
@@ -50,7 +50,7 @@ class SingleImageStage(CurriculumStage):
     def trained(self) -> nn.Module:
         return nn.ModuleDict({"network": self.network, "image_encoder": self.image_encoder})
 
-    def begin(self, batch: Batch) -> Forward:
+    def begin(self, batch: Batch) -> ForwardPass:
         return replace(super().begin(batch), momentum_source=self._slow_films)
 
     @torch.no_grad()

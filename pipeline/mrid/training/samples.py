@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from mrid.errors import MridError
-from mrid.inference.timeline import Timeline
-from mrid.model.background import NOTHING_KNOWN, Background
+from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext
+from mrid.model.extensions.timeline import Timeline
 from mrid.seeds import random_for
 from mrid.sources.pairs import as_pairs
 
@@ -18,7 +18,7 @@ class Sample(NamedTuple):
     image_id: str
     prior_image_id: str | None
     text: str
-    background: Background = NOTHING_KNOWN
+    background: ClinicalContext = NO_CONTEXT
 
 
 def split_texts(pairs: pd.DataFrame, reports: pd.DataFrame, split: str) -> pd.DataFrame:
@@ -35,7 +35,7 @@ def forward_samples(
     if rows.empty and split == "train":
         raise MridError("No training study has a prior. Set train.single_studies to true to train without priors.")
     return [
-        Sample(*pair, text, timeline.background(*pair) if timeline else NOTHING_KNOWN)
+        Sample(*pair, text, timeline.background(*pair) if timeline else NO_CONTEXT)
         for pair, text in zip(as_pairs(rows["image_id"], rows["prior_image_id"]), rows["text"], strict=True)
     ]
 
@@ -46,7 +46,7 @@ def reversed_samples(
     """Each accepted reversed report, with its pair's films swapped."""
     rows = split_texts(pairs, reversed_reports[reversed_reports["accepted"].astype(bool)], "train")
     return [
-        Sample(prior, current, text, timeline.reversed_background(current, prior) if timeline else NOTHING_KNOWN)
+        Sample(prior, current, text, timeline.reversed_background(current, prior) if timeline else NO_CONTEXT)
         for current, prior, text in zip(rows["image_id"], rows["prior_image_id"], rows["text"], strict=True)
     ]
 

@@ -10,14 +10,14 @@ from mrid.training.forward import Values
 
 
 class Task(nn.Module, ABC):
-    """Its `state_dict` is all that a resume restores, beside the optimiser."""
+    """Its `state_dict` is all that a resume restores, beside the optimizer."""
 
     network: Network
     samples: int
 
     @property
     def trained(self) -> nn.Module:
-        """All that the optimiser moves."""
+        """All that the optimizer moves."""
         return self.network
 
     @abstractmethod

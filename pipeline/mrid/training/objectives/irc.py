@@ -7,16 +7,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mrid.model.devices import autocast
-from mrid.training.forward import Forward, Values
+from mrid.devices import autocast
+from mrid.training.forward import ForwardPass, Values
 from mrid.training.momentum import EMPTY
 
 
-def irc(forward: Forward) -> Values:
+def irc(forward: ForwardPass) -> Values:
     """Also moves the group's momentum embeddings into the queue."""
     batch, queue = forward.batch, forward.queue
     assert queue is not None and forward.momentum is not None
-    slow_images, slow_texts = map(forward.world.gather, forward.momentum(forward.momentum_films, batch.texts))  # G each
+    slow_images, slow_texts = map(
+        forward.distributed.gather, forward.momentum(forward.momentum_films, batch.texts)
+    )  # G each
     images, texts = forward.image_embeddings, forward.text_embeddings  # B each
 
     positives = batch.group.first + torch.arange(len(images), device=images.device)

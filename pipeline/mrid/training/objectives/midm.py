@@ -6,10 +6,10 @@ Shapes: P pairs, N image tokens (the global one first), M hidden patches, D widt
 import torch
 from torch import Tensor
 
-from mrid.training.forward import Forward, Values
+from mrid.training.forward import ForwardPass, Values
 
 
-def midm(forward: Forward) -> Values:
+def midm(forward: ForwardPass) -> Values:
     batch, network = forward.batch, forward.network
     paired = batch.films.paired
     if not len(paired):
@@ -17,7 +17,7 @@ def midm(forward: Forward) -> Values:
         return {"midm": nothing, "midm_target_variance": nothing}
 
     hidden = batch.hidden_patches + 1  # [P, M]
-    text = network.dual.remember_text(forward.text_states, batch.texts.layout, paired)
+    text = network.dual.project_text(forward.text_states, batch.texts.layout, paired)
     rebuilt = network.dual(_masked_current(forward, hidden), forward.visual.prior, text)
     target = forward.visual.differences.detach()
     places = hidden[:, :, None].expand(-1, -1, target.shape[2])
@@ -30,11 +30,13 @@ def midm(forward: Forward) -> Values:
     return {"midm": loss * share, "midm_target_variance": variance * share}
 
 
-def _masked_current(forward: Forward, hidden: Tensor) -> Tensor:
+def _masked_current(forward: ForwardPass, hidden: Tensor) -> Tensor:
     """I_c [P, N, D] of the masked current films."""
     films, network = forward.batch.films, forward.network
-    is_hidden = hidden.new_zeros(len(hidden), len(network.dual.places), dtype=torch.bool).scatter_(1, hidden, True)
+    is_hidden = hidden.new_zeros(len(hidden), len(network.dual.position_embeddings), dtype=torch.bool).scatter_(
+        1, hidden, True
+    )
     if forward.params.mask_images == "before_encoder":
-        return network.join(forward.film_source.encode_masked(films, is_hidden[:, 1:]))
+        return network.join(forward.feature_source.encode_masked(films, is_hidden[:, 1:]))
     current = forward.visual.current.index_select(0, films.paired)
     return torch.where(is_hidden[:, :, None], network.masked_patch, current)

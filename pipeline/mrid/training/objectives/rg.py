@@ -8,22 +8,22 @@ from collections.abc import Sequence
 from torch import Tensor
 from torch.nn import functional
 
-from mrid.model.layers import Memory
+from mrid.model.layers import KeyValues
 from mrid.model.text_stack import TextStack
 from mrid.training.batches import Directions, Targets
-from mrid.training.forward import Forward, Values
+from mrid.training.forward import ForwardPass, Values
 
 
-def rg(forward: Forward) -> Values:
+def rg(forward: ForwardPass) -> Values:
     batch, params = forward.batch, forward.params
-    logits = next_piece_logits(forward.network.text, batch.targets, forward.decoder_memory)
+    logits = next_token_logits(forward.network.text, batch.targets, forward.decoder_memory)
     summed = functional.cross_entropy(logits, batch.targets.ids, reduction="sum")
     if params.direction_weight:
         summed = summed + params.direction_weight * _direction_loss(logits, batch.directions)
     return {"rg": summed / (batch.totals.targets if params.rg_over_tokens == "mean" else batch.totals.samples)}
 
 
-def next_piece_logits(stack: TextStack, targets: Targets, image: Sequence[Memory]) -> Tensor:
+def next_token_logits(stack: TextStack, targets: Targets, image: Sequence[KeyValues]) -> Tensor:
     """[T, V]."""
     return stack.logits(stack(targets.inputs, image, causal=True)).float()
 

@@ -15,7 +15,7 @@ from mrid.errors import MridError
 from mrid.files import DIGEST, read_json, write_json
 from mrid.images.rows import RowReader, RowWriter
 from mrid.images.store import ImageStore
-from mrid.images.transforms import plain_view, random_view
+from mrid.images.transforms import center_crop, random_augmentation
 from mrid.model.image_encoder import ImageEncoder
 from mrid.params.data import ImageParams
 from mrid.seeds import random_for
@@ -64,7 +64,7 @@ def write_feature_cache(
     with RowWriter(folder, shape, DTYPE) as writer:
         for start in track(starts, "Encoding films", len(starts)):
             batch = rows[start : start + BATCH_SIZE]
-            views = np.stack([patient_view(images, film.patient_id, view) for film, view in batch])
+            views = np.stack([patient_augmentation(images, film.patient_id, view) for film, view in batch])
             encoded = encoder.encode(store.read(film.image_id for film, _ in batch), views, images.crop)
             features = encoded.to("cpu", torch.float16).numpy()
             writer.append(features)
@@ -75,6 +75,6 @@ def write_feature_cache(
     (folder / DIGEST).write_text(digest.hexdigest())
 
 
-def patient_view(images: ImageParams, patient_id: str, view: int) -> np.ndarray:
+def patient_augmentation(images: ImageParams, patient_id: str, view: int) -> np.ndarray:
     """A patient's films share each view, so that augmentation does not look like change."""
-    return random_view(images, random_for("cached view", patient_id, view)) if view else plain_view(images)
+    return random_augmentation(images, random_for("cached view", patient_id, view)) if view else center_crop(images)

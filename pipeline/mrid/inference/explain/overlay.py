@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib import colormaps
 from PIL import Image
 
-from mrid.images.transforms import plain_view
+from mrid.images.transforms import center_crop
 from mrid.params.data import ImageParams
 
 STRONGEST_TINT = 0.6
@@ -13,7 +13,7 @@ STRONGEST_TINT = 0.6
 def seen_part(film: np.ndarray, images: ImageParams) -> np.ndarray:
     """The centre crop of a square film, at whatever resolution it was read."""
     scale = len(film) / images.size
-    start, side = round(plain_view(images)[1] * scale), round(images.crop * scale)
+    start, side = round(center_crop(images)[1] * scale), round(images.crop * scale)
     return film[start : start + side, start : start + side]
 
 

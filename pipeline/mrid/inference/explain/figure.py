@@ -12,9 +12,9 @@ from PIL import Image
 
 from mrid.errors import MridError
 from mrid.files import atomic_path
-from mrid.inference.explanation import AS_GIVEN, BRIGHTNESS, ROTATION_DEGREES, SHIFT_SHARE, Explanation, Trial
-from mrid.inference.heat_map import METHOD
-from mrid.inference.overlay import overlay
+from mrid.inference.explain.explanation import AS_GIVEN, BRIGHTNESS, ROTATION_DEGREES, SHIFT_SHARE, Explanation, Trial
+from mrid.inference.explain.heat_map import METHOD
+from mrid.inference.explain.overlay import overlay
 from mrid.inference.prediction import Progression
 from mrid.text.vocabulary import DIRECTIONS
 

@@ -64,7 +64,7 @@ class ProgressionPrompts(nn.Module):
         """Log-probabilities [B, F, C], normalised over the directions."""
         pairs = len(visual)
         texts = Texts(self.ids.flatten().repeat(pairs), Layout.padded(self.real.repeat(pairs, 1)))
-        states = stack(texts, stack.remember(visual), causal=True).unflatten(0, (pairs, -1))
+        states = stack(texts, stack.project_key_values(visual), causal=True).unflatten(0, (pairs, -1))
         states = states.index_select(1, self.read_at.flatten()).unflatten(1, self.read_at.shape)
         next_piece = stack.logits(states).float().log_softmax(dim=-1)  # [B, F, stems, V]
         wanted = (self.stem_of_piece * next_piece.shape[-1] + self.pieces).flatten()

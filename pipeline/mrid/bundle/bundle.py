@@ -9,9 +9,10 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
+from mrid.bundle.card import Record, model_card
+from mrid.bundle.migrations import migrate
 from mrid.errors import MridError
 from mrid.files import read_json, write_json
-from mrid.model.card import Record, model_card
 from mrid.model.config import NetworkConfig
 from mrid.model.image_encoder import ImageEncoder
 from mrid.model.network import Network
@@ -19,7 +20,7 @@ from mrid.params.data import ImageParams
 from mrid.text.tokenizer import ReportTokenizer
 from mrid.text.vocabulary import CHEST, Vocabulary
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG, WEIGHTS, TOKENIZER, IMAGE_ENCODER = "config.json", "model.safetensors", "tokenizer.json", "image_encoder"
 CARD = "README.md"
 
@@ -66,9 +67,10 @@ class Bundle:
                     f"{folder} has format {config['format_version']}, and this mrid reads up to {FORMAT_VERSION}. "
                     "Upgrade mrid."
                 )
+            config, weights = migrate(config, load_file(folder / WEIGHTS))
             with torch.random.fork_rng(devices=[]):
                 network = Network(NetworkConfig(**config["network"]))
-            network.load_state_dict(load_file(folder / WEIGHTS))
+            network.load_state_dict(weights)
             tokenizer = ReportTokenizer.load(folder / TOKENIZER)
             images, record = ImageParams(**config["images"]), Record(**config["record"])
             vocabulary = Vocabulary.model_validate(config.get("vocabulary", CHEST))

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from mrid.images.transforms import apply_views, plain_view
+from mrid.images.transforms import augment, center_crop
 from mrid.inference.prediction import Reading
-from mrid.model.network import Films
+from mrid.model.network import ImageFeatures
 
 METHOD = "pixel gradients"
 INTEGRATION_STEPS = 4
@@ -21,12 +21,14 @@ def heat_map(reading: Reading) -> np.ndarray:
     shifted edge adds on one side it takes away on the other, so summing over neighbouring pixels leaves what changed.
     """
     predictor, images = reading.predictor, reading.predictor.bundle.images
-    views = torch.tensor(np.tile(plain_view(images), (2, 1)), device=predictor.device)
-    current, prior = apply_views(torch.tensor(reading.films, device=predictor.device), views, images.crop)
+    views = torch.tensor(np.tile(center_crop(images), (2, 1)), device=predictor.device)
+    current, prior = augment(torch.tensor(reading.films, device=predictor.device), views, images.crop)
     steps = torch.arange(INTEGRATION_STEPS, device=predictor.device)
     priors = torch.lerp(current, prior, (steps[:, None, None] + 0.5) / len(steps)).requires_grad_()
     features = predictor.encoder(priors)
-    visual = predictor.network.see(Films(reading.features[0].expand_as(features), features, steps)).tokens
+    visual = predictor.network.encode_images(
+        ImageFeatures(reading.features[0].expand_as(features), features, steps)
+    ).tokens
 
     improving, _, worsening = predictor.prompts(predictor.network.text, predictor.network.with_context(visual)).unbind(
         dim=2

@@ -4,8 +4,8 @@ import math
 
 import pandas as pd
 
-from mrid.model.background import NOTHING_KNOWN, Background
 from mrid.model.config import NetworkConfig
+from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext
 
 
 class Timeline:
@@ -18,8 +18,8 @@ class Timeline:
             for column in ("time", "prior_image_id", "text", "indication")
         )
 
-    def background(self, image_id: str, prior_image_id: str | None) -> Background:
-        known = NOTHING_KNOWN._replace(indication=self._indication.get(image_id))
+    def background(self, image_id: str, prior_image_id: str | None) -> ClinicalContext:
+        known = NO_CONTEXT._replace(indication=self._indication.get(image_id))
         if prior_image_id is None:
             return known.read_by(self._config)
         earlier: list[tuple[str, float | None]] = []
@@ -32,9 +32,9 @@ class Timeline:
         known = known._replace(days=self._days(image_id, prior_image_id), earlier=tuple(earlier), prior_report=report)
         return known.read_by(self._config)
 
-    def reversed_background(self, image_id: str, prior_image_id: str) -> Background:
+    def reversed_background(self, image_id: str, prior_image_id: str) -> ClinicalContext:
         """The interval alone. A reversed report is made of both studies' reports, so neither may be its context."""
-        return Background(days=self._days(image_id, prior_image_id)).read_by(self._config)
+        return ClinicalContext(days=self._days(image_id, prior_image_id)).read_by(self._config)
 
     def _days(self, one: str, other: str) -> float | None:
         days = abs(self._time.get(one, math.nan) - self._time.get(other, math.nan))

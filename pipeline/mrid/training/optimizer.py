@@ -1,4 +1,4 @@
-"""Section 6.1's optimiser: AdamW, with a linear warm-up and then cosine decay."""
+"""Section 6.1's optimizer: AdamW, with a linear warm-up and then cosine decay."""
 
 import math
 from collections import defaultdict
@@ -8,10 +8,10 @@ from torch.optim import AdamW
 
 from mrid.params.training import Duration, TrainParams
 
-IMAGE_SIDE = {"image_encoder", "joiner", "dual", "history"}
+IMAGE_SIDE = {"image_encoder", "visual_projection", "dual", "history"}
 
 
-def make_optimiser(network: nn.Module, train: TrainParams) -> AdamW:
+def make_optimizer(network: nn.Module, train: TrainParams) -> AdamW:
     """Biases, norms and the temperature do not decay. Each group takes its `share` of the learning rate."""
     members = defaultdict(list)
     for name, weight in network.named_parameters():

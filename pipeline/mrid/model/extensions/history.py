@@ -12,9 +12,9 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from mrid.model.background import Background
 from mrid.model.config import NetworkConfig
 from mrid.model.dual_encoder import standardise
+from mrid.model.extensions.clinical_context import ClinicalContext
 from mrid.model.layers import CrossAttention, FeedForward
 
 # An interval is told by where it stands against an hour, ten years, and times between.
@@ -27,7 +27,7 @@ class Timing(NamedTuple):
     earlier_slots: Tensor  # [E] indices into the flattened [P * K]
 
     @classmethod
-    def of(cls, backgrounds: Sequence[Background]) -> Self:
+    def of(cls, backgrounds: Sequence[ClinicalContext]) -> Self:
         intervals = [[one.days, *(days for _, days in one.earlier)] for one in backgrounds]
         most = max(map(len, intervals), default=1)
         rows = [[math.nan if days is None else days for days in row + [None] * (most - len(row))] for row in intervals]
@@ -69,9 +69,9 @@ class EarlierFilms(nn.Module):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.turns = nn.Parameter(torch.randn(config.priors, 1, config.width))
-        self.to_priors = CrossAttention(config, pre_norm=True)
+        self.cross_attention = CrossAttention(config, pre_norm=True)
         self.feed_forward = FeedForward(config, pre_norm=True)
-        for sublayer in (self.to_priors, self.feed_forward):
+        for sublayer in (self.cross_attention, self.feed_forward):
             nn.init.zeros_(sublayer.output.weight)
             nn.init.zeros_(sublayer.output.bias)
 
@@ -79,6 +79,6 @@ class EarlierFilms(nn.Module):
         count, tokens = timing.present.shape[1], prior.shape[1]
         films = nn.functional.pad(prior[:, None], (0, 0, 0, 0, 0, count - 1))
         films = films.flatten(0, 1).index_copy(0, timing.earlier_slots, earlier).view_as(films)
-        memory = self.to_priors.remember((films + stamps + self.turns[:count]).flatten(1, 2))
+        memory = self.cross_attention.project_key_values((films + stamps + self.turns[:count]).flatten(1, 2))
         visible = timing.present.repeat_interleave(tokens, dim=1)[:, None, None]
-        return self.feed_forward(self.to_priors(states, memory._replace(visible=visible)))
+        return self.feed_forward(self.cross_attention(states, memory._replace(visible=visible)))

@@ -9,9 +9,9 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from mrid.model.background import Background
 from mrid.model.config import NetworkConfig
 from mrid.model.dual_encoder import standardise
+from mrid.model.extensions.clinical_context import ClinicalContext
 from mrid.model.layers import CrossAttention, FeedForward
 from mrid.model.packing import Texts
 from mrid.model.text_stack import TextStack
@@ -25,13 +25,13 @@ class Context(NamedTuple):
     rows: Tensor  # [C] the study that each belongs to
 
     @classmethod
-    def of(cls, backgrounds: Sequence[Background], tokenizer: ReportTokenizer, max_tokens: int) -> Self | None:
+    def of(cls, backgrounds: Sequence[ClinicalContext], tokenizer: ReportTokenizer, max_tokens: int) -> Self | None:
         sequences = {}
         for row, one in enumerate(backgrounds):
             if one.indication or one.prior_report:
                 asked = tokenizer.encode(one.indication or "", int(INDICATION_SHARE * max_tokens)).ids
                 reported = tokenizer.encode(one.prior_report or "", max_tokens - len(asked) - 1).ids
-                sequences[row] = [tokenizer.summary, *asked, tokenizer.end, *reported, tokenizer.end]
+                sequences[row] = [tokenizer.cls_id, *asked, tokenizer.end, *reported, tokenizer.end]
         return cls(Texts.of(list(sequences.values())), torch.tensor(list(sequences))) if sequences else None
 
 
@@ -39,14 +39,14 @@ class ContextReader(nn.Module):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.questions = nn.Parameter(torch.randn(config.context_tokens, config.width) * 0.02)
-        self.to_text = CrossAttention(config, pre_norm=True)
+        self.text_attention = CrossAttention(config, pre_norm=True)
         self.feed_forward = FeedForward(config, pre_norm=True)
 
     def forward(self, visual: Tensor, context: Context | None, stack: TextStack) -> Tensor:
         """[B, N, D] to [B, N + M, D]. The summary follows the global token, so that the patches stay last."""
         summary = self.questions.expand(len(visual), -1, -1)
         if context:
-            memory = self.to_text.remember(stack(context.texts), context.texts.layout)
-            answers = self.feed_forward(self.to_text(summary.index_select(0, context.rows), memory))
+            memory = self.text_attention.project_key_values(stack(context.texts), context.texts.layout)
+            answers = self.feed_forward(self.text_attention(summary.index_select(0, context.rows), memory))
             summary = summary.index_copy(0, context.rows, answers.to(summary.dtype))
         return torch.cat([visual[:, :1], standardise(summary).to(visual.dtype), visual[:, 1:]], dim=1)

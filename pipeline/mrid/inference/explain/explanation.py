@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from mrid.inference.attention import dual_image_attention, sentence_attention, single_image_attention
-from mrid.inference.heat_map import heat_map
-from mrid.inference.overlay import peak, seen_part
+from mrid.inference.explain.attention import dual_image_attention, sentence_attention, single_image_attention
+from mrid.inference.explain.heat_map import heat_map
+from mrid.inference.explain.overlay import peak, seen_part
 from mrid.inference.prediction import Prediction, Reading
 from mrid.params.data import ImageParams
 

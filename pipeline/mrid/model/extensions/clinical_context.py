@@ -5,13 +5,13 @@ from typing import NamedTuple
 from mrid.model.config import NetworkConfig
 
 
-class Background(NamedTuple):
+class ClinicalContext(NamedTuple):
     days: float | None = None  # since the latest prior
     earlier: tuple[tuple[str, float | None], ...] = ()  # the films before that, latest first, with the days since each
     prior_report: str | None = None
     indication: str | None = None
 
-    def read_by(self, config: NetworkConfig) -> "Background":
+    def read_by(self, config: NetworkConfig) -> "ClinicalContext":
         """Only the parts that this network reads."""
         known = self._replace(
             earlier=self.earlier[: config.priors - 1],
@@ -20,12 +20,12 @@ class Background(NamedTuple):
         )
         return known if config.intervals else known.undated()
 
-    def undated(self) -> "Background":
+    def undated(self) -> "ClinicalContext":
         return self._replace(days=None, earlier=tuple((film, None) for film, _ in self.earlier))
 
-    def for_other_films(self) -> "Background":
+    def for_other_films(self) -> "ClinicalContext":
         """For a control, whose films are not the ones that the patient's history belongs to."""
-        return Background(days=self.days, indication=self.indication)
+        return ClinicalContext(days=self.days, indication=self.indication)
 
 
-NOTHING_KNOWN = Background()
+NO_CONTEXT = ClinicalContext()

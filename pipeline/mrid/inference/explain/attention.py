@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mrid.devices import to_device
 from mrid.inference.prediction import Reading
-from mrid.model.devices import to_device
 from mrid.model.layers import CrossAttention, split_heads
 from mrid.model.packing import Texts
 from mrid.text.sentences import split_sentences
@@ -39,8 +39,8 @@ def single_image_attention(reading: Reading) -> np.ndarray:
 def dual_image_attention(reading: Reading) -> np.ndarray:
     """What Enc_d's last layer attends to in the prior film, averaged over the current film's tokens."""
     predictor = reading.predictor
-    with _recording([predictor.network.dual.each_layer()[-1].to_prior]) as weights:
-        predictor.see([reading.features[0]], [reading.features[1]])
+    with _recording([predictor.network.dual.each_layer()[-1].cross_attention]) as weights:
+        predictor.encode_images([reading.features[0]], [reading.features[1]])
     return as_grid(reading, weights[0].mean(dim=0))
 
 
@@ -50,8 +50,8 @@ def sentence_attention(reading: Reading) -> list[tuple[str, np.ndarray]]:
     predictor, report = reading.predictor, reading.report
     stack, pieces = predictor.network.text, predictor.tokenizer.encode(report, predictor.network.config.max_tokens)
     texts = to_device(Texts.of([[predictor.tokenizer.start, *pieces.ids]]), predictor.device)
-    with _recording(layer.to_image for layer in stack.each_layer()) as weights:
-        stack(texts, stack.remember(reading.visual), causal=True)
+    with _recording(layer.cross_attention for layer in stack.each_layer()) as weights:
+        stack(texts, stack.project_key_values(reading.visual), causal=True)
     by_piece = torch.stack(weights).mean(dim=0)[:-1].cpu()  # the query before a piece is the one that chose it
     maps, end = [], 0
     for sentence in split_sentences(report):

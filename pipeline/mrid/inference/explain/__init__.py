@@ -1,0 +1,1 @@
+"""Heat maps, and the figure that shows them."""
