@@ -34,8 +34,9 @@ def test_one_line_per_row_of_a_spreadsheets_export(run):
             "study_id": "007",
             "findings": {"edema": "negative", "pleural_effusion": "positive"},
             "changes": [{"finding": "pleural_effusion", "side": "left", "direction": "worsening"}],
+            "sides": {"pleural_effusion": "left"},
         },
-        {"study_id": "8", "findings": {}, "changes": []},
+        {"study_id": "8", "findings": {}, "changes": [], "sides": {}},
     ]
     assert "1 of 2 reports are empty" in messages
 

@@ -179,3 +179,18 @@ def test_findings_agree_with_openis_mesh_terms(labeler, real_data):
     f1 = 2 * agreed / (len(true) + len(found))
     print(f"{number + 1} reports: precision {agreed / len(found):.3f}, recall {agreed / len(true):.3f}, F1 {f1:.3f}")
     assert f1 >= 0.90
+
+
+@pytest.mark.parametrize(
+    ("report", "sides"),
+    [
+        ("Small left pleural effusion. Possible right pneumonia.", {"pleural_effusion": "left", "pneumonia": "right"}),
+        ("Left pleural effusion. There is a right pleural effusion.", {"pleural_effusion": "bilateral"}),
+        ("Bilateral effusions have increased on the left.", {"pleural_effusion": "bilateral"}),
+        ("Left pleural effusion. No right pleural effusion.", {"pleural_effusion": "left"}),
+        ("The right pneumothorax has resolved. Pulmonary edema.", {}),
+        ("There is a left effusion. It has resolved.", {}),
+    ],
+)
+def test_a_finding_that_is_there_has_the_side_that_the_report_gives_it(labeler, report, sides):
+    assert labeler.label(report).sides == sides

@@ -63,7 +63,7 @@ class RuleLabeler:
         statements = list(said)
         statuses = _statuses(statements) if any(one.has_words for one in read) else {}
         findings = {finding: statuses[finding] for finding in self.observations.clinical if finding in statuses}
-        return ReportLabels(findings, _changes(statements))
+        return ReportLabels(findings, _changes(statements), _sides(statements, findings))
 
     def label_many(self, texts: Iterable[str]) -> list[ReportLabels]:
         return [self.label(text) for text in texts]
@@ -90,7 +90,7 @@ def _carry_back(pointer: Statement, topic: Iterable[Statement], statements: list
         return statements
     kept = [statement for statement in statements if pointer.status != NEGATIVE or statement not in subjects]
     return kept + [
-        pointer._replace(finding=subject.finding, side=pointer.side or subject.side)
+        pointer._replace(finding=subject.finding, side=pointer.side or subject.side, found_on=subject.found_on)
         for subject in subjects
         if subject.direction is None or subject.tentative
     ]
@@ -101,6 +101,15 @@ def _statuses(statements: list[Statement]) -> dict[str, str]:
     if not any(status in (POSITIVE, UNCERTAIN) and finding != "support_devices" for finding, status in said):
         said.add(("no_finding", POSITIVE))
     return {finding: status for status in reversed(_PRECEDENCE) for finding, stated in said if stated == status}
+
+
+def _sides(statements: list[Statement], findings: dict[str, str]) -> dict[str, str]:
+    sides: dict[str, str] = {}
+    for statement in statements:
+        finding, side = statement.finding, statement.found_on
+        if side and finding in findings and statement.status in (POSITIVE, UNCERTAIN):
+            sides[finding] = side if sides.get(finding, side) == side else BILATERAL
+    return sides
 
 
 def _changes(statements: list[Statement]) -> tuple[Change, ...]:

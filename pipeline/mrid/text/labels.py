@@ -1,9 +1,11 @@
 """What a labeler says about one report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 POSITIVE, UNCERTAIN, NEGATIVE = "positive", "uncertain", "negative"
 LEFT, RIGHT, BILATERAL = "left", "right", "bilateral"
+# The finding of a change that names none, as in "Radiological worsening."
+OVERALL = "overall"
 
 
 @dataclass(frozen=True)
@@ -21,3 +23,5 @@ class ReportLabels:
 
     findings: dict[str, str]
     changes: tuple[Change, ...]
+    sides: dict[str, str] = field(default_factory=dict)
+    """`left`, `right` or `bilateral`, for each positive or uncertain finding that the report gives a side."""

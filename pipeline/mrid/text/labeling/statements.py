@@ -26,6 +26,7 @@ class Statement(NamedTuple):
     side: str | None
     direction: str | None
     tentative: bool = False  # "persistent" gives way to a plainer word elsewhere in the report
+    found_on: str | None = None  # both sides in "bilateral effusions, increased on the left", where `side` is left
 
 
 def read_statements(terms: tuple[Term, ...], report_compares: bool) -> tuple[Statement, ...]:
@@ -79,7 +80,9 @@ def _statements(mention: Mention) -> list[Statement]:
         status = NEGATIVE
     tentative = all(cue.rank <= 0 for cue in mention.cues)
     statements = [
-        Statement(finding, status, None if finding in ORGAN_FINDINGS else side, direction, tentative)
+        Statement(finding, status, None, direction, tentative)
+        if finding in ORGAN_FINDINGS
+        else Statement(finding, status, side, direction, tentative, mention.side or side)
         for side, direction in changes or [(mention.side, None)]
     ]
     if kind == "sign":  # congestion is not called edema, but the film is not normal either
