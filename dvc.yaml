@@ -1,27 +1,27 @@
 # data/code/<stage> fingerprints the modules that a stage imports, so editing code reruns just the stages that use it.
 stages:
   code:
-    cmd: python -m stages code
+    cmd: python -m mrid.stage code
     always_changed: true
     # data/settings has the values that params.yaml may leave out, which DVC refuses under `params`.
     outs: [data/code, data/settings]
 
   phantom:
-    cmd: python -m stages phantom
+    cmd: python -m mrid.stage phantom
     deps: [data/code/phantom]
     params: [data.path, phantom]
     outs: [data/phantom]
 
   # Raw data is read where it lies and is never a dependency: `dvc exp run` would commit it to git.
   source:
-    cmd: python -m stages source
+    cmd: python -m mrid.stage source
     always_changed: true
     # One file is enough to put the phantom first. DVC would walk the whole folder twice on every run.
     deps: [data/phantom/ABOUT.txt]
     outs: [data/source]
 
   check_weights:
-    cmd: python -m stages check_weights
+    cmd: python -m mrid.stage check_weights
     deps: [data/code/check_weights]
     params:
       - images.crop
@@ -35,31 +35,31 @@ stages:
     outs: [data/checked]
 
   published_cohorts:
-    cmd: python -m stages published_cohorts
+    cmd: python -m mrid.stage published_cohorts
     deps: [data/code/published_cohorts, data/source/studies, data/source/images]
     params: [evaluate.annotation, evaluate.split, images.size, data.max_unreadable]
     outs: [data/published]
 
   parse_reports:
-    cmd: python -m stages parse_reports
+    cmd: python -m mrid.stage parse_reports
     deps: [data/code/parse_reports, data/source/reports]
     outs: [data/reports.parquet]
 
   pack_images:
-    cmd: python -m stages pack_images
+    cmd: python -m mrid.stage pack_images
     deps: [data/code/pack_images, data/source/images, data/checked]
     params: [images.size, data.max_unreadable]
     outs: [data/images]
 
   build_pairs:
-    cmd: python -m stages build_pairs
+    cmd: python -m mrid.stage build_pairs
     deps: [data/code/build_pairs, data/source/studies, data/reports.parquet, data/images]
     outs: [data/pairs.parquet]
     metrics:
       - reports/cohort.json: {cache: false}
 
   build_timeline:
-    cmd: python -m stages build_timeline
+    cmd: python -m mrid.stage build_timeline
     deps:
       - data/code/build_timeline
       - data/settings/reads_background.json
@@ -70,7 +70,7 @@ stages:
     outs: [data/timeline.parquet]
 
   build_labels:
-    cmd: python -m stages build_labels
+    cmd: python -m mrid.stage build_labels
     deps:
       - data/code/build_labels
       - data/source/lexicon
@@ -84,7 +84,7 @@ stages:
       - reports/labels.json: {cache: false}
 
   reverse:
-    cmd: python -m stages reverse
+    cmd: python -m mrid.stage reverse
     deps: [data/code/reverse, data/source/lexicon, data/pairs.parquet, data/reports.parquet]
     params: [reversal.backend, reversal.model, reversal.thinking, reversal.temperature, reversal.max_tokens]
     outs: [data/reversed.parquet, data/reversal_audit.parquet]
@@ -92,12 +92,12 @@ stages:
       - reports/reversal.json: {cache: false}
 
   masking_table:
-    cmd: python -m stages masking_table
+    cmd: python -m mrid.stage masking_table
     deps: [data/code/masking_table, data/pairs.parquet, data/reports.parquet]
     outs: [data/masking.parquet]
 
   count_findings:
-    cmd: python -m stages count_findings
+    cmd: python -m mrid.stage count_findings
     deps:
       - data/code/count_findings
       - data/settings/counts_findings.json
@@ -107,7 +107,7 @@ stages:
     outs: [data/finding_counts.parquet]
 
   stage0:
-    cmd: python -m stages stage0
+    cmd: python -m mrid.stage stage0
     deps:
       - data/code/stage0
       - data/settings/stage0.json
@@ -137,13 +137,13 @@ stages:
     outs: [models/stage0]
 
   encode_images:
-    cmd: python -m stages encode_images
+    cmd: python -m mrid.stage encode_images
     deps: [data/code/encode_images, data/source/studies, data/images, models/stage0]
     params: [images, features, model.image_encoder, model.image_layers, model.patch_pool]
     outs: [models/image_encoder, data/features]
 
   initialise:
-    cmd: python -m stages initialise
+    cmd: python -m mrid.stage initialise
     deps:
       - data/code/initialise
       - data/source/lexicon
@@ -158,7 +158,7 @@ stages:
     outs: [models/initial]
 
   stage1:
-    cmd: python -m stages stage1
+    cmd: python -m mrid.stage stage1
     deps:
       - data/code/stage1
       - models/initial
@@ -176,7 +176,7 @@ stages:
       - reports/curves/stage1.csv: {cache: false, x: step, y: loss, title: Stage 1}
 
   stage2:
-    cmd: python -m stages stage2
+    cmd: python -m mrid.stage stage2
     deps:
       - data/code/stage2
       - models/stage1
@@ -194,7 +194,7 @@ stages:
       - reports/curves/stage2.csv: {cache: false, x: step, y: loss, title: Stage 2}
 
   stage3:
-    cmd: python -m stages stage3
+    cmd: python -m mrid.stage stage3
     deps:
       - data/code/stage3
       - models/stage2
@@ -212,7 +212,7 @@ stages:
       - reports/curves/stage3.csv: {cache: false, x: step, y: loss, title: Stage 3}
 
   stage4:
-    cmd: python -m stages stage4
+    cmd: python -m mrid.stage stage4
     deps:
       - data/code/stage4
       - models/stage3
@@ -230,13 +230,13 @@ stages:
       - reports/curves/stage4.csv: {cache: false, x: step, y: loss, title: Stage 4}
 
   finetune:
-    cmd: python -m stages finetune
+    cmd: python -m mrid.stage finetune
     deps: [data/code/finetune, models/stage4, data/labels.parquet, data/timeline.parquet, data/images, data/features]
     params: [seed, features, train, objectives, finetune]
     outs: [models/classifiers]
 
   generate:
-    cmd: python -m stages generate
+    cmd: python -m mrid.stage generate
     deps:
       - data/code/generate
       - models/stage4
@@ -249,7 +249,7 @@ stages:
     outs: [data/predictions.parquet, data/controls.parquet, data/published_predictions.parquet]
 
   classify:
-    cmd: python -m stages classify
+    cmd: python -m mrid.stage classify
     deps:
       - data/code/classify
       - models/stage4
@@ -262,7 +262,7 @@ stages:
     outs: [data/progression.parquet, data/similarity.parquet]
 
   evaluate:
-    cmd: python -m stages evaluate
+    cmd: python -m mrid.stage evaluate
     deps:
       - data/code/evaluate
       - data/source/lexicon
@@ -284,13 +284,13 @@ stages:
       - reports/metrics.json: {cache: false}
 
   explain:
-    cmd: python -m stages explain
+    cmd: python -m mrid.stage explain
     deps: [data/code/explain, models/stage4, data/images, data/scores]
     params: [generate]
     outs: [data/explanations]
 
   report:
-    cmd: python -m stages report
+    cmd: python -m mrid.stage report
     deps:
       - data/code/report
       - data/images
@@ -308,7 +308,7 @@ stages:
       - reports/public: {cache: false}
 
   final_model:
-    cmd: python -m stages final_model
+    cmd: python -m mrid.stage final_model
     deps: [data/code/final_model, models/stage4, reports/metrics.json]
     params: [generate]
     outs: [models/final]

@@ -57,7 +57,7 @@ def _measure(films: int) -> dict[str, float]:
         for stage in STAGES.split():
             if stage == "stage4":  # the earlier stages use the same loader
                 (project / paths.INITIAL_MODEL).rename(project / paths.MODELS / "stage3")
-            command = [sys.executable, "-c", LARGEST_PROCESS, sys.executable, "-m", "stages", stage]
+            command = [sys.executable, "-c", LARGEST_PROCESS, sys.executable, "-m", "mrid.stage", stage]
             peaks[stage] = int(subprocess.check_output(command, cwd=project)) * 1024 / 1e9
         return {stage: peaks[stage] for stage in MEASURED}
 

@@ -1,4 +1,4 @@
-"""Runs one stage: `python -m stages NAME`. Each machine of a multi-node run is also given the rendezvous address."""
+"""Runs one stage, by its name. Each machine of a multi-node run is also given the rendezvous address."""
 
 import os
 import sys
@@ -35,10 +35,14 @@ def run(name: str, rendezvous: str | None = None) -> None:
         forget_finished(except_stage=name)
 
 
-if __name__ == "__main__":
+def main() -> None:
     # The loader's thread is the only parallelism that tokenising needs, and worker processes are forked later.
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     # Large CPU tensors on huge pages: a step otherwise spends a tenth of its time in page faults.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     with exit_on_error():
         run(*sys.argv[1:])
+
+
+if __name__ == "__main__":
+    main()

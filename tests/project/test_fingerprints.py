@@ -39,5 +39,5 @@ def test_an_edit_changes_the_stages_that_use_the_file(roots, file, addition, rer
 
 def test_each_stage_depends_on_its_own_code():
     for name, stage in STAGES.items():
-        assert stage["cmd"] == f"python -m stages {name}"
+        assert stage["cmd"] == f"python -m mrid.stage {name}"
         assert stage.get("always_changed") or f"data/code/{name}" in stage["deps"]

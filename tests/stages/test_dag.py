@@ -66,9 +66,7 @@ def test_stages_follow_table_1_and_only_the_first_two_see_reversed_pairs(finishe
     assert reversed_pairs and added == [reversed_pairs, reversed_pairs, 0, 0]
 
 
-def test_nothing_reruns_for_a_default_a_runtime_setting_or_a_comment(project):
-    with (project / "stages/_training.py").open("a") as script:
-        script.write("# a comment\n")
+def test_nothing_reruns_for_a_default_or_a_runtime_setting(project):
     same = "-S stage2.midm=0.5 -S runtime.workers=1 -S reversal.base_url=http://127.0.0.1:9/v1"
     assert stages_run(run(project, f"dvc exp run {same}")) == ALWAYS
 
@@ -111,7 +109,7 @@ def test_a_mistake_stops_the_run_before_training_with_one_message(project, setti
 
 def test_three_kills_at_random_moments_change_no_bit(project):
     run(project, f"{ON_CPU} --set stage2.max_steps=120 --set runtime.checkpoint_seconds=0")
-    run(project, "python -m stages stage2")
+    run(project, "python -m mrid.stage stage2")
     expected = weights(project, "stage2")
     shutil.rmtree(project / ".mrid/resume")
     shutil.rmtree(project / "models/stage2")
@@ -122,19 +120,19 @@ def test_three_kills_at_random_moments_change_no_bit(project):
     moments = random.Random(0)
     for _ in range(3):
         before = saved()
-        with subprocess.Popen([sys.executable, "-m", "stages", "stage2"], cwd=project, env=ENVIRONMENT) as trainer:
+        with subprocess.Popen([sys.executable, "-m", "mrid.stage", "stage2"], cwd=project, env=ENVIRONMENT) as trainer:
             while saved() == before and trainer.poll() is None:
                 time.sleep(0.01)
             time.sleep(moments.uniform(0, 0.3))
             trainer.kill()
         assert not (project / "models/stage2").exists()
-    assert "continuing from step" in run(project, "python -m stages stage2")
+    assert "continuing from step" in run(project, "python -m mrid.stage stage2")
     torch.testing.assert_close(weights(project, "stage2"), expected, atol=0, rtol=0)
 
 
 def test_two_processes_write_the_same_reports_as_one(finished, project):
     run(project, f"{ON_CPU} --set runtime.processes=2")
-    run(project, "python -m stages generate")
+    run(project, "python -m mrid.stage generate")
     for table in ("data/predictions.parquet", "data/controls.parquet"):
         pd.testing.assert_frame_equal(pd.read_parquet(project / table), pd.read_parquet(finished / table))
 

@@ -37,7 +37,8 @@ def launch(stage: str, runtime: RuntimeParams, rendezvous: str | None) -> None:
     if runtime.launcher and runtime.machines > 1 and not rendezvous:
         address = runtime.rendezvous or f"{socket.getfqdn()}:{RENDEZVOUS_PORT}"
         try:
-            subprocess.run([*shlex.split(runtime.launcher), sys.executable, "-m", "stages", stage, address], check=True)
+            command = [sys.executable, "-m", "mrid.stage", stage, address]
+            subprocess.run([*shlex.split(runtime.launcher), *command], check=True)
         except FileNotFoundError as error:
             raise MridError(f"runtime.launcher starts with {error.filename}, which is not installed.") from None
         except subprocess.CalledProcessError:
@@ -55,6 +56,6 @@ def launch(stage: str, runtime: RuntimeParams, rendezvous: str | None) -> None:
     if rendezvous:
         meeting = [f"--nnodes={runtime.machines}", "--rdzv-backend=c10d", f"--rdzv-endpoint={rendezvous}"]
     try:
-        run.main([*meeting, f"--nproc-per-node={runtime.processes}", "-m", "stages", stage])
+        run.main([*meeting, f"--nproc-per-node={runtime.processes}", "-m", "mrid.stage", stage])
     except ChildFailedError:
         raise MridError(f"One of {stage}'s processes failed. The cause is printed above.") from None

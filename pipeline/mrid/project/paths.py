@@ -3,6 +3,10 @@
 import os
 from pathlib import Path
 
+_INSTALLED = Path(__file__).resolve().parents[2]
+# The stage scripts, and the files that a project starts with: the checkout's own, or the copies that a wheel carries.
+TEMPLATE = _INSTALLED.parent if _INSTALLED.name == "pipeline" else _INSTALLED / "mrid_template"
+
 PARAMS = Path("params.yaml")
 PIPELINE = Path("dvc.yaml")
 LOCK = Path("dvc.lock")

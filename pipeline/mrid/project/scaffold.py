@@ -4,21 +4,17 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import mrid
 from mrid.errors import MridError
+from mrid.project import paths
 
 TEMPLATE_FILES = ("dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore")
 FALLBACK_IDENTITY = {"user.name": "mrid", "user.email": "mrid@localhost"}
 
 
 def copy_template(folder: Path) -> None:
-    """From the checkout if the package runs from one, else from the copies that a wheel carries."""
-    installed = Path(mrid.__file__).parents[1]
-    template = installed.parent if installed.name == "pipeline" else installed / "mrid_template"
-    shutil.copytree(template / "stages", folder / "stages", ignore=shutil.ignore_patterns("__pycache__"))
     for name in TEMPLATE_FILES:
         (folder / name).parent.mkdir(exist_ok=True)
-        shutil.copyfile(template / name, folder / name)
+        shutil.copyfile(paths.TEMPLATE / name, folder / name)
 
 
 def require_git() -> None:
