@@ -57,10 +57,10 @@ def alternate(contenders: dict[str, Callable[[], object]], rounds: int) -> dict[
 def openi_reports() -> list[str]:
     """In a seeded random order; none, with a message, if Open-i is not at hand."""
     folder = Path(os.environ.get("MRID_SHARED", Path(__file__).parents[2] / "shared")) / "data/openi"
-    if not (folder.is_dir() and (archive := find_openi_reports(folder))):
+    if not (folder.is_dir() and find_openi_reports(folder)):
         say("Skipped: this needs Open-i. Set MRID_SHARED to a folder that holds data/openi.")
         return []
-    texts = parse_reports(read_openi(folder, archive, DataParams()).reports)["text"].dropna().tolist()
+    texts = parse_reports(read_openi(folder, DataParams()).reports)["text"].dropna().tolist()
     return [texts[index] for index in random_for("benchmark").permutation(len(texts))]
 
 

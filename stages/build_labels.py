@@ -5,7 +5,7 @@ from mrid.files import read_json, write_json, write_table
 from mrid.images.store import IDS_NAME
 from mrid.params.schema import Params
 from mrid.project import paths
-from mrid.sources.progression import build_labels
+from mrid.sources.cohort.progression_labels import build_labels
 from mrid.sources.snapshot import load_labels, load_studies
 from stages._lexicon import own_lexicon
 from stages._studies import read_studies

@@ -7,10 +7,10 @@ from mrid.files import read_json, write_json, write_table
 from mrid.images.store import IDS_NAME
 from mrid.params.schema import Params
 from mrid.project import paths
-from mrid.sources.cohort import describe_cohort
-from mrid.sources.pairs import build_pairs
+from mrid.sources.cohort.accounts import describe_cohort
+from mrid.sources.cohort.pairs import build_pairs
+from mrid.sources.cohort.splits import require_train_and_val
 from mrid.sources.snapshot import load_studies
-from mrid.sources.splits import require_train_and_val
 
 
 def main(params: Params) -> None:

@@ -7,8 +7,8 @@ from mrid.files import read_json, write_table
 from mrid.images.store import IDS_NAME
 from mrid.params.schema import Params
 from mrid.project import paths
+from mrid.sources.cohort.pairs import build_timeline
 from mrid.sources.indications import with_indications
-from mrid.sources.pairs import build_timeline
 from mrid.sources.snapshot import load_reports, load_studies
 
 

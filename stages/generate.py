@@ -7,13 +7,12 @@ from mrid.console import say
 from mrid.distributed import init_distributed
 from mrid.evaluation.published import COHORTS_FILE, IMAGES_FOLDER
 from mrid.files import write_table
-from mrid.images.store import ImageStore
+from mrid.images.store import ImageStore, as_pairs
 from mrid.inference.pair_runner import PairRunner
 from mrid.inference.predictor import Predictor
 from mrid.inference.tables import generate_reports
 from mrid.params.schema import Params
 from mrid.project import paths
-from mrid.sources.pairs import as_pairs
 from mrid.training.samples import split_texts
 from stages._studies import read_studies
 from stages._timeline import open_timeline

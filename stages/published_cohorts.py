@@ -8,10 +8,10 @@ from mrid.images.pack import pack_images
 from mrid.images.store import ImageStore
 from mrid.params.schema import Params
 from mrid.project import paths
-from mrid.sources.load import find_mimic_images
+from mrid.sources.frames import empty_table
 from mrid.sources.locations import configured_path
+from mrid.sources.mimic.reader import find_mimic_images
 from mrid.sources.snapshot import load_studies
-from mrid.sources.tables import empty_table
 
 
 def main(params: Params) -> None:

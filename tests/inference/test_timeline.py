@@ -7,7 +7,7 @@ from mrid.inference.tables import classify_labels, generate_reports
 from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext
 from mrid.model.extensions.timeline import Timeline
 from mrid.params.model import GenerateParams
-from mrid.sources.pairs import build_pairs, build_timeline
+from mrid.sources.cohort.pairs import build_pairs, build_timeline
 from mrid.training.samples import forward_samples, reversed_samples
 from tests.tiny import ALONE, EVERYTHING, NoiseFilms, tiny_bundle
 

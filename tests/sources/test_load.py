@@ -1,9 +1,18 @@
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 
+import mrid
+import stages
 from mrid.errors import MridError
 from mrid.params.data import DataParams
+from mrid.project.fingerprints import fingerprint
+from mrid.sources import readers
 from mrid.sources.load import inspect_source, load_dataset
-from tests.sources.datasets import refusal, write_manifest
+from mrid.sources.manifest import read_manifest
+from mrid.sources.reader import Reader
+from tests.sources.datasets import load, refusal, write_manifest
 
 
 def test_inspecting_says_what_was_found(tmp_path):
@@ -20,10 +29,27 @@ def test_a_wrong_path_names_its_parameter(tmp_path, path):
 
 def test_an_unknown_folder_is_told_what_can_be_read(tmp_path):
     (tmp_path / "empty").mkdir()
-    assert "holds no data that mrid knows. Set it to a manifest" in refusal(tmp_path / "empty")
+    assert "holds no data that mrid knows. Set it to one of these:\n- " in refusal(tmp_path / "empty")
 
 
 def test_the_phantom_can_be_chosen_before_it_is_drawn_but_not_read(tmp_path):
     assert inspect_source(DataParams(), tmp_path).kind == "phantom"
     with pytest.raises(MridError, match="dvc repro phantom"):
         load_dataset(DataParams(), tmp_path, tmp_path / "phantom")
+
+
+def test_a_reader_added_to_the_list_is_chosen_by_what_the_path_holds(tmp_path, monkeypatch):
+    def read(request):
+        return replace(read_manifest(request.path / "ward.table", request.params), kind="ward")
+
+    ward = Reader("a ward's folder", lambda path: (path / "ward.table").exists(), read, own_files=r"ward\.table")
+    monkeypatch.setattr(readers, "READERS", [*readers.READERS, ward])
+    table = write_manifest(tmp_path / "mine", name="ward.table")
+    assert load(table).source.kind == load(table.parent).source.kind == "ward"
+    assert "data.reports goes with MIMIC" in refusal(table, reports="somewhere")
+
+
+def test_no_stage_after_the_first_has_a_datasets_reader_in_its_fingerprint():
+    roots = {"mrid": Path(mrid.__file__).parent, "stages": Path(stages.__file__).parent}
+    names = [script.stem for script in roots["stages"].glob("[!_]*.py")]
+    assert [name for name in names if "mrid.sources.readers" in fingerprint(f"stages.{name}", roots)] == ["source"]

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from mrid.params.data import DataParams
+from mrid.sources.cohort.pairs import build_pairs
 from mrid.sources.manifest import read_manifest
-from mrid.sources.pairs import build_pairs
 from tests.sources.datasets import MANIFEST, MANIFEST_PRIORS, counted, load, manifest_with, refusal, write_manifest
 
 HEADER, *ROWS = MANIFEST

@@ -6,8 +6,8 @@ import zipfile
 import pytest
 
 from mrid.params.data import DataParams
-from mrid.sources import mimic_layout
-from mrid.sources.load import find_mimic_images, load_dataset
+from mrid.sources.load import load_dataset
+from mrid.sources.mimic.reader import find_mimic_images
 from mrid.sources.reports import parse_reports
 from tests.sources.datasets import (
     JPG,
@@ -159,7 +159,7 @@ def plain(tmp_path_factory):
 
 @pytest.mark.parametrize("arrange", LAYOUTS)
 def test_every_layout_gives_the_same_images_and_reports(mimic, plain, arrange, monkeypatch):
-    monkeypatch.setattr(mimic_layout, "MAX_ENTRIES", 8)  # So that 17 images crowd a folder, as 377,110 do.
+    monkeypatch.setattr("mrid.sources.mimic.layout.MAX_ENTRIES", 8)  # So that 17 images crowd a folder, as 377,110 do.
     arranged = arrange(mimic)
     path, data = arranged if isinstance(arranged, tuple) else (arranged, {})
     dataset = load(path, **data)
@@ -191,7 +191,7 @@ def test_the_zip_is_listed_once_and_again_when_it_changes(mimic, tmp_path, monke
 
     first = reports()
     with monkeypatch.context() as patch:
-        patch.delattr("mrid.sources.mimic_reports.open_zip")
+        patch.delattr("mrid.sources.mimic.report_files.open_zip")
         assert reports().table.equals(first.table)
 
     next((tmp_path / "cache").iterdir()).write_bytes(b"")

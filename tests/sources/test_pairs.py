@@ -2,8 +2,8 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mrid.sources.cohort import describe_cohort
-from mrid.sources.pairs import build_pairs
+from mrid.sources.cohort.accounts import describe_cohort
+from mrid.sources.cohort.pairs import build_pairs
 
 VIEW_ORDER = ["pa", "ap", "frontal"]
 SPLITS = {"p": "train", "q": "val", "r": "held_out"}

@@ -1,7 +1,7 @@
 import pytest
 
 from mrid.params.data import DataParams
-from mrid.sources.splits import hashed_splits
+from mrid.sources.cohort.splits import hashed_splits
 
 PATIENTS = [str(number) for number in range(5000)]
 

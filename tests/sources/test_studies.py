@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from mrid.sources.studies import classify_views
+from mrid.sources.cohort.studies import classify_views
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from mrid.images.pack import pack_images
 from mrid.params.evaluation import EvaluateParams
 from mrid.params.schema import Params
 from mrid.project import paths
-from mrid.sources.cohort import describe_cohort
+from mrid.sources.cohort.accounts import describe_cohort
 from mrid.text.vocabulary import DIRECTIONS, OPPOSITE
 from stages import evaluate, report
 

@@ -15,6 +15,11 @@ UNREADABLE_NAME = "unreadable.parquet"
 Pair = tuple[str, str | None]  # a film's id, and its prior's
 
 
+def as_pairs(current: Iterable[str], priors: Iterable[object]) -> list[Pair]:
+    """From two columns of a table, where a missing prior is null."""
+    return [(film, prior if isinstance(prior, str) else None) for film, prior in zip(current, priors, strict=True)]
+
+
 class ImageStore:
     """What `pack_images` wrote to `folder`. Threads and worker processes may share one store."""
 

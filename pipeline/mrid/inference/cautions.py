@@ -7,8 +7,8 @@ import pandas as pd
 
 from mrid.bundle.card import PHANTOM_WARNING, Record
 from mrid.images.header import DicomHeader, read_dicom_header
-from mrid.sources.studies import classify_views
-from mrid.sources.tables import OTHER_VIEW
+from mrid.sources.cohort.studies import classify_views
+from mrid.sources.source import OTHER_VIEW
 from mrid.text.vocabulary import CHEST, Views
 
 NOT_FRONTAL = "The {} film's DICOM header shows a lateral or other non-frontal view. The model reads frontal films."

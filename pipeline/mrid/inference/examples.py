@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mrid.sources.phantom.patient import Film, Patient, Visit, make_patient
+from mrid.sources.phantom.patient import Patient, Radiograph, Visit, make_patient
 from mrid.sources.phantom.writer import JPEG_QUALITY
 
 # `phantom.patients` is at most this, so no model has been trained on a patient from here on.
@@ -18,7 +18,7 @@ FIRST_UNSEEN_PATIENT = 1_000_000
 class Example:
     patient: Patient
     visits: tuple[Visit, Visit]  # the current one, then its prior
-    films: tuple[Film, Film]
+    films: tuple[Radiograph, Radiograph]
 
     @property
     def changes(self) -> dict[str, str]:

@@ -10,17 +10,18 @@ from mrid.console import track
 from mrid.distributed import DistributedContext
 from mrid.errors import MridError
 from mrid.images.reader import UnreadableImageError, read_image
+from mrid.images.store import as_pairs
 from mrid.inference.cautions import find_cautions
 from mrid.inference.pair_runner import PairRunner
 from mrid.inference.predictor import Predictor
 from mrid.model.extensions.timeline import Timeline
 from mrid.params.data import DataParams, DateOrder
+from mrid.sources.cohort.pairs import build_pairs, build_timeline
 from mrid.sources.indications import with_indications
 from mrid.sources.manifest import read_manifest
-from mrid.sources.pairs import as_pairs, build_pairs, build_timeline
 from mrid.sources.problems import some
 from mrid.sources.reports import parse_reports
-from mrid.sources.tables import FRONTAL_VIEWS
+from mrid.sources.source import FRONTAL_VIEWS
 from mrid.text.vocabulary import DIRECTIONS
 
 # Films past this many bytes are decoded again when their turn comes.

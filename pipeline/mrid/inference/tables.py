@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from mrid.images.store import as_pairs
 from mrid.inference.controls import control_pairs
 from mrid.inference.pair_runner import PairRunner, Seen
 from mrid.inference.predictor import Predictor
 from mrid.model.extensions.clinical_context import ClinicalContext
 from mrid.model.extensions.timeline import Timeline
-from mrid.sources.pairs import as_pairs
 from mrid.text.vocabulary import DIRECTIONS
 
 LABEL_COLUMNS = ["patient_id", "study_id", "image_id", "prior_image_id", "finding", "direction", "origin"]

@@ -1,9 +1,9 @@
 """Reading a download's zips through. One that was resumed badly lists all its members, and fails on a few."""
 
 from mrid.console import track
-from mrid.sources.mimic_reports import open_zip
+from mrid.sources.mimic.report_files import open_zip
 from mrid.sources.problems import Problems
-from mrid.sources.tables import Source
+from mrid.sources.source import Source
 
 
 def check_archives(source: Source) -> None:

@@ -7,22 +7,21 @@ import pandas as pd
 
 from mrid.errors import MridError
 from mrid.params.data import PHANTOM, DataParams
-from mrid.sources.chest_imagenome import scene_graph_names
+from mrid.sources.cohort.splits import require_train_and_val
+from mrid.sources.cohort.user_labels import read_user_labels
+from mrid.sources.frames import among, in_order_of
 from mrid.sources.lexicon import find_lexicon
 from mrid.sources.locations import configured_path
-from mrid.sources.manifest import survey_manifest
-from mrid.sources.mimic import read_mimic
-from mrid.sources.mimic_layout import METADATA, REPORTS_ZIP, SPLIT, Download, ImageTree
-from mrid.sources.openi import REPORTS_ARCHIVE, find_openi_reports, read_openi
+from mrid.sources.mimic import reader as mimic
+from mrid.sources.mimic.chest_imagenome import scene_graph_names
 from mrid.sources.problems import Problems, some
-from mrid.sources.splits import require_train_and_val
+from mrid.sources.reader import Request
+from mrid.sources.readers import choose_reader
+from mrid.sources.source import FRONTAL_VIEWS, SPLITS, Source
 from mrid.sources.stamps import MISSING, stamp_files
-from mrid.sources.tables import FRONTAL_VIEWS, SPLITS, Kind, Source, among, in_order_of
-from mrid.sources.user_labels import read_user_labels
 from mrid.text.sections import MAX_REPORT_CHARACTERS
-from mrid.text.vocabulary import CHEST, Views, Vocabulary
+from mrid.text.vocabulary import CHEST, Vocabulary
 
-MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
 MIMIC_ONLY = ("reports", "ms_cxr_t", "chest_imagenome")
 
 
@@ -30,7 +29,7 @@ MIMIC_ONLY = ("reports", "ms_cxr_t", "chest_imagenome")
 class Found:
     """What `data.path` turned out to be. The counts are of the images that will be packed, and their studies."""
 
-    kind: Kind
+    kind: str
     patients: int
     studies: int
     images: int
@@ -68,13 +67,7 @@ def load_dataset(params: DataParams, root: Path, phantom: Path | None = None, ca
     """
     problems = Problems()
     vocabulary = Vocabulary.read(find_lexicon(params, root))
-    source = _read(params, root, phantom, problems, vocabulary.views, cache)
-    if source.kind != "manifest" and vocabulary.views != CHEST.views:
-        problems.add("views.toml goes with a manifest, which data.path is not. Remove it from data.lexicon.")
-    if source.kind in ("manifest", "openi"):
-        for name in MIMIC_ONLY:
-            if getattr(params, name) is not None:
-                problems.add(f"data.{name} goes with MIMIC, which data.path is not. Set data.{name} to null.")
+    source = _read(Request(root, params, root, vocabulary, problems, cache), phantom)
     if params.progression_labels is not None:
         with problems.collect():
             path = configured_path("data.progression_labels", params.progression_labels, root)
@@ -107,38 +100,22 @@ def load_dataset(params: DataParams, root: Path, phantom: Path | None = None, ca
     return Dataset(source, files.drop(skipped), _stamp_comparisons(source.chest_imagenome), found)
 
 
-def find_mimic_images(params: DataParams, root: Path, phantom: Path) -> ImageTree:
-    """MIMIC's images, or the phantom's. `.file("p19/p19000001/s59000001/x.jpg")` is where that one lies."""
-    folder = phantom if params.path == PHANTOM else configured_path("data.path", params.path, root)
-    return Download(folder).images()
-
-
-def _read(
-    params: DataParams, root: Path, phantom: Path | None, problems: Problems, views: Views, cache: Path | None
-) -> Source:
+def _read(request: Request, phantom: Path | None) -> Source:
+    params = request.params
     if params.path == PHANTOM:
         if phantom is None or not phantom.is_dir():
             raise MridError("The phantom has not been drawn yet. Run `dvc repro phantom`.")
-        return replace(read_mimic(Download(phantom), params, root, problems), kind="phantom", name="The phantom")
-    path = configured_path("data.path", params.path, root)
-    if path.is_file() and not _is_part_of_a_download(path.name):
-        return survey_manifest(path, params, problems, views=views)
-    folder = path if path.is_dir() else path.parent
-    if reports := find_openi_reports(folder):
-        return read_openi(folder, reports, params)
-    if manifest := next((folder / name for name in MANIFEST_NAMES if (folder / name).is_file()), None):
-        return survey_manifest(manifest, params, problems, views=views)
-    if (download := Download(folder)).is_mimic:
-        return read_mimic(download, params, root, problems, cache)
-    raise MridError(
-        f"data.path: {folder} holds no data that mrid knows. Set it to a manifest (a table with the columns "
-        "patient_id, image and report), to MIMIC-CXR-JPG's folder (with mimic-cxr-2.0.0-metadata.csv.gz), "
-        f"or to Open-i's (with {REPORTS_ARCHIVE})."
-    )
-
-
-def _is_part_of_a_download(name: str) -> bool:
-    return name == REPORTS_ARCHIVE or any(part.fullmatch(name) for part in (METADATA, SPLIT, REPORTS_ZIP))
+        reader = mimic.READER
+        source = replace(reader.read(replace(request, path=phantom, cache=None)), kind="phantom", name="The phantom")
+    else:
+        reader, path = choose_reader(configured_path("data.path", params.path, request.root))
+        source = reader.read(replace(request, path=path))
+    if "views" not in reader.uses and request.vocabulary.views != CHEST.views:
+        request.problems.add("views.toml goes with a manifest, which data.path is not. Remove it from data.lexicon.")
+    for name in MIMIC_ONLY:
+        if name not in reader.uses and getattr(params, name) is not None:
+            request.problems.add(f"data.{name} goes with MIMIC, which data.path is not. Set data.{name} to null.")
+    return source
 
 
 def _check_images(files: pd.DataFrame, source: Source, params: DataParams) -> None:
@@ -147,12 +124,9 @@ def _check_images(files: pd.DataFrame, source: Source, params: DataParams) -> No
     missing = files.loc[files["bytes"] == MISSING, "path"]
     if len(missing) < len(files) and (params.partial or len(missing) <= params.max_unreadable * len(files)):
         return
-    if source.kind == "manifest":
-        # A shifted column puts report text here, so only what looks like a file name is shown.
-        missing = missing.where(missing.str.fullmatch(r".{1,200}\.\w{2,5}|\S{1,200}"), "(not a file name)")
-        fix = "Image paths are relative to the manifest's folder: correct them"
-    else:
-        fix = "Finish the MIMIC-CXR-JPG download (`wget -c` continues it)"
+    # A shifted column puts report text here, so only what looks like a file name is shown.
+    missing = missing.where(missing.str.fullmatch(r".{1,200}\.\w{2,5}|\S{1,200}"), "(not a file name)")
+    fix = source.if_missing
     raise MridError(
         f"{len(missing):,} of the {len(files):,} images needed are not under {source.image_root}: {some(missing)}. "
         + (f"{fix}." if len(missing) == len(files) else f"{fix}, or set data.partial to true to run on what is there.")

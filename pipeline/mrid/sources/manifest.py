@@ -8,15 +8,18 @@ import pandas as pd
 
 from mrid.errors import MridError
 from mrid.params.data import DataParams
+from mrid.sources.cells import user_columns
+from mrid.sources.cohort.splits import given_splits, hashed_splits
+from mrid.sources.cohort.studies import classify_views, study_times
 from mrid.sources.problems import Problems, rows
-from mrid.sources.splits import given_splits, hashed_splits
-from mrid.sources.studies import classify_views, study_times
-from mrid.sources.tables import FRONTAL_VIEWS, IMAGE_COLUMNS, UNKNOWN_VIEW, Reports, Source, user_columns
+from mrid.sources.reader import Reader, Request
+from mrid.sources.source import FRONTAL_VIEWS, IMAGE_COLUMNS, UNKNOWN_VIEW, Reports, Source
 from mrid.tables.dates import parse_times
 from mrid.tables.reader import read_table
 from mrid.text.sections import MAX_REPORT_CHARACTERS
 from mrid.text.vocabulary import CHEST, Views
 
+MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
 OPTIONAL = ("study_id", "day_offset", "date", "time", "view", "split")
 
 
@@ -61,8 +64,31 @@ def survey_manifest(
     reports = reports[reports["report"] != ""].drop_duplicates("study_id").sort_values("study_id", ignore_index=True)
     notes = {"repeated_rows_dropped": listed - len(table), "views_assumed_frontal": len(images) if no_views else 0}
     return Source(
-        "manifest", f"The manifest {path.name}", images[IMAGE_COLUMNS], path.parent, Reports(reports), notes=notes
+        "manifest",
+        f"The manifest {path.name}",
+        images[IMAGE_COLUMNS],
+        path.parent,
+        Reports(reports),
+        notes=notes,
+        if_missing="Image paths are relative to the manifest's folder: correct them",
     )
+
+
+def _find_manifest(path: Path) -> Path | None:
+    return next((file for file in (path, *(path / name for name in MANIFEST_NAMES)) if file.is_file()), None)
+
+
+def _read(request: Request) -> Source:
+    path = _find_manifest(request.path) or request.path
+    return survey_manifest(path, request.params, request.problems, views=request.vocabulary.views)
+
+
+READER = Reader(
+    expects="a manifest: a table with the columns patient_id, image and report",
+    recognises=lambda path: _find_manifest(path) is not None,
+    read=_read,
+    uses=("views",),
+)
 
 
 def _check_rows(images: pd.DataFrame, reports: pd.Series, name: str, problems: Problems) -> None:

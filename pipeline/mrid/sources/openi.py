@@ -11,9 +11,10 @@ import pandas as pd
 
 from mrid.errors import MridError
 from mrid.params.data import DataParams
-from mrid.sources.splits import hashed_splits
-from mrid.sources.studies import classify_views
-from mrid.sources.tables import FRONTAL_VIEWS, IMAGE_COLUMNS, UNKNOWN_VIEW, Reports, Source
+from mrid.sources.cohort.splits import hashed_splits
+from mrid.sources.cohort.studies import classify_views
+from mrid.sources.reader import Reader
+from mrid.sources.source import FRONTAL_VIEWS, IMAGE_COLUMNS, UNKNOWN_VIEW, Reports, Source
 from mrid.tables.reader import read_table
 
 REPORTS_ARCHIVE = "NLMCXR_reports.tgz"
@@ -28,7 +29,8 @@ def find_openi_reports(folder: Path) -> Path | None:
     return next((place for place in places if place.exists()), None)
 
 
-def read_openi(folder: Path, reports_location: Path, params: DataParams) -> Source:
+def read_openi(folder: Path, params: DataParams) -> Source:
+    reports_location = find_openi_reports(folder) or folder / REPORTS_ARCHIVE
     files = {
         key: file.relative_to(folder).as_posix()
         for pattern in ("*/*/*", "*/*", "*")
@@ -67,6 +69,14 @@ def read_openi(folder: Path, reports_location: Path, params: DataParams) -> Sour
     table = pd.DataFrame(sorted(reports), columns=["study_id", "findings", "impression", "indication"])
     table = table.drop_duplicates("study_id")
     return Source("openi", name, images[IMAGE_COLUMNS], folder, Reports(table), notes=notes)
+
+
+READER = Reader(
+    expects=f"Open-i's folder, with {REPORTS_ARCHIVE}",
+    recognises=lambda path: find_openi_reports(path) is not None,
+    read=lambda request: read_openi(request.path, request.params),
+    own_files=re.escape(REPORTS_ARCHIVE),
+)
 
 
 def _image_key(name: str) -> str | None:

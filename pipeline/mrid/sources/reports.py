@@ -3,8 +3,8 @@
 import pandas as pd
 
 from mrid.console import track
-from mrid.sources.mimic_reports import read_reports
-from mrid.sources.tables import Reports
+from mrid.sources.mimic.report_files import read_reports
+from mrid.sources.source import Reports
 from mrid.text.sections import free_sections, given_sections, mimic_sections
 
 

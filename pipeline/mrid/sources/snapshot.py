@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from mrid.files import read_json, write_json, write_table
-from mrid.sources.tables import Reports, Source
+from mrid.sources.source import Reports, Source
 
 
 def write_snapshot(folder: Path, source: Source, files: pd.DataFrame, comparison_stamps: pd.DataFrame) -> None:

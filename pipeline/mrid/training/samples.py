@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from mrid.errors import MridError
+from mrid.images.store import as_pairs
 from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext
 from mrid.model.extensions.timeline import Timeline
 from mrid.seeds import random_for
-from mrid.sources.pairs import as_pairs
 
 
 class Sample(NamedTuple):

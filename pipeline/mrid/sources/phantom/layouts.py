@@ -6,8 +6,8 @@ from typing import Any
 
 from mrid.sources.phantom.course import Lesion, Progression, sample_lesion
 from mrid.sources.phantom.drawing import FILM_SIZE
-from mrid.sources.phantom.patient import Film, Patient, Visit
-from mrid.sources.phantom.wording import describe_change, describe_swapped
+from mrid.sources.phantom.patient import Patient, Radiograph, Visit
+from mrid.sources.phantom.phrasing import describe_change, describe_swapped
 from mrid.text.vocabulary import PROGRESSION_FINDINGS
 
 Row = dict[str, str | int | float]
@@ -39,7 +39,7 @@ def study_path(patient: Patient, visit: Visit) -> str:
     return f"p{patient.patient_id[:2]}/p{patient.patient_id}/s{visit.study_id}"
 
 
-def metadata_row(patient: Patient, visit: Visit, film: Film) -> Row:
+def metadata_row(patient: Patient, visit: Visit, film: Radiograph) -> Row:
     procedure = "CHEST (PORTABLE AP)" if film.view == "AP" else "CHEST (PA AND LAT)"
     return {
         "dicom_id": film.image_id,
@@ -58,7 +58,7 @@ def metadata_row(patient: Patient, visit: Visit, film: Film) -> Row:
     }
 
 
-def split_row(patient: Patient, visit: Visit, film: Film) -> Row:
+def split_row(patient: Patient, visit: Visit, film: Radiograph) -> Row:
     ids = {"dicom_id": film.image_id, "study_id": visit.study_id, "subject_id": patient.patient_id}
     return {**ids, "split": patient.split}
 
@@ -82,7 +82,7 @@ def progression_row(patient: Patient, visit: Visit) -> Row | None:
     return row
 
 
-def scene_graph(patient: Patient, visit: Visit, film: Film) -> str:
+def scene_graph(patient: Patient, visit: Visit, film: Radiograph) -> str:
     """Chest ImaGenome's file for a frontal film, without bounding boxes."""
     relationships: list[dict[str, Any]] = []
     if visit.prior and visit.prior.frontal:

@@ -41,7 +41,7 @@ ID_RANGE = 9_999_991  # a prime, so multiplying by anything smaller shuffles the
 
 
 @dataclass(frozen=True)
-class Film:
+class Radiograph:
     image_id: str
     view: str
     technique: Technique
@@ -52,12 +52,12 @@ class Visit:
     study_id: str
     time: datetime
     findings: Findings
-    films: tuple[Film, ...]
+    films: tuple[Radiograph, ...]
     has_sections: bool
     prior: "Visit | None"  # the latest earlier visit with a frontal film
 
     @property
-    def frontal(self) -> Film | None:
+    def frontal(self) -> Radiograph | None:
         return next((film for film in self.films if film.view in FRONTAL_VIEWS), None)
 
     @property
@@ -73,13 +73,13 @@ class Patient:
     anatomy: Anatomy
     visits: tuple[Visit, ...]  # in time order
 
-    def draw(self, visit: Visit, film: Film) -> Image.Image:
+    def draw(self, visit: Visit, film: Radiograph) -> Image.Image:
         """The film as it is before JPEG compression."""
         if film.view in LATERAL_VIEWS:
             return draw_lateral(self.anatomy, film.technique)
         return draw_frontal(self.anatomy, visit.findings, film.technique)
 
-    def masks(self, visit: Visit, film: Film) -> dict[str, NDArray[np.bool_]]:
+    def masks(self, visit: Visit, film: Radiograph) -> dict[str, NDArray[np.bool_]]:
         """For each finding that the film shows, the pixels it covers. Lateral films show none."""
         if film.view in LATERAL_VIEWS:
             return {}
@@ -112,7 +112,7 @@ def make_patient(seed: int, index: int, timed: bool = False) -> Patient:
     return Patient(index, "1" + _scramble(seed, index), SPLIT_CYCLE[index % len(SPLIT_CYCLE)], anatomy, tuple(visits))
 
 
-def _films(kind: str, random: Random) -> tuple[Film, ...]:
+def _films(kind: str, random: Random) -> tuple[Radiograph, ...]:
     frontal, lateral = random.choice(FRONTAL_VIEWS), random.choice(LATERAL_VIEWS)
     views = {
         "with_lateral": ["PA", lateral],
@@ -122,7 +122,7 @@ def _films(kind: str, random: Random) -> tuple[Film, ...]:
     }.get(kind, [frontal])
     image_ids = sorted("-".join(f"{random.getrandbits(32):08x}" for _ in range(5)) for _ in views)
     return tuple(
-        Film(image_id, view, Technique.sample(random)) for image_id, view in zip(image_ids, views, strict=True)
+        Radiograph(image_id, view, Technique.sample(random)) for image_id, view in zip(image_ids, views, strict=True)
     )
 
 

@@ -4,7 +4,7 @@ import textwrap
 from random import Random
 
 from mrid.sources.phantom.patient import Patient, Visit
-from mrid.sources.phantom.wording import describe, describe_change
+from mrid.sources.phantom.phrasing import describe, describe_change
 
 LINE_WIDTH = 79
 BANNER_INDENT = " " * 33

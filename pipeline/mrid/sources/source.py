@@ -1,15 +1,11 @@
 """The tables that every reader gives."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-Kind = Literal["phantom", "mimic", "manifest", "openi"]
+from mrid.sources.frames import empty_table
 
 SPLITS = ("train", "val", "test")
 # The split of an MS-CXR-T patient who would otherwise be trained or validated on.
@@ -34,35 +30,6 @@ LABEL_COLUMNS = [
 ]
 SENTENCE_COLUMNS = ["sentence_1", "sentence_2", "category", "subset"]
 
-# What R, pandas, SQL and spreadsheets write for an empty cell.
-PLACEHOLDERS = ("na", "n/a", "#n/a", "nan", "null", "<na>")
-
-
-def user_columns(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """Just these columns of a user's table, with "" for one that it lacks and for a cell such as NA."""
-    table = table.reindex(columns=columns, fill_value="").astype("str")
-    for name, cells in table.items():
-        # An é stored in two ways must not make two patients. A file's name has to stay as it is on the disk.
-        composed = cells if name == "image" else cells.str.normalize("NFC")
-        table[name] = composed.mask(cells.str.lower().isin(PLACEHOLDERS), "")
-    return table
-
-
-def among(ids: pd.Series, others: Collection[str]) -> pd.Series:
-    """`ids.isin(others)`, which pandas would do for strings by wrapping each of `others` in turn: seconds on MIMIC."""
-    found = pc.is_in(pa.array(ids, pa.large_string()), pa.array(others, pa.large_string()))
-    return pd.Series(found.to_numpy(zero_copy_only=False), ids.index)
-
-
-def in_order_of(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """`table.sort_values(columns)`, which pandas would do by ranking each column whole: seconds on MIMIC."""
-    keys = pa.Table.from_pandas(table[columns], preserve_index=False)
-    return table.take(pc.sort_indices(keys, [(name, "ascending") for name in columns])).reset_index(drop=True)
-
-
-def empty_table(columns: list[str]) -> pd.DataFrame:
-    return pd.DataFrame({column: pd.Series(dtype="str") for column in columns})
-
 
 @dataclass(frozen=True)
 class Reports:
@@ -81,11 +48,13 @@ class Reports:
 class Source:
     """A dataset, read and checked. No image has been opened.
 
+    `kind` is the dataset's short name, which results record, and `name` is for people.
     `images` has one row per listed image: `view` is one of the views above, `time` is the study's, in days (NaN when
     unknown), and `path` is relative to `image_root`. `notes` counts what the reader dropped or assumed.
+    `if_missing` tells the user what to do about images that are listed but not there.
     """
 
-    kind: Kind
+    kind: str
     name: str
     images: pd.DataFrame
     image_root: Path
@@ -94,3 +63,4 @@ class Source:
     sentences: pd.DataFrame = field(default_factory=lambda: empty_table(SENTENCE_COLUMNS))
     chest_imagenome: Path | None = None
     notes: dict[str, int] = field(default_factory=dict)
+    if_missing: str = "Finish the download, and unpack it there"

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mrid.console import track
 from mrid.errors import MridError
-from mrid.sources.mimic_reports import open_zip
+from mrid.sources.mimic.report_files import open_zip
 
 TABULAR = re.compile(r"comparison_relations_tabular\.txt")
 SCENE_GRAPH_ZIP = re.compile(r"scene_graph\.zip")

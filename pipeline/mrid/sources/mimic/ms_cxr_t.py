@@ -7,7 +7,7 @@ import pandas as pd
 
 from mrid.errors import MridError
 from mrid.sources.problems import rows
-from mrid.sources.tables import LABEL_COLUMNS, SENTENCE_COLUMNS
+from mrid.sources.source import LABEL_COLUMNS, SENTENCE_COLUMNS
 from mrid.tables.reader import read_table
 from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
 

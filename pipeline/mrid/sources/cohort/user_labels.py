@@ -6,8 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from mrid.errors import MridError
+from mrid.sources.cells import user_columns
 from mrid.sources.problems import Problems
-from mrid.sources.tables import LABEL_COLUMNS, user_columns
+from mrid.sources.source import LABEL_COLUMNS
 from mrid.tables.reader import read_table
 from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
 

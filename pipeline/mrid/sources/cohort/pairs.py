@@ -4,14 +4,10 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from mrid.images.store import Pair
-from mrid.sources.tables import FRONTAL_VIEWS, SPLITS, among
+from mrid.sources.frames import among
+from mrid.sources.source import FRONTAL_VIEWS, SPLITS
 
 PAIR_COLUMNS = ["patient_id", "study_id", "image_id", "prior_study_id", "prior_image_id", "gap_days", "split"]
-
-
-def as_pairs(current: pd.Series, priors: pd.Series) -> list[Pair]:
-    return [(film, None if pd.isna(prior) else prior) for film, prior in zip(current, priors, strict=True)]
 
 
 def choose_frontals(images: pd.DataFrame, readable: Collection[str]) -> pd.DataFrame:

@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from mrid.sources.pairs import latest_earlier
-from mrid.sources.tables import FRONTAL_VIEWS, HELD_OUT, OTHER_VIEW, SPLITS, UNKNOWN_VIEW, among
+from mrid.sources.cohort.pairs import latest_earlier
+from mrid.sources.frames import among
+from mrid.sources.source import FRONTAL_VIEWS, HELD_OUT, OTHER_VIEW, SPLITS, UNKNOWN_VIEW
 
 RULE = (
     "One frontal image for each study with findings or an impression. "

@@ -6,7 +6,7 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
-from mrid.sources.tables import FRONTAL_VIEWS, OTHER_VIEW, UNKNOWN_VIEW
+from mrid.sources.source import FRONTAL_VIEWS, OTHER_VIEW, UNKNOWN_VIEW
 from mrid.text.vocabulary import CHEST, Views
 
 NO_VIEW = ("", "na", "n a", "nan", "none", "null", "unknown")

@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from mrid.sources.chest_imagenome import read_comparisons
-from mrid.sources.cohort import count_first_reasons
-from mrid.sources.pairs import choose_frontals, latest_earlier
-from mrid.sources.tables import HELD_OUT, LABEL_COLUMNS, SPLITS, among, empty_table
+from mrid.sources.cohort.accounts import count_first_reasons
+from mrid.sources.cohort.pairs import choose_frontals, latest_earlier
+from mrid.sources.frames import among, empty_table
+from mrid.sources.mimic.chest_imagenome import read_comparisons
+from mrid.sources.source import HELD_OUT, LABEL_COLUMNS, SPLITS
 from mrid.text.vocabulary import DIRECTIONS, Vocabulary
 
 KEY = ["image_id", "prior_image_id", "finding"]

@@ -9,24 +9,25 @@ import pyarrow as pa
 from pyarrow import csv
 
 from mrid.errors import MridError
-from mrid.params.data import DataParams
-from mrid.sources import chest_imagenome, ms_cxr_t
+from mrid.params.data import PHANTOM, DataParams
+from mrid.sources.cohort.splits import given_splits
+from mrid.sources.cohort.studies import classify_views, study_times
+from mrid.sources.frames import empty_table
 from mrid.sources.locations import configured_path
-from mrid.sources.mimic_layout import METADATA, SPLIT, Download, ImageTree, Survey, find_reports
-from mrid.sources.mimic_reports import index_reports, study_folders
-from mrid.sources.problems import Problems, rows
-from mrid.sources.splits import given_splits
-from mrid.sources.studies import classify_views, study_times
-from mrid.sources.tables import HELD_OUT, IMAGE_COLUMNS, Reports, Source, empty_table
+from mrid.sources.mimic import chest_imagenome, ms_cxr_t
+from mrid.sources.mimic.layout import METADATA, REPORTS_ZIP, SPLIT, Download, ImageTree, Survey, find_reports
+from mrid.sources.mimic.report_files import index_reports, study_folders
+from mrid.sources.problems import rows
+from mrid.sources.reader import Reader, Request
+from mrid.sources.source import HELD_OUT, IMAGE_COLUMNS, Reports, Source
 
 SECONDS_PER_DAY = 86_400
 FIRST_ROW = 2
 
 
-def read_mimic(
-    download: Download, params: DataParams, root: Path, problems: Problems, cache: Path | None = None
-) -> Source:
-    """Read on past what is wrong with the reports and labels, noting it in `problems`."""
+def read_mimic(request: Request) -> Source:
+    """Read on past what is wrong with the reports and labels, noting it in the request's problems."""
+    download, params, root, problems = Download(request.path), request.params, request.root, request.problems
     images = splits = tree = report_location = image_task = sentence_task = comparisons = None
     with problems.collect():
         images = _read_metadata(download.table(METADATA, "mimic-cxr-2.0.0-metadata.csv.gz"))
@@ -57,10 +58,13 @@ def read_mimic(
         reports=Reports(empty_table(["study_id", "report"])),
         chest_imagenome=comparisons,
         notes={"images_not_in_split_table": listed - len(images)},
+        if_missing="Finish the MIMIC-CXR-JPG download (`wget -c` continues it)",
     )
     if report_location:
         with problems.collect():
-            source = replace(source, reports=index_reports(report_location, images.drop_duplicates("study_id"), cache))
+            source = replace(
+                source, reports=index_reports(report_location, images.drop_duplicates("study_id"), request.cache)
+            )
     if sentence_task:
         with problems.collect():
             source = replace(source, sentences=ms_cxr_t.read_sentence_task(sentence_task))
@@ -68,6 +72,21 @@ def read_mimic(
         with problems.collect():
             source = _with_ms_cxr_t(source, image_task)
     return source
+
+
+READER = Reader(
+    expects="MIMIC-CXR-JPG's folder, with mimic-cxr-2.0.0-metadata.csv.gz",
+    recognises=lambda path: Download(path).is_mimic,
+    read=read_mimic,
+    own_files="|".join(name.pattern for name in (METADATA, SPLIT, REPORTS_ZIP)),
+    uses=("reports", "ms_cxr_t", "chest_imagenome"),
+)
+
+
+def find_mimic_images(params: DataParams, root: Path, phantom: Path) -> ImageTree:
+    """MIMIC's images, or the phantom's. `.file("p19/p19000001/s59000001/x.jpg")` is where that one lies."""
+    folder = phantom if params.path == PHANTOM else configured_path("data.path", params.path, root)
+    return Download(folder).images()
 
 
 def _with_ms_cxr_t(source: Source, image_task: Path) -> Source:

@@ -14,8 +14,9 @@ from pyarrow import ArrowInvalid
 from mrid.errors import MridError
 from mrid.files import write_table
 from mrid.locks import lock_of
+from mrid.sources.frames import among
+from mrid.sources.source import Reports
 from mrid.sources.stamps import MISSING, stamp_files
-from mrid.sources.tables import Reports, among
 
 MEMBER = re.compile(r"(?:^|[/\\])p\d+[/\\]s(\d+)\.txt$")
 

@@ -1,0 +1,42 @@
+"""What a dataset's reader is given, and what it must say of itself. `readers.py` lists them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mrid.params.data import DataParams
+from mrid.sources.problems import Problems
+from mrid.sources.source import Source
+from mrid.text.vocabulary import CHEST, Vocabulary
+
+
+@dataclass(frozen=True)
+class Request:
+    """`path` is `data.path`, made absolute. Other paths in `params` start from `root`.
+
+    A reader raises a MridError when it cannot go on. A fault that it can read past goes in `problems`, so that one
+    run tells the user of them all. `cache` is a folder for what is slow to list and seldom changes.
+    """
+
+    path: Path
+    params: DataParams
+    root: Path = Path()
+    vocabulary: Vocabulary = CHEST
+    problems: Problems = field(default_factory=Problems)
+    cache: Path | None = None
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How to know one dataset's layout, and read it without opening an image.
+
+    `expects` ends the sentence "Set data.path to ...". `own_files` is a pattern for the names of the dataset's files:
+    if `data.path` is one of them, `recognises` and `read` get its folder. `uses` names the settings that only some
+    readers heed (`reports`, `ms_cxr_t`, `chest_imagenome`, `views`), so that one which would be ignored is refused.
+    """
+
+    expects: str
+    recognises: Callable[[Path], bool]
+    read: Callable[[Request], Source]
+    own_files: str = ""
+    uses: tuple[str, ...] = ()
