@@ -54,7 +54,7 @@ def test_the_page_compares_swaps_explains_bad_files_and_leaves_nothing(folder, b
         port = free.getsockname()[1]
     (temporary := tmp_path / "temporary").mkdir()
     model, address = mrid.load(folder), f"http://127.0.0.1:{port}"
-    current, prior = write_film(tmp_path / "current.png"), write_film(tmp_path / "prior.dcm", ViewPosition="LL")
+    current, prior = write_film(tmp_path / "current.png"), write_film(tmp_path / "prior.dcm", ViewPosition="SWIMMERS")
     forward, backward = model.predict(current, prior), model.predict(prior, current)
     assert forward.report != backward.report
     page, elsewhere = browser.new_page(viewport={"width": 1280, "height": 1150}), []

@@ -1,4 +1,5 @@
 import io
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +9,13 @@ from PIL import Image
 from pydicom import uid
 from pydicom.pixels import get_decoder
 
-from mrid.images import dicom
+from mrid.images import dicom, reader
 from mrid.images.pixels import equalize
-from mrid.images.reader import UnreadableImageError, read_image
+from mrid.images.reader import UnreadableImageError
 
 PYDICOM_SAMPLES = Path(pydicom.__file__).parent / "data" / "test_files"
+# 8-bit pixels are kept, so that they can be compared. pydicom's samples are not of chests.
+read_image = partial(reader.read_image, equalize_all=False, chest_only=False)
 
 
 def compressed(values, kind, **options):
@@ -129,3 +132,16 @@ def test_a_file_cut_at_any_point_is_refused(write_dicom, raw):
         path.write_bytes(content[:end])
         with pytest.raises(UnreadableImageError):
             read_image(path, 64)
+
+
+def test_the_next_decoder_is_tried():
+    pytest.importorskip("openjpeg", reason="needs pylibjpeg and pylibjpeg-openjpeg")
+    assert read_image(PYDICOM_SAMPLES / "GDCMJ2K_TextGBR.dcm", 64).std() > 1
+
+
+@pytest.mark.parametrize(("kind", "syntax"), [("JPEG", uid.JPEGBaseline8Bit), ("JPEG2000", uid.JPEG2000Lossless)])
+def test_the_next_decoder_does_not_make_up_the_rest_of_a_film_that_is_cut_short(write_dicom, kind, syntax):
+    values = np.random.default_rng(0).integers(256, size=(64, 64), dtype=np.uint8)
+    frame = compressed(values, kind)
+    with pytest.raises(UnreadableImageError, match="damaged or cut short"):
+        read_image(write_dicom(values, syntax=syntax, frame=frame[: len(frame) // 2]), 64)

@@ -20,8 +20,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:Invalid value for VR")
     ],
 )
 def test_the_study_is_read_from_the_tags(write_dicom, raw, day, clock, study_date, study_time):
-    path = write_dicom(raw, ViewPosition="ll", PatientID="007", StudyDate=day, StudyTime=clock)
-    assert read_dicom_header(path) == DicomHeader("LL", "007", study_date, study_time)
+    path = write_dicom(raw, ViewPosition="ap", PatientID="007", StudyDate=day, StudyTime=clock)
+    assert read_dicom_header(path) == DicomHeader("AP", "007", study_date, study_time)
 
 
 def test_absent_and_blank_tags_are_none_and_no_pixels_are_needed(write_dicom, raw):

@@ -13,11 +13,11 @@ from mrid.images.reader import UnreadableImageError, read_image
 
 @pytest.fixture
 def read(tmp_path):
-    """Read bytes from a file with no extension."""
+    """Read bytes from a file with no extension, with 8-bit pixels kept so that they can be compared."""
 
     def read_bytes(content, size=64):
         (tmp_path / "film").write_bytes(content)
-        return read_image(tmp_path / "film", size)
+        return read_image(tmp_path / "film", size, equalize_all=False)
 
     return read_bytes
 
@@ -154,6 +154,7 @@ def test_one_real_film_in_three_formats_gives_nearly_one_array(real_data):
 
 def test_a_real_film_tagged_monochrome1_is_the_negative(real_data):
     plain, negative = (
-        read_image(real_data / "format-samples" / f"siim_{name}_jpeg8.dcm", 256) for name in ("mono2", "fake_mono1")
+        read_image(real_data / "format-samples" / f"siim_{name}_jpeg8.dcm", 256, equalize_all=False)
+        for name in ("mono2", "fake_mono1")
     )
     assert difference(plain, 255 - negative) < 0.1

@@ -77,7 +77,7 @@ def test_a_model_trained_without_priors_says_so_when_given_one(tmp_path):
     [
         ({"ViewPosition": "AP", "PatientID": "7", "StudyDate": "20200101", "StudyTime": "2300"}, []),
         ({}, []),
-        ({"ViewPosition": "LL"}, [cautions.NOT_FRONTAL.format("prior")]),
+        ({"ViewPosition": "SWIMMERS"}, [cautions.NOT_FRONTAL.format("prior")]),
         ({"PatientID": "007"}, [cautions.TWO_PATIENTS]),
         ({"StudyDate": "20200103", "StudyTime": "0100"}, [cautions.PRIOR_IS_LATER]),
         ({"StudyDate": "20200102", "StudyTime": "093001"}, [cautions.PRIOR_IS_LATER]),
@@ -90,9 +90,9 @@ def test_dicom_headers_warn_of_a_pair_that_makes_no_sense(model, tmp_path, prior
     assert warned(model.classify, current, write_film(tmp_path / "b.dcm", **prior)) == expected
 
 
-def test_a_lateral_current_film_warns_with_no_prior(model, tmp_path):
-    lateral = write_film(tmp_path / "a.dcm", ViewPosition="LATERAL")
-    assert warned(model.generate, lateral) == [cautions.NOT_FRONTAL.format("current")]
+def test_a_lateral_current_film_is_refused(model, tmp_path):
+    with pytest.raises(mrid.MridError, match="ViewPosition shows a lateral"):
+        model.generate(write_film(tmp_path / "a.dcm", ViewPosition="LATERAL"))
 
 
 def test_every_format_sample_is_predicted(model, real_data):

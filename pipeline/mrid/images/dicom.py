@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 import numpy as np
@@ -11,7 +11,9 @@ from PIL import Image
 from pydicom import uid
 from pydicom.pixels import apply_color_lut, get_decoder, pixel_array
 
-from mrid.images.pixels import PixelError, check_dimensions, equalize
+from mrid.images.anatomy import find_misfit
+from mrid.images.display import make_bone_bright, turn_upright
+from mrid.images.pixels import DAMAGED, PixelError, check_dimensions, equalize
 
 PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 LAYOUT_KEYWORDS = ("Rows", "Columns", "BitsAllocated", "SamplesPerPixel", "PhotometricInterpretation")
@@ -19,6 +21,7 @@ LAYOUT_KEYWORDS = ("Rows", "Columns", "BitsAllocated", "SamplesPerPixel", "Photo
 DEFER_BYTES = 1 << 16
 # In a fixed order, so that installing one changes no pixel. GDCM is left out: a damaged file makes it end the process.
 PLUGINS = ("pillow", "pydicom", "pylibjpeg", "pyjpegls")
+END_OF_JPEG = b"\xff\xd9"  # Also ends JPEG 2000 and JPEG-LS.
 
 
 @contextmanager
@@ -29,12 +32,14 @@ def open_dataset(file: BinaryIO) -> Iterator[pydicom.Dataset]:
         yield pydicom.dcmread(file, force=True, defer_size=DEFER_BYTES)
 
 
-def decode_dicom(file: BinaryIO) -> Image.Image:
+def decode_dicom(file: BinaryIO, *, chest_only: bool) -> Image.Image:
     with open_dataset(file) as dataset:
         _check_header(dataset)
+        if chest_only and (misfit := find_misfit(dataset)):
+            raise PixelError(f"{misfit}, and the model reads frontal chest radiographs")
         if not dataset.file_meta.get("TransferSyntaxUID"):
             dataset.file_meta.TransferSyntaxUID = _infer_transfer_syntax(dataset)
-        values = pixel_array(dataset, decoding_plugin=_choose_plugin(dataset))
+        values = turn_upright(_decode_pixels(dataset), dataset)
 
         if dataset.PhotometricInterpretation == "PALETTE COLOR":
             values = apply_color_lut(values, dataset)
@@ -44,9 +49,7 @@ def decode_dicom(file: BinaryIO) -> Image.Image:
                 return Image.fromarray(values).convert("L")
             values = values.max(axis=2)
 
-        negative_slope = float(dataset.get("RescaleSlope") or 1) < 0
-        if (dataset.PhotometricInterpretation == "MONOCHROME1") != negative_slope:
-            values = -values if values.dtype.kind == "f" else ~values
+        values = make_bone_bright(values, dataset)
         is_picture = dataset.get("BitsStored") == 8 and values.dtype.kind == "u"
         return Image.fromarray(values.astype(np.uint8) if is_picture else equalize(values))
 
@@ -61,20 +64,35 @@ def _check_header(dataset: pydicom.Dataset) -> None:
         raise PixelError("the DICOM file has several frames; export the one radiograph")
 
 
-def _choose_plugin(dataset: pydicom.Dataset) -> str:
+def _decode_pixels(dataset: pydicom.Dataset) -> np.ndarray:
+    """Each decoder fails on some sound files, so the next is tried."""
+    *first, last = _usable_plugins(dataset)
+    for plugin in first:
+        with suppress(RuntimeError, ValueError):
+            return pixel_array(dataset, decoding_plugin=plugin)
+        # The later decoders would fill the rest of a film that is cut short with grey.
+        if not _first_frame(dataset).rstrip(b"\0\xff").endswith(END_OF_JPEG):
+            raise PixelError(DAMAGED)
+    return pixel_array(dataset, decoding_plugin=last)
+
+
+def _first_frame(dataset: pydicom.Dataset) -> bytes:
+    return next(pydicom.encaps.generate_frames(dataset.PixelData, number_of_frames=1))
+
+
+def _usable_plugins(dataset: pydicom.Dataset) -> list[str]:
     syntax = dataset.file_meta.TransferSyntaxUID
     try:
         decoder = get_decoder(syntax)
     except NotImplementedError:
         raise PixelError("the DICOM file has an unsupported transfer syntax; export it uncompressed") from None
     if decoder.is_native:
-        return ""
+        return [""]
     usable = set(decoder.available_plugins)
     if syntax == uid.JPEGExtended12Bit and dataset.BitsStored > 8:
         usable.discard("pillow")
-    for plugin in PLUGINS:
-        if plugin in usable:
-            return plugin
+    if plugins := [plugin for plugin in PLUGINS if plugin in usable]:
+        return plugins
     raise PixelError(
         f"no decoder for DICOM's {syntax.name} is installed; "
         "run `pip install pylibjpeg pylibjpeg-libjpeg pylibjpeg-openjpeg`"
@@ -84,7 +102,7 @@ def _choose_plugin(dataset: pydicom.Dataset) -> str:
 def _infer_transfer_syntax(dataset: pydicom.Dataset) -> uid.UID:
     """Uncompressed pixels are laid out like the tags before them. Compressed ones start with their own signature."""
     if "PixelData" in dataset and dataset["PixelData"].is_undefined_length:
-        frame = next(pydicom.encaps.generate_frames(dataset.PixelData, number_of_frames=1))
+        frame = _first_frame(dataset)
         if frame.startswith((b"\xff\x4f\xff\x51", b"\0\0\0\x0cjP")):
             return uid.JPEG2000
         if frame.startswith(b"\xff\xd8") and dataset.BitsStored == 8:

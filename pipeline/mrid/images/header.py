@@ -1,4 +1,4 @@
-"""What a DICOM file says about its study, so that prediction can warn of a pair that makes no sense."""
+"""What a DICOM file says about its study, so that a film or a pair that makes no sense can be refused."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,10 +12,11 @@ from mrid.images.reader import is_dicom, open_image_file
 class DicomHeader:
     """A field is None when its tag is absent, blank or malformed, as de-identification often leaves it."""
 
-    view: str | None  # In capitals: PA, AP, LL, RL, LATERAL and so on.
+    view: str | None  # In capitals: PA, AP, LL, POSTERO-ANTERIOR and so on, from ViewPosition or ViewCodeSequence.
     patient_id: str | None
     study_date: date | None
     study_time: time | None
+    misfit: str | None = None  # A phrase that names the tag by which this is no frontal chest radiograph.
 
 
 def read_dicom_header(path: Path) -> DicomHeader | None:
@@ -23,17 +24,18 @@ def read_dicom_header(path: Path) -> DicomHeader | None:
     with open_image_file(path) as file:
         if not is_dicom(file):
             return None
-        from mrid.images.dicom import open_dataset  # pydicom is slow to import.
+        from mrid.images.anatomy import coded_view, find_misfit, tag_text  # pydicom is slow to import.
+        from mrid.images.dicom import open_dataset
 
         with open_dataset(file) as dataset:
             view, patient_id, day, clock = (
-                str(dataset.get(keyword) or "").strip()
-                for keyword in ("ViewPosition", "PatientID", "StudyDate", "StudyTime")
+                tag_text(dataset, keyword) for keyword in ("ViewPosition", "PatientID", "StudyDate", "StudyTime")
             )
+            view, misfit = view or coded_view(dataset), find_misfit(dataset)
     study_date = study_time = None
     # DICOM's 20200125 and 093000.5 are ISO 8601's compact forms. Old files have 2020.01.25 and 09:30:00.
     with suppress(ValueError):
         study_date = date.fromisoformat(day.replace(".", ""))
     with suppress(ValueError):
         study_time = time.fromisoformat(clock)
-    return DicomHeader(view.upper() or None, patient_id or None, study_date, study_time)
+    return DicomHeader(view.upper() or None, patient_id or None, study_date, study_time, misfit)

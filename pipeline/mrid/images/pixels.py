@@ -1,8 +1,10 @@
 """What every image format shares: the limits, the way to refuse a file, and the grey scale."""
 
 import numpy as np
+from PIL import Image
 
 MAX_PIXELS = 50_000_000
+DAMAGED = "the file is damaged or cut short; copy or download it again"
 
 
 class PixelError(Exception):
@@ -26,7 +28,15 @@ def equalize(values: np.ndarray) -> np.ndarray:
         levels = np.unique(values, return_inverse=True)[1].reshape(values.shape)
     else:
         levels = values.astype(np.intp) - int(values.min())
-    counts = np.bincount(levels.ravel())
-    counts[0] = 0  # The darkest level stays black however much of the border it fills.
+    return _flattening_table(np.bincount(levels.ravel()))[levels]
+
+
+def equalize_picture(picture: Image.Image) -> Image.Image:
+    """The same for an 8-bit grey picture, several times faster."""
+    return picture.point(_flattening_table(np.array(picture.histogram())).tolist())
+
+
+def _flattening_table(counts: np.ndarray) -> np.ndarray:
+    counts[counts.nonzero()[0][0]] = 0  # The darkest level stays black however much of the border it fills.
     ranks = counts.cumsum()
-    return np.rint(ranks * (255 / max(ranks[-1], 1))).astype(np.uint8)[levels]
+    return np.rint(ranks * (255 / max(ranks[-1], 1))).astype(np.uint8)

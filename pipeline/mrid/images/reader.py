@@ -1,7 +1,6 @@
 """The one image reader, for packing and for prediction.
 
-The grey scale depends on the depth of the pixels, never on the format. Eight-bit pixels are a finished picture, as
-MIMIC's JPEGs are, and are kept. Deeper ones are raw, and are equalised as MIMIC's were.
+Every film is histogram-equalised, as MIMIC's JPEGs were, so its format, depth and window hardly show in the result.
 """
 
 import io
@@ -18,7 +17,7 @@ import numpy as np
 from PIL import Image, ImageOps, JpegImagePlugin, PngImagePlugin
 
 from mrid.errors import MridError
-from mrid.images.pixels import PixelError, check_dimensions, equalize
+from mrid.images.pixels import DAMAGED, PixelError, check_dimensions, equalize, equalize_picture
 
 DICOM_PREAMBLE_BYTES = 128
 # A DICOM file with no preamble starts with a tag of group 2 or 8.
@@ -38,10 +37,16 @@ class UnreadableImageError(MridError):
         return f"Cannot read the image {self.path}: {self.reason}."
 
 
-def read_image(path: Path, size: int) -> np.ndarray:
-    """The whole of a JPEG, PNG or DICOM image as uint8 [size, size], upright, with bone bright."""
+def read_image(path: Path, size: int, *, equalize_all: bool = True, chest_only: bool = True) -> np.ndarray:
+    """The whole of a JPEG, PNG or DICOM image as uint8 [size, size], upright, with bone bright.
+
+    Without `equalize_all`, 8-bit pixels are kept as they are, for a model that was trained on them so.
+    `chest_only` refuses a DICOM file whose tags show anything but a frontal chest radiograph.
+    """
     with open_image_file(path) as file:
-        picture = _decode(file, size)
+        picture = _decode(file, size, chest_only)
+    if equalize_all:
+        picture = equalize_picture(picture)
     pixels = np.array(picture.resize((size, size), Image.Resampling.BICUBIC))
     if pixels.min() == pixels.max():
         raise UnreadableImageError(path, "it is blank, with the same grey in every pixel")
@@ -62,7 +67,7 @@ def open_image_file(path: Path) -> Iterator[BinaryIO]:
     except MemoryError:
         raise
     except Exception as error:  # Decoders meet damage with errors of every type.
-        raise UnreadableImageError(path, "the file is damaged or cut short; copy or download it again") from error
+        raise UnreadableImageError(path, DAMAGED) from error
 
 
 def check_file(path: Path) -> os.stat_result:
@@ -91,12 +96,12 @@ def _head(file: BinaryIO) -> bytes:
     return head
 
 
-def _decode(file: BinaryIO, size: int) -> Image.Image:
+def _decode(file: BinaryIO, size: int, chest_only: bool) -> Image.Image:
     """Go by the content: exports often have the wrong extension, or none."""
     if is_dicom(file):
         from mrid.images.dicom import decode_dicom  # pydicom is slow to import, and most data sets never need it.
 
-        return decode_dicom(file)
+        return decode_dicom(file, chest_only=chest_only)
     head = _head(file)
     if head.startswith(b"\xff\xd8\xff"):
         return _decode_jpeg(file, size)

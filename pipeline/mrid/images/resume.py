@@ -22,7 +22,7 @@ from mrid.images.rows import RowWriter
 
 BATCH_SIZE = 16
 SECONDS_BETWEEN_SAVES = 1.0
-READER_SOURCES = ("reader.py", "dicom.py", "pixels.py")
+READER_SOURCES = ("reader.py", "dicom.py", "display.py", "pixels.py")
 ROWS_NAME = "rows"
 JOURNAL_NAME = "journal.jsonl"
 
@@ -60,7 +60,8 @@ def read_batch(batch: Batch, size: int) -> tuple[np.ndarray, Reasons]:
     images, reasons = [], {}
     for image_id, path in batch.paths.items():
         try:
-            images.append(read_image(path, size))
+            # What a film shows is judged with the cohort, which knows the lexicon.
+            images.append(read_image(path, size, chest_only=False))
         except UnreadableImageError as error:
             reasons[image_id] = error.reason
     return np.array(images, np.uint8).reshape(-1, size, size), reasons

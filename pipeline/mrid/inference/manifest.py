@@ -9,10 +9,11 @@ import pandas as pd
 from mrid.console import track
 from mrid.distributed import DistributedContext
 from mrid.errors import MridError
-from mrid.images.reader import UnreadableImageError, read_image
+from mrid.images.reader import UnreadableImageError
 from mrid.images.store import as_pairs
 from mrid.inference.cautions import find_cautions
 from mrid.inference.pair_runner import PairRunner
+from mrid.inference.prediction import read_film
 from mrid.inference.predictor import Predictor
 from mrid.model.extensions.timeline import Timeline
 from mrid.params.data import DataParams, DateOrder
@@ -74,13 +75,13 @@ class _Films:
     """All are tried before pairing, because an unreadable film cannot be a prior."""
 
     def __init__(self, root: Path, names: list[str], predictor: Predictor) -> None:
-        self._root, self._size = root, predictor.bundle.images.size
+        self._root, self._predictor = root, predictor
         self._kept: dict[str, np.ndarray] = {}
         self.readable: list[str] = []
         self.faults: dict[str, list[str]] = {}
         for name in track(names, "Reading images", len(names)):
             try:
-                film = read_image(root / name, self._size)
+                film = read_film(root / name, predictor)
             except UnreadableImageError as error:
                 self.faults.setdefault(error.reason, []).append(name)
                 continue
@@ -90,7 +91,9 @@ class _Films:
 
     def read(self, names: list[str]) -> np.ndarray:
         kept = self._kept
-        return np.stack([kept[name] if name in kept else read_image(self._root / name, self._size) for name in names])
+        return np.stack(
+            [kept[name] if name in kept else read_film(self._root / name, self._predictor) for name in names]
+        )
 
 
 def _count_omissions(images: pd.DataFrame, studies: pd.DataFrame, faults: dict[str, list[str]]) -> list[str]:

@@ -7,13 +7,13 @@ from typing import Any
 
 import gradio as gr
 
-from mrid.images.reader import UnreadableImageError, read_image
+from mrid.images.reader import UnreadableImageError
 from mrid.inference.cautions import find_cautions
 from mrid.inference.examples import unseen_examples
 from mrid.inference.explain.figure import COLOURS
 from mrid.inference.explain.heat_map import METHOD, heat_map
 from mrid.inference.explain.overlay import overlay, seen_part
-from mrid.inference.prediction import Progression, Reading
+from mrid.inference.prediction import Progression, Reading, read_film
 from mrid.inference.predictor import Predictor
 
 LOOPBACK = "127.0.0.1"
@@ -94,7 +94,7 @@ def answer(predictor: Predictor, current: str | None, prior: str | None) -> tupl
     try:
         reading = Reading.of_files(predictor, *files)
         cautions = find_cautions(predictor.bundle.record, *files, predictor.bundle.vocabulary.views)
-        now, before = (seen_part(read_image(file, DISPLAY_SIZE), images) if file else None for file in files)
+        now, before = (seen_part(read_film(file, predictor, DISPLAY_SIZE), images) if file else None for file in files)
     except UnreadableImageError as error:
         return _notices([f"Cannot read {error.path.name}: {error.reason}."], "error"), None, None, None, "", ""
     report = f"<h3>Report</h3><p>{escape(reading.report)}</p>"

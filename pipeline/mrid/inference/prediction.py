@@ -27,6 +27,14 @@ class Prediction:
     progression: Progression
 
 
+def read_film(path: Path, predictor: Predictor, size: int | None = None) -> np.ndarray:
+    """The film as the model's training films were prepared, at their size unless another is given."""
+    bundle = predictor.bundle
+    return read_image(
+        path, size or bundle.images.size, equalize_all=False, chest_only=bundle.vocabulary.is_frontal_chest
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Reading:
     """Each step runs when it is first asked for, and once."""
@@ -41,8 +49,7 @@ class Reading:
     ) -> Self:
         """The `background` names its earlier films by their paths."""
         files = [image, prior, *(Path(file) for file, _ in background.earlier)]
-        size = predictor.bundle.images.size
-        return cls(predictor, np.stack([read_image(path, size) for path in files if path]), background)
+        return cls(predictor, np.stack([read_film(path, predictor) for path in files if path]), background)
 
     @property
     def has_prior(self) -> bool:

@@ -97,6 +97,11 @@ class Vocabulary(_Part):
             (part, *keys), message = error.errors()[0]["loc"], error.errors()[0]["msg"].removeprefix("Value error, ")
             raise MridError(f"{': '.join(map(str, (paths[str(part)], *keys)))}: {message}.") from None
 
+    @property
+    def is_frontal_chest(self) -> bool:
+        """False for a lexicon with views or findings of its own, whose films may show anything."""
+        return self.views == CHEST.views and not set(self.observations.progression).isdisjoint(PROGRESSION_FINDINGS)
+
     @cached_property
     def change_terms(self) -> dict[str, list[str]]:
         return {direction: list(terms) for direction, terms in self.changes}
