@@ -4,11 +4,11 @@ import pandas as pd
 
 from mrid.console import say
 from mrid.evaluation.bootstrap import Bootstrap
-from mrid.evaluation.cases import CASES_FILE
 from mrid.evaluation.published import DROPPED_FILE
-from mrid.evaluation.run import RunEvaluation
-from mrid.evaluation.run_tables import RunTables
-from mrid.evaluation.scoring import open_scorer
+from mrid.evaluation.runs.cases import CASES_FILE
+from mrid.evaluation.runs.outputs import RunOutputs
+from mrid.evaluation.runs.run_evaluation import RunEvaluation
+from mrid.evaluation.scorer import Scorer
 from mrid.files import read_json, write_json
 from mrid.params.schema import Params
 from mrid.project import paths
@@ -16,20 +16,20 @@ from stages._lexicon import own_lexicon
 
 
 def main(params: Params) -> None:
-    with open_scorer(params.evaluate, params.runtime.device, paths.project_root(), own_lexicon()) as scorer:
-        tables = RunTables(
-            pairs=pd.read_parquet(paths.PAIRS),
-            reports=pd.read_parquet(paths.REPORTS, columns=["study_id", "text"]),
-            predictions=pd.read_parquet(paths.PREDICTIONS),
-            controls=pd.read_parquet(paths.CONTROLS),
-            published=pd.read_parquet(paths.PUBLISHED_PREDICTIONS),
-            published_dropped=read_json(paths.PUBLISHED / DROPPED_FILE),
-            progression=pd.read_parquet(paths.PROGRESSION),
-            similarity=pd.read_parquet(paths.SIMILARITY),
-        )
-        source = read_json(paths.COHORT)["source"]
-        bootstrap = Bootstrap(params.evaluate.resamples, params.seed)
-        run = RunEvaluation(tables, params.evaluate.split, source, scorer, bootstrap)
+    scorer = Scorer.from_params(params.evaluate, params.runtime.device, paths.project_root(), own_lexicon())
+    tables = RunOutputs(
+        pairs=pd.read_parquet(paths.PAIRS),
+        reports=pd.read_parquet(paths.REPORTS, columns=["study_id", "text"]),
+        predictions=pd.read_parquet(paths.PREDICTIONS),
+        controls=pd.read_parquet(paths.CONTROLS),
+        published=pd.read_parquet(paths.PUBLISHED_PREDICTIONS),
+        published_dropped=read_json(paths.PUBLISHED / DROPPED_FILE),
+        progression=pd.read_parquet(paths.PROGRESSION),
+        similarity=pd.read_parquet(paths.SIMILARITY),
+    )
+    source = read_json(paths.COHORT)["source"]
+    bootstrap = Bootstrap(params.evaluate.resamples, params.seed)
+    run = RunEvaluation(tables, params.evaluate.split, source, scorer, bootstrap)
 
     write_json(paths.METRICS, run.headline)
     write_json(paths.EVALUATION, run.details)

@@ -2,7 +2,7 @@
 
 from mrid.bundle.bundle import Bundle
 from mrid.devices import choose_device
-from mrid.evaluation.cases import CASES_FILE
+from mrid.evaluation.runs.cases import CASES_FILE
 from mrid.files import read_json
 from mrid.images.store import ImageStore
 from mrid.inference.cautions import model_cautions

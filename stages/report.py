@@ -3,8 +3,8 @@
 import pandas as pd
 
 from mrid.console import say
-from mrid.evaluation.cases import CASES_FILE
-from mrid.evaluation.report.page import PAGE, Aggregates, write_private, write_public
+from mrid.evaluation.report.render import PAGE, Aggregates, write_private, write_public
+from mrid.evaluation.runs.cases import CASES_FILE
 from mrid.files import read_json
 from mrid.images.store import ImageStore
 from mrid.params.schema import Params

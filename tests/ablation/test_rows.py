@@ -42,7 +42,7 @@ def test_table_4_changes_the_encoder_or_keeps_only_the_stand_in():
         {"model.dual_encoder": "symmetric"},
     ]
     assert schedule(rows["a"]) == [("mrm irc rg", 1300)]
-    assert not applied(4, preset_params("paper", {"model.indication": True}))["a"].model.reads_background
+    assert not applied(4, preset_params("paper", {"model.indication": True}))["a"].model.reads_clinical_context
     assert {applied(4, preset_params("demo"))[name].model.dual_layers for name in "bcd"} == {2}
 
 

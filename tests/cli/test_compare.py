@@ -11,9 +11,10 @@ from typer.testing import CliRunner
 
 from mrid.cli.compare import compare
 from mrid.errors import MridError
-from mrid.evaluation.progression import progression_statistics
-from mrid.evaluation.scores import RunScores, Scored
-from mrid.evaluation.scoring import Scorer
+from mrid.evaluation.labelers import Labelers
+from mrid.evaluation.runs.macro_accuracy import progression_statistics
+from mrid.evaluation.runs.statistics import RunStatistics, Scored
+from mrid.evaluation.scorer import Scorer
 from mrid.project import paths
 
 IDS = [f"{number:02}" for number in range(20)]
@@ -23,7 +24,7 @@ SETTING = {"split": "val", "finding_labeler": "rules", "change_labeler": "rules"
 @pytest.fixture(scope="module")
 def scores():
     """A run that gets `right` of 20 directions right."""
-    scorer = Scorer(None, None, None)
+    scorer = Scorer(Labelers())
 
     def make(right):
         answers = ["improving"] * right + ["worsening"] * (20 - right)
@@ -31,7 +32,7 @@ def scores():
         labels = {"image_id": IDS, "prior_image_id": "p", "finding": "edema", "direction": "improving"}
         progression = progression_statistics(pd.DataFrame({**labels, "predicted": answers}))
         groups = {"lrrg": reports, "progression.zero_shot": progression}
-        return RunScores({name: Scored(IDS, IDS, IDS, rows) for name, rows in groups.items()}, SETTING, "phantom")
+        return RunStatistics({name: Scored(IDS, IDS, IDS, rows) for name, rows in groups.items()}, SETTING, "phantom")
 
     return make
 
@@ -79,7 +80,7 @@ def test_the_table_stars_only_what_differs_and_marks_the_phantom():
 )
 def test_runs_under_different_protocols_are_refused(scores, setting, rows, message):
     lrrg = replace(scores(8).groups["lrrg"], **rows)
-    RunScores({"lrrg": lrrg}, SETTING | setting, "phantom").save("b" / paths.SCORES)
+    RunStatistics({"lrrg": lrrg}, SETTING | setting, "phantom").save("b" / paths.SCORES)
     with pytest.raises(MridError, match=message):
         run("a", "b")
 

@@ -1,11 +1,12 @@
 import pytest
 
-from mrid.evaluation.scoring import Scorer
+from mrid.evaluation.labelers import Labelers
+from mrid.evaluation.scorer import Scorer
 
 
 @pytest.fixture(scope="session")
 def scorer():
-    return Scorer(chexbert=None, meteor=None, meteor_problem="METEOR is turned off")
+    return Scorer(Labelers())
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,9 @@ from mrid.errors import MridError
 from mrid.evaluation import chexbert
 from mrid.evaluation.bootstrap import Bootstrap, estimates
 from mrid.evaluation.chexbert import CheXbert
-from mrid.evaluation.scoring import Scorer, headline, open_scorer, report_metrics
+from mrid.evaluation.labelers import Labelers
+from mrid.evaluation.metrics import report_draws
+from mrid.evaluation.scorer import Scorer, headline
 from mrid.params.evaluation import CHEXBERT_BASE, EvaluateParams
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "no", "mild", "edema", "effusion", "."]
@@ -91,11 +93,8 @@ def test_any_other_layout_is_an_error(small, tmp_path, damage, message):
 @pytest.mark.parametrize(("name", "message"), [("cut.pth", "is damaged"), ("absent.pth", "no CheXbert checkpoint")])
 def test_a_configured_chexbert_that_fails_never_falls_back_to_rules(small, tmp_path, name, message):
     (tmp_path / "cut.pth").write_bytes((small[2] / "chexbert.pth").read_bytes()[:-100])
-    with (
-        pytest.raises(MridError, match=message),
-        open_scorer(EvaluateParams(chexbert=name, meteor=False), root=tmp_path),
-    ):
-        pass
+    with pytest.raises(MridError, match=message):
+        Scorer.from_params(EvaluateParams(chexbert=name, meteor=False), root=tmp_path)
 
 
 def test_a_hub_id_names_the_repository_that_holds_the_file(small, monkeypatch):
@@ -110,12 +109,12 @@ def test_a_hub_id_names_the_repository_that_holds_the_file(small, monkeypatch):
 
 def test_results_name_chexbert_and_paths_start_at_the_project(small):
     params = EvaluateParams(chexbert="chexbert.pth", chexbert_base="bert", meteor=False)
-    with open_scorer(params, root=small[2]) as scorer:
-        statistics = scorer.measure({"model": [("Mild edema.", "Mild edema.")]})["model"]
-    values = headline(estimates(report_metrics(Bootstrap().totals(statistics, ["p"]))))
+    scorer = Scorer.from_params(params, root=small[2])
+    statistics = scorer.measure({"model": [("Mild edema.", "Mild edema.")]})["model"]
+    values = headline(estimates(report_draws(Bootstrap().totals(statistics, ["p"]))))
     assert values["ce"]["f1"] == 1
     assert "ce_rules" not in values
-    assert scorer.labelers["findings"].startswith("CheXbert (sha256 ")
+    assert scorer.labelers.names["findings"].startswith("CheXbert (sha256 ")
 
 
 @pytest.mark.slow
@@ -141,8 +140,8 @@ def test_labels_and_scores_equal_f1chexberts_at_full_size(tmp_path, monkeypatch,
     assert len(set(map(str, expected))) > len(reports) / 2
     assert [[codes[found.get(name)] for name in names] for found in ours.findings(reports)] == expected
 
-    statistics = Scorer(ours, None, None).measure({"model": pairs})["model"]
-    scored = report_metrics(Bootstrap().totals(statistics, ["p"] * len(pairs)))
+    statistics = Scorer(Labelers(ours)).measure({"model": pairs})["model"]
+    scored = report_draws(Bootstrap().totals(statistics, ["p"] * len(pairs)))
     binary = np.array([reference.get_label(report) for report in reports])
     for columns in (np.arange(14), reference.target_names_5_index):
         table = theirs.classification_report(binary[::2, columns], binary[1::2, columns], output_dict=True)

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import mrid
-from mrid.evaluation.cases import CASES_FILE
+from mrid.evaluation.runs.cases import CASES_FILE
 from mrid.files import write_json
 from mrid.images.pack import pack_images
 from mrid.images.transforms import augment, center_crop

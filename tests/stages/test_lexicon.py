@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import mrid
-from mrid.evaluation.scores import STATISTICS_FILE, RunScores
+from mrid.evaluation.runs.statistics import STATISTICS_FILE, RunStatistics
 from mrid.files import read_json
 from mrid.project import paths
 from mrid.project.settings import preset_params
@@ -71,7 +71,7 @@ def test_a_retina_project_runs_on_its_own_words_with_every_addition_on(tmp_path,
     assert "ce_rules.uncertain_positive.3.micro.f1" in evaluation["reports"]["lrrg"]["metrics"]
     assert set(evaluation["progression"]["supervised"]["metrics"]) == {"mean", "hard_exudate"}
     assert "Hard exudate" in (paths.PUBLIC_REPORT / "index.html").read_text()
-    scores = RunScores.from_bytes((paths.SCORES / STATISTICS_FILE).read_bytes())
+    scores = RunStatistics.from_bytes((paths.SCORES / STATISTICS_FILE).read_bytes())
     assert scores.groups["lrrg"].observations.progression == ("hard_exudate",)
 
     for folder in ("retina", "data"):

@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.table import Table
 
 from mrid.ablation.plan import Run
+from mrid.evaluation.display_names import ABSENT, PHANTOM_NOTICE
 from mrid.evaluation.latex import latex_table
-from mrid.evaluation.naming import ABSENT, PHANTOM_NOTICE
 from mrid.files import write_text
 
 HEADINGS = {
@@ -62,9 +62,10 @@ class Results:
 
     def write(self, folder: Path) -> list[Path]:
         caption = " ".join([f"Table {self._number} of the MRID paper, run again.", *self._notes])
+        table = pd.DataFrame([line for lines in self._groups() for line in lines], columns=self._headings())
         texts = {
             ".csv": self.summary.to_csv(index=False, float_format="%.4f"),
-            ".tex": latex_table(caption, self._headings(), self._groups(), left_columns=3),
+            ".tex": latex_table(table, caption, left_columns=3),
             "_runs.csv": self.runs.to_csv(index=False, float_format="%.4f"),
         }
         written = [folder / f"table{self._number}{ending}" for ending in texts]

@@ -9,7 +9,7 @@ import typer
 from mrid.errors import MridError
 
 if TYPE_CHECKING:
-    from mrid.evaluation.scores import RunScores
+    from mrid.evaluation.runs.statistics import RunStatistics
 
 RUN = "A project folder (`.` is this one), or a git revision or DVC experiment of this project."
 
@@ -23,7 +23,7 @@ def compare(
 ) -> None:
     """Compare two runs by a paired bootstrap over patients. Runs on different cohorts are refused."""
     from mrid.evaluation.bootstrap import Bootstrap
-    from mrid.evaluation.scores import compare_runs
+    from mrid.evaluation.runs.comparison import compare_runs
     from mrid.evaluation.terminal import print_comparison
 
     result = compare_runs(_load(run_a), _load(run_b), Bootstrap(resamples, seed))
@@ -34,8 +34,8 @@ def compare(
         print_comparison(result)
 
 
-def _load(run: str) -> "RunScores":
-    from mrid.evaluation.scores import STATISTICS_FILE, RunScores
+def _load(run: str) -> "RunStatistics":
+    from mrid.evaluation.runs.statistics import STATISTICS_FILE, RunStatistics
     from mrid.project import paths
 
     file = paths.SCORES / STATISTICS_FILE
@@ -47,7 +47,7 @@ def _load(run: str) -> "RunScores":
     else:
         content = _read_revision(run, file)
     try:
-        return RunScores.from_bytes(content)
+        return RunStatistics.from_bytes(content)
     except (ValueError, KeyError, TypeError, OSError) as error:
         raise MridError(f"{file} of {run} is damaged. Run `dvc repro --force --single-item evaluate` there.") from error
 

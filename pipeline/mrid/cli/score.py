@@ -28,15 +28,14 @@ def score(
 ) -> None:
     """Score generated reports against references: wording, findings and stated changes, with 95% intervals."""
     from mrid.evaluation.bootstrap import Bootstrap
-    from mrid.evaluation.scoring import open_scorer
+    from mrid.evaluation.scorer import Scorer
     from mrid.evaluation.submissions import read_submission, score_submission
     from mrid.evaluation.terminal import print_scores
     from mrid.params.evaluation import CHEXBERT_BASE, EvaluateParams
 
     studies = read_submission(references, predictions)
     params = EvaluateParams(chexbert=chexbert, chexbert_base=chexbert_base or CHEXBERT_BASE, meteor=meteor)
-    with open_scorer(params, lexicon=lexicon) as scorer:
-        result = score_submission(studies, scorer, Bootstrap(resamples, seed))
+    result = score_submission(studies, Scorer.from_params(params, lexicon=lexicon), Bootstrap(resamples, seed))
     if as_json:
         print(json.dumps(result, indent=2))
         for name, reason in result["left_out"].items():

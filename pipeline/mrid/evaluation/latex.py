@@ -1,31 +1,14 @@
-"""Tables as LaTeX."""
+"""A table for a paper."""
 
-from collections.abc import Iterable, Sequence
-
-ESCAPES = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-)
+import pandas as pd
 
 
-def latex_table(
-    caption: str, headings: Sequence[str], groups: Iterable[Iterable[Sequence[str]]], left_columns: int
-) -> str:
-    """A rule goes above each group of rows."""
-    lines = [
-        r"% Needs \usepackage{booktabs,graphicx}.",
-        r"\begin{table*}",
-        r"\centering",
-        rf"\caption{{{caption.translate(ESCAPES)}}}",
-        r"\resizebox{\linewidth}{!}{%",
-        rf"\begin{{tabular}}{{{('l' * left_columns).ljust(len(headings), 'r')}}}",
-        r"\toprule",
-        _row(headings),
-    ]
-    for rows in groups:
-        lines += [r"\midrule", *map(_row, rows)]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}", r"\end{table*}", ""])
-
-
-def _row(cells: Sequence[str]) -> str:
-    return " & ".join(cell.translate(ESCAPES) for cell in cells) + r" \\"
+def latex_table(table: pd.DataFrame, caption: str, left_columns: int) -> str:
+    """Every cell, heading and the caption are text, never commands. A wide table shrinks to the page."""
+    tabular = table.to_latex(index=False, escape=True, column_format=("l" * left_columns).ljust(table.shape[1], "r"))
+    escaped = pd.DataFrame([caption]).style.format(escape="latex").hide().hide(axis="columns").to_string()
+    return (
+        "% Needs \\usepackage{booktabs,graphicx}.\n\\begin{table*}\n\\centering\n"
+        f"\\caption{{{escaped.strip()}}}\n"
+        f"\\resizebox{{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}}{{!}}{{%\n{tabular}}}\n\\end{{table*}}\n"
+    )

@@ -7,9 +7,10 @@ import pandas as pd
 
 from mrid.errors import MridError
 from mrid.evaluation.bootstrap import Bootstrap, estimates
-from mrid.evaluation.changes import named_confusion
+from mrid.evaluation.metrics import report_draws, undefined
+from mrid.evaluation.metrics.change_f1 import named_confusion
 from mrid.evaluation.protocol import describe_cohort, describe_method
-from mrid.evaluation.scoring import Scorer, distinct_share, headline, report_metrics, undefined
+from mrid.evaluation.scorer import Scorer, distinct_share, headline
 from mrid.sources.problems import some
 from mrid.tables.reader import read_table
 
@@ -50,7 +51,7 @@ def score_submission(studies: pd.DataFrame, scorer: Scorer, bootstrap: Bootstrap
     pairs = list(zip(studies["reference"], studies["prediction"], strict=True))
     statistics = scorer.measure({"model": pairs})["model"]
     findings = scorer.observations.clinical
-    metrics = estimates(report_metrics(bootstrap.totals(statistics, studies[unit].tolist()), findings))
+    metrics = estimates(report_draws(bootstrap.totals(statistics, studies[unit].tolist()), scorer.observations))
     cohort = describe_cohort(studies["study_id"], studies[unit])
     if unit == "study_id":
         del cohort["patients"]
@@ -65,9 +66,9 @@ def score_submission(studies: pd.DataFrame, scorer: Scorer, bootstrap: Bootstrap
         },
         "cohort": cohort | empty,
         "protocol": describe_method(
-            scorer.labelers, bootstrap, "patients" if unit == "patient_id" else "studies", len(findings)
+            scorer.labelers.names, bootstrap, "patients" if unit == "patient_id" else "studies", len(findings)
         ),
-        "left_out": ({"meteor": scorer.meteor_problem} if scorer.meteor_problem else {}) | undefined(metrics),
+        "left_out": scorer.left_out | undefined(statistics, metrics),
     }
 
 

@@ -7,8 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from mrid.evaluation.clinical import MEASURES
-from mrid.evaluation.naming import PHANTOM_NOTICE, excludes_zero, interval_text, name_of
+from mrid.evaluation.display_names import PHANTOM_NOTICE, excludes_zero, interval_text, name_of
+from mrid.evaluation.metrics.clinical_efficacy import MEASURES
 
 
 def print_scores(result: Mapping[str, Any]) -> None:

@@ -96,13 +96,13 @@ class Checks:
     def chexbert(self) -> str:
         if self._params.evaluate.chexbert is None:
             return "Not set, so the rule labeler gives the clinical scores."
-        from mrid.evaluation.scoring import load_chexbert
+        from mrid.evaluation.labelers import load_chexbert
 
         load_chexbert(self._params.evaluate, "cpu", self._root)
         return f"{self._params.evaluate.chexbert} loads."
 
     def java(self) -> str:
-        from mrid.evaluation.meteor import java_problem
+        from mrid.evaluation.metrics.meteor import java_problem
 
         if not self._params.evaluate.meteor:
             return "Not needed: evaluate.meteor is false."

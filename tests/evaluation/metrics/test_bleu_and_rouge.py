@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.rouge.rouge import Rouge
 
-from mrid.evaluation.wording import bleu, bleu_statistics, clean, rouge_l
+from mrid.evaluation.cleaning import clean
+from mrid.evaluation.metrics.bleu import bleu, bleu_statistics
+from mrid.evaluation.metrics.rouge_l import rouge_l
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,8 @@ from typing import Self
 
 import numpy as np
 
-from mrid.evaluation.bootstrap import ratio
+from mrid.evaluation.bootstrap import Statistics, ratio
+from mrid.evaluation.metrics.metric import LeftOutError, Metric, ReportPairs, Score
 
 # METEOR's parameters for English, and its weights for exact, stem, synonym and paraphrase matches.
 ALPHA, BETA, GAMMA, DELTA = 0.85, 0.2, 0.6, 0.75
@@ -25,10 +26,6 @@ WIDTH = 23
 SECONDS_TO_START = 300.0
 SECONDS_PER_REPORT = 0.2
 JAVA_OPTIONS = "-Duser.language=en -Duser.country=US -Dfile.encoding=UTF-8"
-
-
-class MeteorFailedError(Exception):
-    """The message is the reason for leaving METEOR out."""
 
 
 def java_problem() -> str | None:
@@ -72,11 +69,11 @@ class Meteor:
         try:
             reply, _ = self._process.communicate(request.encode(errors="replace"), timeout=limit)
         except subprocess.TimeoutExpired:
-            raise MeteorFailedError(f"METEOR's Java process did not finish within {limit:.0f} seconds") from None
+            raise LeftOutError(f"METEOR's Java process did not finish within {limit:.0f} seconds") from None
         # The JVM prints its own warnings on standard output too.
         rows = [line.split() for line in reply.splitlines() if line[:1].isdigit()]
         if len(rows) != len(pairs) or any(len(row) != WIDTH for row in rows):
-            raise MeteorFailedError(
+            raise LeftOutError(
                 f"METEOR's Java process ended with status {self._process.returncode} after {len(rows)} of "
                 f"{len(pairs)} reports: check that it can have 2 GB of memory"
             )
@@ -97,3 +94,19 @@ def meteor_score(totals: np.ndarray) -> np.ndarray:
     mean = ratio(precision * recall, ALPHA * precision + (1 - ALPHA) * recall, 0.0)
     fragmentation = ratio(totals[:, CHUNKS], totals[:, MATCHED_WORDS].mean(axis=1), 0.0)
     return mean * (1 - GAMMA * fragmentation**BETA)
+
+
+def _statistics(pairs: ReportPairs) -> Statistics:
+    if problem := java_problem():
+        raise LeftOutError(problem)
+    with Meteor() as jvm:
+        return {"meteor": jvm.statistics(pairs.cleaned)}
+
+
+METEOR = Metric(
+    "meteor",
+    {"meteor": Score("METEOR", "Wording: shared words, counting stems, synonyms and paraphrases.", headline=True)},
+    _statistics,
+    draws=lambda totals, _: {"meteor": meteor_score(totals["meteor"])},
+    background=True,
+)

@@ -8,16 +8,18 @@ from importlib.resources import files
 from itertools import groupby
 from typing import Any
 
+import pandas as pd
+
 from mrid.evaluation.bootstrap import Estimate
+from mrid.evaluation.display_names import ABSENT, name_of
 from mrid.evaluation.latex import latex_table
-from mrid.evaluation.naming import ABSENT, name_of
 
 THIS_RUN = "This run"
 PAPER_COHORTS = {"rrg": ("r2gen", "MIMIC-CXR"), "lrrg": ("longitudinal_mimic", "Longitudinal-MIMIC")}
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     """The paper's rows have no intervals."""
 
     group: str
@@ -36,7 +38,7 @@ class PaperTable:
 
     caption: str
     columns: Mapping[str, str]
-    rows: list[Row]
+    rows: list[TableRow]
     scale: int
     decimals: int
 
@@ -56,13 +58,15 @@ class PaperTable:
         return text.getvalue()
 
     def as_latex(self) -> str:
-        groups = [
-            [self._cells(row, starts_group=not index) for index, row in enumerate(rows)]
+        lines = [
+            self._cells(row, starts_group=not index)
             for _, rows in groupby(self.rows, key=lambda row: row.group)
+            for index, row in enumerate(rows)
         ]
-        return latex_table(self.caption, ["Setting", "Method", "Data", *self.columns.values()], groups, left_columns=3)
+        table = pd.DataFrame(lines, columns=["Setting", "Method", "Data", *self.columns.values()])
+        return latex_table(table, self.caption, left_columns=3)
 
-    def _cells(self, row: Row, starts_group: bool) -> list[str]:
+    def _cells(self, row: TableRow, starts_group: bool) -> list[str]:
         values = [self.number(row.cells[key]["value"]) if key in row.cells else ABSENT for key in self.columns]
         return [row.group if starts_group else "", row.method, row.data, *values]
 
@@ -71,7 +75,7 @@ def generation_table(evaluation: Mapping[str, Any]) -> PaperTable:
     """Table 2. Rows that the rule labeler scored say so, since the paper's CE columns are CheXbert's."""
     columns = {key: name_of(key) for key in ("bleu1", "bleu4", "meteor", "rouge_l")}
     columns |= {measure: name_of(f"ce.{measure}") for measure in ("precision", "recall", "f1")}
-    rows: list[Row] = []
+    rows: list[TableRow] = []
     for task, (published, dataset) in PAPER_COHORTS.items():
         rows += _paper_rows("paper_table2.csv", task, task.upper(), dataset, scale=1)
         for cohort, description in ((published, f"{dataset}, published cohort"), (task, _own_cohort(evaluation))):
@@ -81,7 +85,7 @@ def generation_table(evaluation: Mapping[str, Any]) -> PaperTable:
                 method = THIS_RUN if "ce.f1" in metrics else f"{THIS_RUN} (CE by rules)"
                 if cohort == published and evaluation["source"] == "phantom":
                     description = "Phantom, published rule"
-                rows.append(Row(task.upper(), method, _with_size(description, evaluation, scored), cells))
+                rows.append(TableRow(task.upper(), method, _with_size(description, evaluation, scored), cells))
     caption = (
         "Report generation. Rows marked (paper) are copied from the MRID paper's Table 2, which does not name its CE "
         "averaging; they compare with this run only on the published cohorts' test split, scored by CheXbert. "
@@ -93,12 +97,14 @@ def generation_table(evaluation: Mapping[str, Any]) -> PaperTable:
 def progression_table(evaluation: Mapping[str, Any]) -> PaperTable:
     """Table 3, in percent."""
     findings = ("consolidation", "pleural_effusion", "pneumonia", "pneumothorax", "edema", "mean")
-    rows: list[Row] = []
+    rows: list[TableRow] = []
     for setting in ("zero_shot", "few_shot", "supervised"):
         rows += _paper_rows("paper_table3.csv", setting, name_of(setting), "MS-CXR-T", scale=100)
         if scored := evaluation["progression"].get(setting):
             description = f"{name_of(evaluation['source'])}, {label_origin(evaluation, scored)}"
-            rows.append(Row(name_of(setting), THIS_RUN, _with_size(description, evaluation, scored), scored["metrics"]))
+            rows.append(
+                TableRow(name_of(setting), THIS_RUN, _with_size(description, evaluation, scored), scored["metrics"])
+            )
     caption = (
         "Progression classification, macro-accuracy in %. Rows marked (paper) are copied from the MRID paper's "
         f"Table 3; they compare with this run only on the real MS-CXR-T.{_notice(evaluation)}"
@@ -114,7 +120,7 @@ def label_origin(evaluation: Mapping[str, Any], scored: Mapping[str, Any]) -> st
     return "drawn labels" if evaluation["source"] == "phantom" else f"{name_of(origin)} labels"
 
 
-def _paper_rows(file: str, key: str, group: str, dataset: str, scale: int) -> Iterator[Row]:
+def _paper_rows(file: str, key: str, group: str, dataset: str, scale: int) -> Iterator[TableRow]:
     header, *lines = csv.reader((files("mrid.evaluation.report") / file).read_text("utf-8").splitlines())
     for first, method, *values in lines:
         if first == key:
@@ -123,7 +129,7 @@ def _paper_rows(file: str, key: str, group: str, dataset: str, scale: int) -> It
                 for column, value in zip(header[2:], values, strict=True)
                 if value
             }
-            yield Row(group, method, f"{dataset} (paper)", cells)
+            yield TableRow(group, method, f"{dataset} (paper)", cells)
 
 
 def _own_cohort(evaluation: Mapping[str, Any]) -> str:

@@ -1,5 +1,5 @@
-from mrid.evaluation.controls import constant_reports, shuffled
-from mrid.evaluation.scoring import distinct_share
+from mrid.evaluation.runs.baselines import constant_reports, shuffled
+from mrid.evaluation.scorer import distinct_share
 
 
 def test_each_constant_is_the_best_training_report_for_its_metric(scorer):

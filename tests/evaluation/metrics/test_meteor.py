@@ -3,10 +3,10 @@ import os
 import pytest
 from pycocoevalcap.meteor.meteor import Meteor as TheirMeteor
 
-from mrid.evaluation import meteor
-from mrid.evaluation.meteor import Meteor, java_problem, meteor_score
-from mrid.evaluation.scoring import open_scorer
-from mrid.evaluation.wording import clean
+from mrid.evaluation.cleaning import clean
+from mrid.evaluation.metrics import meteor
+from mrid.evaluation.metrics.meteor import Meteor, java_problem, meteor_score
+from mrid.evaluation.scorer import Scorer
 from mrid.params.evaluation import EvaluateParams
 
 needs_java = pytest.mark.skipif(java_problem() is not None, reason="METEOR needs Java")
@@ -54,8 +54,8 @@ def test_without_a_working_java_meteor_is_left_out_with_the_reason(script, reaso
     monkeypatch.setenv("PATH", os.fspath(tmp_path))
     if "finish" in reason:
         monkeypatch.setattr(meteor, "SECONDS_TO_START", 0)
-    with open_scorer(EvaluateParams()) as scorer:
-        statistics = scorer.measure({"model": [("Edema.", "Edema.")]})["model"]
+    scorer = Scorer.from_params(EvaluateParams())
+    statistics = scorer.measure({"model": [("Edema.", "Edema.")]})["model"]
     assert "meteor" not in statistics
     assert statistics["rouge_l"].tolist() == [[1]]
-    assert reason in scorer.meteor_problem
+    assert reason in scorer.left_out["meteor"]

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mrid.evaluation.changes import change_confusion, change_metrics, flipped_counts, named_confusion
+from mrid.evaluation.metrics.change_f1 import change_confusion, change_metrics, flipped_counts, named_confusion
 from mrid.text.vocabulary import DIRECTIONS
 
 STATED = st.frozensets(st.tuples(st.sampled_from(["edema", "pneumonia"]), st.sampled_from(DIRECTIONS)))

@@ -5,7 +5,8 @@ from math import isqrt
 
 import numpy as np
 
-from mrid.evaluation.bootstrap import Draws, mean_of_defined, ratio
+from mrid.evaluation.bootstrap import Draws, Statistics, mean_of_defined, ratio
+from mrid.evaluation.metrics.metric import Metric, ReportPairs, Score
 from mrid.text.labels import ReportLabels
 from mrid.text.vocabulary import DIRECTIONS, OPPOSITE
 
@@ -70,3 +71,37 @@ def flipped_counts(forward: Stated, backward: Stated) -> tuple[int, int]:
     """How many of the forward report's improvements and worsenings the backward report turns round, of how many."""
     turned = {(finding, OPPOSITE[direction]) for finding, direction in forward if direction != "stable"}
     return len(turned & backward), len(turned)
+
+
+def _statistics(pairs: ReportPairs) -> Statistics:
+    return {"changes": np.array([change_confusion(*map(stated_changes, labels)) for labels in pairs.labels])}
+
+
+CHANGE_F1 = Metric(
+    "changes",
+    {
+        "change_f1": Score(
+            "Change F1",
+            "Whether the report says rightly which findings improved, stayed the same or worsened.",
+            headline=True,
+            undefined_because="no reference states a change",
+        ),
+        "change_precision": Score(
+            "Change precision",
+            "The share of the generated changes that the reference states too.",
+            undefined_because="no reference, or no prediction, states a change",
+        ),
+        "change_recall": Score("Change recall", "The share of the reference's changes that were generated."),
+        "change_macro_recall": Score(
+            "Change macro recall", "Change recall with improving, stable and worsening weighted equally."
+        ),
+        "reversal_rate": Score(
+            "Reversal rate",
+            "Of the findings that improved or worsened and were given a direction, the share given the opposite one.",
+            undefined_because="no prediction gives a direction to a finding that improved or worsened",
+            lower_is_better=True,
+        ),
+    },
+    _statistics,
+    draws=lambda totals, _: change_metrics(totals["changes"]),
+)

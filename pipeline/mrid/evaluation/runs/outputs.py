@@ -8,7 +8,7 @@ NO_OTHER_PATIENT = "this split has no other patient to take a prior from"
 
 
 @dataclass(frozen=True)
-class RunTables:
+class RunOutputs:
     """What the earlier stages wrote. All but `pairs` and `reports` cover the evaluated split only."""
 
     pairs: pd.DataFrame

@@ -1,13 +1,13 @@
 """Clinical efficacy: do two reports name the same findings? Every convention in use is computed and named."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from mrid.evaluation.bootstrap import Draws, Statistics, Totals, ratio
+from mrid.evaluation.labelers import Findings
+from mrid.evaluation.metrics.metric import COUNT, Metric, ReportPairs, Score
 from mrid.text.vocabulary import FINDINGS
-
-Findings = Mapping[str, str]
 
 MEASURES = ("precision", "recall", "f1")
 AVERAGES = ("micro", "macro", "example")
@@ -47,7 +47,7 @@ def clinical_metrics(prefix: str, totals: Totals, names: Sequence[str] = FINDING
         for classes, columns in class_sets(names).items():
             micro = _measures(counts[:, :, columns].sum(axis=2))
             macro = _measures(counts[:, :, columns]).mean(axis=2)
-            example = totals[f"{prefix}.{policy}.{classes}"] / totals["count"]
+            example = totals[f"{prefix}.{policy}.{classes}"] / totals[COUNT]
             for average, values in zip(AVERAGES, (micro, macro, example), strict=True):
                 for measure, column in zip(MEASURES, values.T, strict=True):
                     draws[f"{prefix}.{policy}.{classes}.{average}.{measure}"] = column
@@ -71,3 +71,31 @@ def _measures(counts: np.ndarray) -> np.ndarray:
     matched, predicted, true = counts.swapaxes(0, 1)
     fractions = [(matched, predicted), (matched, true), (2 * matched, predicted + true)]
     return np.stack([ratio(numerator, denominator, 0.0) for numerator, denominator in fractions], axis=1)
+
+
+def _clinical_efficacy(prefix: str, by_chexbert: bool) -> Metric:
+    """Each labeler has its own keys, so that scores by rules are never taken for CheXbert's."""
+
+    def statistics(pairs: ReportPairs) -> Statistics:
+        if bool(pairs.labelers.chexbert) != by_chexbert:
+            return {}
+        findings = pairs.labelers.findings(pairs.reports)
+        return clinical_statistics(prefix, findings[::2], findings[1::2], pairs.labelers.observations.clinical)
+
+    suffix, labeler = ("", "CheXbert") if by_chexbert else (" (rules)", "the rule labeler")
+    meanings = {
+        "precision": "the share of the generated findings that the reference has too",
+        "recall": "the share of the reference's findings that were generated",
+        "F1": "whether both reports name the same findings",
+    }
+    scores = {
+        f"{prefix}.{measure.lower()}": Score(
+            f"CE {measure}{suffix}", f"Clinical efficacy: {meaning}, as {labeler} reads them.", headline=True
+        )
+        for measure, meaning in meanings.items()
+    }
+    return Metric(prefix, scores, statistics, lambda totals, names: clinical_metrics(prefix, totals, names.clinical))
+
+
+CE = _clinical_efficacy("ce", by_chexbert=True)
+CE_RULES = _clinical_efficacy("ce_rules", by_chexbert=False)

@@ -3,20 +3,20 @@
 from typing import Any
 
 from mrid.evaluation.bootstrap import Bootstrap
-from mrid.evaluation.cases import choose_cases
 from mrid.evaluation.protocol import describe_method
-from mrid.evaluation.run_progression import HEADLINE_SETTINGS, ProgressionEvaluation
-from mrid.evaluation.run_reports import NO_STUDIES, ReportEvaluation
-from mrid.evaluation.run_tables import RunTables
-from mrid.evaluation.scores import RunScores
-from mrid.evaluation.scoring import Scorer, headline
-from mrid.evaluation.similarity import score_similarity
+from mrid.evaluation.runs.cases import choose_cases
+from mrid.evaluation.runs.classifiers import HEADLINE_SETTINGS, ProgressionEvaluation
+from mrid.evaluation.runs.generated_reports import NO_STUDIES, ReportEvaluation
+from mrid.evaluation.runs.outputs import RunOutputs
+from mrid.evaluation.runs.sentence_similarity import score_similarity
+from mrid.evaluation.runs.statistics import RunStatistics
+from mrid.evaluation.scorer import Scorer, headline
 
 
 class RunEvaluation:
     """Scores a run as it is made. `details` and `headline` are aggregates; `scores` and `cases` are patient data."""
 
-    def __init__(self, tables: RunTables, split: str, source: str, scorer: Scorer, bootstrap: Bootstrap) -> None:
+    def __init__(self, tables: RunOutputs, split: str, source: str, scorer: Scorer, bootstrap: Bootstrap) -> None:
         reports = ReportEvaluation(tables, split, scorer, bootstrap)
         progression = ProgressionEvaluation(tables.progression, scorer, bootstrap)
         sentences = score_similarity(tables.similarity, bootstrap)
@@ -26,7 +26,7 @@ class RunEvaluation:
         self.details: dict[str, Any] = {
             "split": split,
             "source": source,
-            "protocol": describe_method(scorer.labelers, bootstrap, classes=len(scorer.observations.clinical)),
+            "protocol": describe_method(scorer.labelers.names, bootstrap, classes=len(scorer.observations.clinical)),
             "observations": scorer.observations.model_dump(mode="json"),
             "reports": reports.details,
             "progression": progression.details,
@@ -35,7 +35,7 @@ class RunEvaluation:
             "left_out": self.left_out,
         }
         labelers = {key: value for key, value in self.details["protocol"].items() if key.endswith("labeler")}
-        self.scores = RunScores(reports.groups | progression.groups, {"split": split, **labelers}, source)
+        self.scores = RunStatistics(reports.groups | progression.groups, {"split": split, **labelers}, source)
         shown = reports.cohorts.get("lrrg", reports.cohorts.get("rrg"))
         self.cases = [] if shown is None else choose_cases(shown, scorer, bootstrap.seed)
 

@@ -9,20 +9,20 @@ import pandas as pd
 
 from mrid.errors import MridError
 from mrid.evaluation.bootstrap import Bootstrap, Statistics, differences, estimates
-from mrid.evaluation.changes import flipped_counts, named_confusion, stable_counts
-from mrid.evaluation.controls import constant_reports, shuffled
+from mrid.evaluation.metrics import all_scores, undefined
+from mrid.evaluation.metrics.change_f1 import flipped_counts, named_confusion, stable_counts
 from mrid.evaluation.protocol import COHORTS, describe_cohort, digest
-from mrid.evaluation.run_tables import NO_OTHER_PATIENT, RunTables
-from mrid.evaluation.scores import Scored
-from mrid.evaluation.scoring import HEADLINE, Scorer, distinct_share, undefined
+from mrid.evaluation.runs.baselines import constant_reports, shuffled
+from mrid.evaluation.runs.outputs import NO_OTHER_PATIENT, RunOutputs
+from mrid.evaluation.runs.statistics import Scored
+from mrid.evaluation.scorer import Scorer, distinct_share
 
 MODEL = "model"
-CONTROL_METRICS = (*HEADLINE, "reversal_rate", "tem", "temporal_f1")
 NO_STUDIES = {"lrrg": "no study of this split has a prior", "rrg": "this split has no study with an image and text"}
 
 
 class ReportEvaluation:
-    def __init__(self, tables: RunTables, split: str, scorer: Scorer, bootstrap: Bootstrap) -> None:
+    def __init__(self, tables: RunOutputs, split: str, scorer: Scorer, bootstrap: Bootstrap) -> None:
         self._tables, self._scorer, self._bootstrap = tables, scorer, bootstrap
         self._texts = tables.reports.dropna(subset="text").set_index("study_id")["text"]
         self.cohorts = self._gather_cohorts(split)
@@ -53,8 +53,7 @@ class ReportEvaluation:
                 for system, predictions in systems[name].items()
             }
         )
-        if self._scorer.meteor_problem:
-            self.left_out["meteor"] = self._scorer.meteor_problem
+        self.left_out |= self._scorer.left_out
         return {
             name: self._describe_reports(name, written, {system: statistics[f"{name}/{system}"] for system in written})
             for name, written in systems.items()
@@ -105,12 +104,14 @@ class ReportEvaluation:
         self.groups[name] = Scored(ids, patient_ids, truths, statistics[MODEL], self._scorer.observations)
         draws = self.groups[name].draws(self._bootstrap)
         metrics = estimates(draws)
-        self.left_out |= {f"{name}.{metric}": reason for metric, reason in undefined(metrics).items()}
+        self.left_out |= {
+            f"{name}.{metric}": reason for metric, reason in undefined(statistics[MODEL], metrics).items()
+        }
 
         controls: dict[str, dict[str, Any]] = {}
         for control in list(systems)[1:]:
             everything = replace(self.groups[name], statistics=statistics[control]).draws(self._bootstrap)
-            kept = {metric: values for metric, values in everything.items() if metric in CONTROL_METRICS}
+            kept = {metric: values for metric, values in everything.items() if metric in all_scores()}
             controls[control] = {"metrics": estimates(kept), "model_minus_control": differences(draws, kept)}
         rule, sections = COHORTS[name]
         described: dict[str, Any] = {

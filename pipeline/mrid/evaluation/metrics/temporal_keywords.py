@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from mrid.evaluation.bootstrap import Draws, ratio
+from mrid.evaluation.metrics.metric import Metric, Score
 
 # The list that RECAP, Libra and RadEval share.
 KEYWORD_LIST = """
@@ -44,3 +45,22 @@ def temporal_f1(reference: str, prediction: str) -> float:
 def _libra_keywords(report: str) -> frozenset[str]:
     text = re.sub(r"[^\w\s.,:;()]", "", re.sub(r"[_-]", " ", report))
     return KEYWORDS.intersection(re.findall(r"\w+", text.lower()))
+
+
+TEM = Metric(
+    "tem",
+    {
+        "tem": Score(
+            "TEM (RECAP)",
+            'Temporal entity matching: F1 over 44 words of change, such as "increased", whatever they describe.',
+            undefined_because="no reference has a temporal keyword",
+        )
+    },
+    statistics=lambda pairs: {"tem": np.array([tem_statistics(*pair) for pair in pairs.cleaned], dtype=float)},
+    draws=lambda totals, _: tem(totals["tem"]),
+)
+TEMPORAL_F1 = Metric.mean(
+    "temporal_f1",
+    Score("Temporal F1 (Libra)", "F1 over 44 words of change, report by report. Two reports with none score 1."),
+    lambda pairs: [temporal_f1(*pair) for pair in pairs.texts],
+)

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from mrid.evaluation.clinical import present
-from mrid.evaluation.scoring import Scorer
-from mrid.evaluation.wording import clean
+from mrid.evaluation.cleaning import clean
+from mrid.evaluation.metrics.clinical_efficacy import present
+from mrid.evaluation.scorer import Scorer
 
 TRAINING_REPORTS_CONSIDERED = 1000
 
@@ -21,7 +21,7 @@ def constant_reports(training_reports: Sequence[str], scorer: Scorer, seed: int)
     sample = [training_reports[index] for index in order[:TRAINING_REPORTS_CONSIDERED]]
     return {
         "constant": sample[most_typical([set(pairwise(clean(report).split())) for report in sample])],
-        "constant_clinical": sample[most_typical([present(findings) for findings in scorer.findings(sample)])],
+        "constant_clinical": sample[most_typical([present(findings) for findings in scorer.labelers.findings(sample)])],
         "constant_change": sample[most_typical(scorer.changes(sample))],
     }
 

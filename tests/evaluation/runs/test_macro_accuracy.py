@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score
 
 from mrid.errors import MridError
-from mrid.evaluation.progression import chance, progression_metrics, progression_statistics, with_predictions
+from mrid.evaluation.runs.macro_accuracy import chance, progression_metrics, progression_statistics, with_predictions
 from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
 
 

@@ -9,12 +9,13 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from mrid.evaluation import clinical, naming
+from mrid.evaluation import display_names
+from mrid.evaluation.metrics import clinical_efficacy
 from mrid.evaluation.report.figures import curves_svg, image_uri, jpeg_uri
-from mrid.evaluation.report.tables import PaperTable, generation_table, label_origin, progression_table
+from mrid.evaluation.report.paper_tables import PaperTable, generation_table, label_origin, progression_table
 from mrid.files import write_text
 from mrid.images.store import ImageStore
-from mrid.text.vocabulary import CHEST, Observations
+from mrid.text.vocabulary import Observations
 
 PAGE = "index.html"
 
@@ -69,11 +70,13 @@ def _render(aggregates: Aggregates, cases: Sequence[Mapping[str, Any]] | None) -
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"name": naming.name_of, "interval": naming.interval_text, "count": "{:,}".format}
-    environment.globals |= {"naming": naming, "clinical": clinical, "label_origin": label_origin}
-    environment.globals["observations"] = Observations.model_validate(
-        aggregates.evaluation.get("observations", CHEST.observations)
-    )
+    environment.filters |= {
+        "name": display_names.name_of,
+        "interval": display_names.interval_text,
+        "count": "{:,}".format,
+    }
+    environment.globals |= {"naming": display_names, "clinical": clinical_efficacy, "label_origin": label_origin}
+    environment.globals["observations"] = Observations.model_validate(aggregates.evaluation["observations"])
     return environment.get_template("page.html").render(run=aggregates, evaluation=aggregates.evaluation, cases=cases)
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from mrid.evaluation.changes import Stated
-from mrid.evaluation.scoring import Scorer
+from mrid.evaluation.metrics.change_f1 import Stated
+from mrid.evaluation.scorer import Scorer
 from mrid.text.sentences import split_sentences
 from mrid.text.vocabulary import OPPOSITE
 

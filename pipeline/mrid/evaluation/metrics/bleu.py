@@ -1,30 +1,14 @@
-"""R2Gen's text cleaning, and BLEU and ROUGE-L from pycocoevalcap's per-report counts."""
-
-import re
+"""BLEU, from pycocoevalcap's per-report counts."""
 
 import numpy as np
 from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
-from pycocoevalcap.rouge.rouge import Rouge
 
 from mrid.evaluation.bootstrap import Draws
+from mrid.evaluation.metrics.metric import Metric, Score
 
-LIST_MARKS = [f"{before} {number}. " for before in (".", "") for number in "2345"]
-PUNCTUATION = str.maketrans("", "", "\"/\\'!%&()*+,.:;<=>?@[]^_{}")
 ORDERS = 4
 # pycocoevalcap adds these to numerators and denominators.
 TINY, SMALL = 1e-15, 1e-9
-
-
-def clean(report: str) -> str:
-    """Clean as R2Gen does, quirks included ("3.5 cm" becomes "35 cm"), so that scores compare with published ones.
-
-    The result is one line with single spaces and without METEOR's field separator.
-    """
-    text = re.sub(r"\.+", ".", re.sub(r"\s+", " ", report)).replace("1. ", "")
-    for mark in LIST_MARKS:
-        text = text.replace(mark, ". ")
-    sentences = [sentence.translate(PUNCTUATION) for sentence in text.strip().lower().split(". ")]
-    return " ".join((" . ".join(sentences) + " .").replace("|||", "").split())
 
 
 def bleu_statistics(reference: str, prediction: str) -> list[float]:
@@ -41,5 +25,16 @@ def bleu(totals: np.ndarray) -> Draws:
     return {f"bleu{order}": brevity * products[:, order - 1] ** (1 / order) for order in range(1, ORDERS + 1)}
 
 
-def rouge_l(reference: str, prediction: str) -> float:
-    return Rouge().calc_score([prediction], [reference])
+BLEU = Metric(
+    "bleu",
+    {
+        f"bleu{order}": Score(
+            f"BLEU-{order}",
+            f"Wording: how many of the generated {units} are in the reference, with a penalty for a short report.",
+            headline=order in (1, ORDERS),
+        )
+        for order, units in enumerate(["words", *(f"runs of up to {size} words" for size in (2, 3, 4))], start=1)
+    },
+    statistics=lambda pairs: {"bleu": np.array([bleu_statistics(*pair) for pair in pairs.cleaned], dtype=float)},
+    draws=lambda totals, _: bleu(totals["bleu"]),
+)

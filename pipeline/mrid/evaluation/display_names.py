@@ -1,26 +1,12 @@
 """How metrics, cohorts and controls are called and written wherever people read them."""
 
 from mrid.evaluation.bootstrap import Estimate
+from mrid.evaluation.metrics import all_scores
 
 ABSENT = "-"
 PHANTOM_NOTICE = "Phantom data: these figures come from drawn films and say nothing about patients."
 
 NAMES = {
-    "bleu1": "BLEU-1",
-    "bleu2": "BLEU-2",
-    "bleu3": "BLEU-3",
-    "bleu4": "BLEU-4",
-    "meteor": "METEOR",
-    "rouge_l": "ROUGE-L",
-    "change_f1": "Change F1",
-    "tem": "TEM (RECAP)",
-    "temporal_f1": "Temporal F1 (Libra)",
-    "ce.precision": "CE precision",
-    "ce.recall": "CE recall",
-    "ce.f1": "CE F1",
-    "ce_rules.precision": "CE precision (rules)",
-    "ce_rules.recall": "CE recall (rules)",
-    "ce_rules.f1": "CE F1 (rules)",
     "lrrg": "With the prior image (LRRG)",
     "rrg": "From one image (RRG)",
     "r2gen": "R2Gen's MIMIC-CXR cohort (RRG)",
@@ -49,6 +35,8 @@ NAMES = {
 
 
 def name_of(key: str) -> str:
+    if score := all_scores().get(key):
+        return score.name
     words = key.replace("_", " ")
     return NAMES.get(key, words[:1].upper() + words[1:])
 

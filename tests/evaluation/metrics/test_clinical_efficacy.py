@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import precision_recall_fscore_support
 
-from mrid.evaluation.clinical import MEASURES, clinical_metrics, clinical_statistics
+from mrid.evaluation.metrics.clinical_efficacy import MEASURES, clinical_metrics, clinical_statistics
 from mrid.text.vocabulary import FINDINGS
 
 STATUSES = np.random.default_rng(0).choice(

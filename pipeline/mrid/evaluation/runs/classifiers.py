@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from mrid.evaluation.bootstrap import Bootstrap, estimates
-from mrid.evaluation.changes import named_confusion
-from mrid.evaluation.progression import (
+from mrid.evaluation.metrics.change_f1 import named_confusion
+from mrid.evaluation.protocol import describe_cohort
+from mrid.evaluation.runs.macro_accuracy import (
     CONFUSION,
     LABEL,
     chance,
@@ -15,10 +16,9 @@ from mrid.evaluation.progression import (
     progression_statistics,
     with_predictions,
 )
-from mrid.evaluation.protocol import describe_cohort
-from mrid.evaluation.run_tables import NO_OTHER_PATIENT
-from mrid.evaluation.scores import Scored
-from mrid.evaluation.scoring import Scorer
+from mrid.evaluation.runs.outputs import NO_OTHER_PATIENT
+from mrid.evaluation.runs.statistics import Scored
+from mrid.evaluation.scorer import Scorer
 from mrid.text.vocabulary import OPPOSITE
 
 HEADLINE_SETTINGS = ("zero_shot", "few_shot", "supervised", "wrong_prior")

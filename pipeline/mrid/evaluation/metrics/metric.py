@@ -1,0 +1,88 @@
+"""What a metric of reports is.
+
+A metric counts something in each report, and computes its scores from the sums of those counts. That gives it
+intervals, paired differences, subgroups and per-study values with no more code.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from mrid.evaluation.bootstrap import Draws, Statistics, Totals
+from mrid.evaluation.cleaning import clean
+from mrid.evaluation.labelers import Labelers
+from mrid.text.labels import ReportLabels
+from mrid.text.vocabulary import Observations
+
+Pair = tuple[str, str]  # reference, prediction
+COUNT = "count"  # the totals always hold the number of reports under this key
+
+
+class LeftOutError(Exception):
+    """Raised by `Metric.statistics` when the metric cannot be computed. The message is the reason that users read."""
+
+
+@dataclass(frozen=True)
+class ReportPairs:
+    """The reports to score, and what several metrics need of them, worked out once."""
+
+    texts: Sequence[Pair]
+    labelers: Labelers
+
+    @cached_property
+    def cleaned(self) -> list[Pair]:
+        """As R2Gen cleans them."""
+        cleaned = {report: clean(report) for report in set(self.reports)}
+        return [(cleaned[reference], cleaned[prediction]) for reference, prediction in self.texts]
+
+    @cached_property
+    def labels(self) -> list[tuple[ReportLabels, ReportLabels]]:
+        """By the rule labeler."""
+        labels = self.labelers.labels(self.reports)
+        return list(zip(labels[::2], labels[1::2], strict=True))
+
+    @property
+    def reports(self) -> list[str]:
+        """Each reference, followed by its prediction."""
+        return [report for pair in self.texts for report in pair]
+
+
+@dataclass(frozen=True)
+class Score:
+    """One figure that people read. A `headline` score has a column in the tables that compare systems."""
+
+    name: str
+    meaning: str
+    headline: bool = False
+    undefined_because: str | None = None
+    lower_is_better: bool = False
+
+
+@dataclass(frozen=True)
+class Metric:
+    """
+    :param key: names its statistics, which are stored as `key` or `key.anything`.
+    :param scores: the scores to show, by their keys in `draws`. Any other draws appear only in the JSON.
+    :param statistics: counts [reports, width] by name. It returns none where the metric does not apply.
+    :param draws: each score [draws], from the sums [draws, width] of those counts. NaN means undefined.
+    :param background: it mostly waits for another program, so it runs beside the other metrics.
+    """
+
+    key: str
+    scores: Mapping[str, Score]
+    statistics: Callable[[ReportPairs], Statistics]
+    draws: Callable[[Totals, Observations], Draws]
+    background: bool = False
+
+    @classmethod
+    def mean(cls, key: str, score: Score, values: Callable[[ReportPairs], Sequence[float]]) -> Self:
+        """The mean of one value for each report."""
+        return cls(
+            key,
+            {key: score},
+            statistics=lambda pairs: {key: np.array(values(pairs), dtype=float)[:, None]},
+            draws=lambda totals, _: {key: (totals[key] / totals[COUNT])[:, 0]},
+        )

@@ -1,0 +1,51 @@
+"""The paired comparison of two runs."""
+
+from typing import Any
+
+from mrid.errors import MridError
+from mrid.evaluation.bootstrap import Bootstrap, differences, estimates
+from mrid.evaluation.runs.statistics import RunStatistics, Scored
+
+
+def compare_runs(first: RunStatistics, second: RunStatistics, bootstrap: Bootstrap) -> dict[str, Any]:
+    """Per group and metric: each run's estimate (`a`, `b`) and `difference`, b minus a, on the same resamples."""
+    for key, value in first.setting.items():
+        if second.setting[key] != value:
+            raise MridError(
+                f"The runs differ in {key.replace('_', ' ')}: {value} against {second.setting[key]}. "
+                "Evaluate both with the same `evaluate` parameters and the same version of mrid."
+            )
+    shared = [name for name in first.groups if name in second.groups]
+    if not shared:
+        raise MridError("The runs have no task in common. Compare runs that were made on the same data.")
+    groups = {}
+    left_out = {name: "only one run has it" for name in first.groups | second.groups if name not in shared}
+    for name in shared:
+        _require_same_cohort(name, first.groups[name], second.groups[name])
+        draws_a, draws_b = first.groups[name].draws(bootstrap), second.groups[name].draws(bootstrap)
+        a, b = estimates(draws_a), estimates(draws_b)
+        groups[name] = {
+            metric: {"a": a[metric], "b": b[metric], "difference": difference}
+            for metric, difference in differences(draws_b, draws_a).items()
+        }
+        left_out |= {f"{name}.{metric}": "only one run has it" for metric in sorted(a.keys() ^ b.keys())}
+    return {**first.setting, "source": first.source, "groups": groups, "left_out": left_out}
+
+
+def _require_same_cohort(name: str, first: Scored, second: Scored) -> None:
+    fix = "A paired comparison needs the same data, split and references."
+    if first.observations != second.observations:
+        raise MridError("The runs' lexicons list different findings. Evaluate both with the same data.lexicon.")
+    if (first.ids, first.patient_ids) != (second.ids, second.patient_ids):
+        shared = set(zip(first.ids, first.patient_ids, strict=True)) & set(
+            zip(second.ids, second.patient_ids, strict=True)
+        )
+        raise MridError(
+            f"The runs were scored on different {name} cohorts: {len(first.ids)} and {len(second.ids)} cases, "
+            f"{len(shared)} in both. {fix}"
+        )
+    if changed := sum(a != b for a, b in zip(first.truths, second.truths, strict=True)):
+        raise MridError(
+            f"The runs' {name} cohorts have the same ids, but {changed} references differ or were labelled "
+            f"differently. {fix}"
+        )
