@@ -11,8 +11,8 @@ from mrid.errors import MridError
 from mrid.sources.phantom.patient import make_patient
 from mrid.sources.phantom.report import write_report
 from mrid.text.labeler import RuleLabeler
-from mrid.text.labeling import statements, terms
-from mrid.text.labels import Change, ReportLabels
+from mrid.text.labels import OVERALL, Change, ReportLabels
+from mrid.text.reading import statements, terms
 from mrid.text.vocabulary import CHEST, DIRECTIONS, FINDINGS
 
 CASE_LINES = Path(__file__).with_name("change_cases.txt").read_text("utf-8").splitlines()
@@ -81,6 +81,15 @@ def test_changes(labeler, text, expected):
         ("The film fails to show an effusion.", "no_finding", "", "pleural_effusion"),
         ("Fracture of the right hip. Lower limb edema.", "no_finding", "", ""),
         ("Hip fracture and a rib fracture.", "fracture", "", ""),
+        ("Pneumothorax: Negative. Effusion: nil. Nil edema.", "no_finding", "", "pneumothorax pleural_effusion edema"),
+        ("Pneumothorax (negative). Effusion - nil seen.", "no_finding", "", "pneumothorax pleural_effusion"),
+        ("Pneumothorax: no evidence. Consolidation: yes.", "consolidation", "", "pneumothorax"),
+        ("Gram negative pneumonia. Cardiomegaly, otherwise negative.", "pneumonia cardiomegaly", "", ""),
+        ("Pneumonia, cultures negative.", "pneumonia", "", ""),
+        ("The patient has been intubated.", "support_devices no_finding", "", ""),
+        ("The patient has been extubated.", "no_finding", "", "support_devices"),
+        ("Loculated right hydropneumothorax.", "pleural_effusion pneumothorax", "", ""),
+        ("No haemo-pneumothorax.", "no_finding", "", "pleural_effusion pneumothorax"),
         ("Collapse of the T8 vertebral body.", "no_finding", "", ""),
     ],
 )
@@ -120,7 +129,8 @@ def test_any_jumble_of_terms_gives_valid_labels(labeler):
     for _ in range(15_000):
         labels = labeler.label(" ".join(random.choices(words, k=random.randint(1, 14))))
         assert set(labels.findings) <= set(FINDINGS)
-        assert all(change.finding in FINDINGS and change.direction in DIRECTIONS for change in labels.changes)
+        assert all(change.finding in (*FINDINGS, OVERALL) for change in labels.changes)
+        assert all(change.direction in DIRECTIONS for change in labels.changes)
 
 
 def test_an_endless_sentence_is_read_in_bounded_pieces(labeler, monkeypatch):
@@ -189,6 +199,9 @@ def test_findings_agree_with_openis_mesh_terms(labeler, real_data):
         ("Bilateral effusions have increased on the left.", {"pleural_effusion": "bilateral"}),
         ("Left pleural effusion. No right pleural effusion.", {"pleural_effusion": "left"}),
         ("The right pneumothorax has resolved. Pulmonary edema.", {}),
+        ("The left effusion has resolved and the right is larger.", {"pleural_effusion": "right"}),
+        ("Opacities are better on the right and worse on the left.", {"lung_opacity": "bilateral"}),
+        ("Loculated right hydropneumothorax.", {"pleural_effusion": "right", "pneumothorax": "right"}),
         ("There is a left effusion. It has resolved.", {}),
     ],
 )

@@ -5,10 +5,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from mrid.text.labeling.direction import depends_on_report
-from mrid.text.labeling.statements import EARLIER, ORGAN_FINDINGS, Statement, read_statements
-from mrid.text.labeling.terms import OTHER, Lexicon, Term
-from mrid.text.labels import BILATERAL, NEGATIVE, POSITIVE, UNCERTAIN, Change, ReportLabels
+from mrid.text.labels import BILATERAL, NEGATIVE, OVERALL, POSITIVE, UNCERTAIN, Change, ReportLabels
+from mrid.text.reading.direction import depends_on_report
+from mrid.text.reading.statements import EARLIER, ORGAN_FINDINGS, POINTERS, Statement, read_statements
+from mrid.text.reading.terms import OTHER, Lexicon, Term
 from mrid.text.sentences import split_sentences
 
 CACHED_SENTENCES = 300_000
@@ -78,8 +78,8 @@ def _read_sentence(terms: tuple[Term, ...]) -> _Sentence:
 
 def _stated(terms: tuple[Term, ...], report_compares: bool) -> _Stated:
     stated = read_statements(terms, report_compares)
-    own = dict.fromkeys(statement for statement in stated if statement.finding != EARLIER)
-    return _Stated(own, tuple(statement for statement in stated if statement.finding == EARLIER))
+    own = dict.fromkeys(statement for statement in stated if statement.finding not in POINTERS)
+    return _Stated(own, tuple(statement for statement in stated if statement.finding in POINTERS))
 
 
 def _carry_back(pointer: Statement, topic: Iterable[Statement], statements: list[Statement]) -> list[Statement]:
@@ -88,6 +88,8 @@ def _carry_back(pointer: Statement, topic: Iterable[Statement], statements: list
     subjects = [subject for subject in asserted if subject.finding not in (OTHER, "support_devices")]
     if pointer.direction is None:
         return statements
+    if not asserted and pointer.finding != EARLIER and not pointer.tentative:  # "The appearances have worsened."
+        return [*statements, pointer._replace(finding=OVERALL, status=None)]
     kept = [statement for statement in statements if pointer.status != NEGATIVE or statement not in subjects]
     return kept + [
         pointer._replace(finding=subject.finding, side=pointer.side or subject.side, found_on=subject.found_on)

@@ -19,7 +19,7 @@ NO_FINDING = "no_finding"
 PACKAGED = Path(str(files("mrid.text"))) / "lexicon"
 LEXICON_FILES = sorted(file.name for file in PACKAGED.glob("[a-z]*.*"))
 # The scores use these names beside the findings'.
-RESERVED = {"other", "mean", "mixed_change"}
+RESERVED = {"other", "overall", "mean", "mixed_change"}
 
 
 class _Part(BaseModel):

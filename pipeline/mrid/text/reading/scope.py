@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mrid.text.labeling.phrases import (
+from mrid.text.reading.phrases import (
     ARTICLE,
     BESIDE,
     CHANGE_KINDS,
@@ -17,10 +17,10 @@ from mrid.text.labeling.phrases import (
     Phrase,
     closing_link,
 )
-from mrid.text.labeling.terms import PLAIN, UNKNOWN, Term
+from mrid.text.reading.terms import PLAIN, UNKNOWN, Term
 
 _NOT_SEEN = Term("negation", "after")
-_WEAK = (Term("change", "persisting"), Term("change", "none"))
+_WEAK = tuple(Term("change", value) for value in ("persisting", "unimproved", "none"))
 
 
 class Reach(NamedTuple):

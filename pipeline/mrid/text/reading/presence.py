@@ -2,28 +2,30 @@
 
 from collections.abc import Iterator
 
-from mrid.text.labeling.phrases import (
+from mrid.text.labels import NEGATIVE, POSITIVE
+from mrid.text.reading.phrases import (
     ARTICLE,
     AT,
     CHANGE_KINDS,
     DEGREE,
     LIST_LINKS,
     OF,
+    QUALITY,
     SEEN,
     Cue,
     Mention,
     Phrase,
     closing_link,
 )
-from mrid.text.labeling.scope import reach
-from mrid.text.labeling.terms import PLAIN, Term
-from mrid.text.labels import NEGATIVE, POSITIVE
+from mrid.text.reading.scope import reach
+from mrid.text.reading.terms import PLAIN, UNKNOWN, Term
 
 _NOT = Term("negation", "before")
+_ANSWER = Term("negation", "answer")
 _PRIOR = Term("time", "prior")
 _NEW = Term("change", "new")
 _NO_DIRECTION = Term("change", "none")
-_PERSISTING = Term("change", "persisting")
+_UNIMPROVED = Term("change", "unimproved")
 
 
 def fold_negations(phrases: list[Phrase]) -> None:
@@ -35,14 +37,16 @@ def fold_negations(phrases: list[Phrase]) -> None:
             if cue is not None and (meaning := _negated(phrase, cue)):
                 terms[at], terms[cue] = PLAIN, meaning
                 for later in range(cue + 1, len(terms)):  # "neither better nor worse"
-                    if terms[later].kind in CHANGE_KINDS and meaning in (_NO_DIRECTION, _PERSISTING):
+                    if terms[later].kind in CHANGE_KINDS and meaning in (_NO_DIRECTION, _UNIMPROVED):
                         terms[later] = meaning
 
 
 def mark_presence(phrases: list[Phrase]) -> None:
     for index, phrase in enumerate(phrases):
         for at, term in enumerate(phrase.terms):
-            if term == _NOT and not (phrase.mentions and at == len(phrase.terms) - 1):  # not "effusion: no"
+            if term == _ANSWER and not _is_answer(phrases, index, at):
+                continue
+            if term == _NOT and not _is_answer(phrases, index, at):
                 for mention in _governed(phrases, index, at):
                     mention.denied = True
             elif term.kind == "negation":
@@ -55,6 +59,18 @@ def mark_presence(phrases: list[Phrase]) -> None:
         if phrase.link == "or" and index and phrase.mentions:  # "atelectasis or pneumonia"
             for mention in phrases[index - 1].mentions[-1:] + phrase.mentions[:1]:
                 mention.hedged = True
+
+
+def _is_answer(phrases: list[Phrase], index: int, at: int) -> bool:
+    """Whether a negation answers the finding before it: "effusion: no", "edema (negative)", "mass: nil seen"."""
+    phrase = phrases[index]
+    if not all(term in (PLAIN, SEEN, QUALITY) for term in phrase.terms[at + 1 :]):
+        return False
+    if at < len(phrase.terms) - 1 and index + 1 < len(phrases):
+        return False  # "effusion: no definite | or large pneumothorax"
+    if phrase.mentions:
+        return phrase.terms[at] == _NOT or UNKNOWN not in phrase.terms[phrase.mentions[-1].at : at]
+    return len(phrase.terms) == 1 and phrase.link in ("comma", "with") and phrase.terms[at] == _ANSWER
 
 
 def _is_padding(terms: list[Term], at: int) -> bool:
@@ -71,7 +87,7 @@ def _negated(phrase: Phrase, at: int) -> Term | None:
     if cue == Term("change", "any"):
         return Term("change", "stable")
     if cue == Term("change", "improving"):  # what has not improved is still there
-        return _PERSISTING
+        return _UNIMPROVED
     if cue.kind in CHANGE_KINDS:
         # "No increase in the effusion" leaves an effusion; "no new effusion" does not.
         is_noun = cue != _NEW and phrase.terms[at + 1 : at + 2] in ([OF], [AT], [PLAIN])
@@ -121,11 +137,11 @@ def _mark_absent(phrases: list[Phrase], index: int, at: int) -> None:
     found = reach(phrases, index, at)
     for mention in found.direct + found.shared:
         if _PRIOR in phrase.terms[at:]:
-            mention.cues.append(Cue("new", 1, None))
+            mention.cues.append(Cue("new", 1, None, phrase.positions[at]))
         elif found.form != "apart" or not phrase.has("side"):
             mention.denied = True
             if _was_known(phrases, mention):
-                mention.cues.append(Cue("gone", 1, None))
+                mention.cues.append(Cue("gone", 1, None, phrase.positions[at]))
 
 
 def _was_known(phrases: list[Phrase], mention: Mention) -> bool:

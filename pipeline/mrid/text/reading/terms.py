@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mrid.errors import MridError
-from mrid.text.labeling.measures import spell_out_measures
+from mrid.text.reading.measures import spell_out_measures
 from mrid.text.vocabulary import (
     FINDINGS,
     NO_FINDING,
@@ -22,7 +22,7 @@ OTHER = "other"
 
 # The kinds of term that name a thing. Their value is a finding, or OTHER.
 FINDING_KINDS = ("finding", "density", "organ", "sign", "clearness")
-OTHER_KINDS = ("abnormal", "hardware", "elsewhere", "neutral")
+OTHER_KINDS = ("abnormal", "hardware", "elsewhere", "neutral", "clinical")
 THING_KINDS = frozenset(FINDING_KINDS + OTHER_KINDS)
 
 _CHOICES = re.compile(r"\(([^()]*\|[^()]*)\)")
@@ -39,6 +39,7 @@ class Term(NamedTuple):
 
 
 UNKNOWN, PLAIN = Term("word", "unknown"), Term("word", "plain")
+FILM = Term("noun", "film")
 
 
 class Lexicon:
@@ -65,7 +66,7 @@ class Lexicon:
 
     def terms(self, sentence: str) -> tuple[Term, ...]:
         """Read from the left, taking the longest phrase each time. An unlisted word, adverbs aside, is UNKNOWN."""
-        words = _words(spell_out_measures(sentence.lower()))
+        words = _words(spell_out_measures(sentence))
         matches = sorted(self._matcher(self._doc(words)), key=itemgetter(2))
         longest = {start: (end, key) for key, start, end in matches}
         terms: list[Term] = []

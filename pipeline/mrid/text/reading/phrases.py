@@ -6,8 +6,8 @@ from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from mrid.text.labeling.terms import PLAIN, THING_KINDS, UNKNOWN, Term
 from mrid.text.labels import BILATERAL
+from mrid.text.reading.terms import PLAIN, THING_KINDS, UNKNOWN, Term
 
 PRONOUN, ARTICLE, BESIDE, THAN, OF, AT = (
     Term("word", key) for key in ("pronoun", "article", "beside", "than", "of", "at")
@@ -17,6 +17,8 @@ SEEN = Term("verb", "seen")
 CHANGE_KINDS = ("change", "comparative", "amount", "level")
 LIST_LINKS = ("comma", "and", "or", "slash")
 _KIND = attrgetter("kind")
+# To the rules, any other noun is as an unlisted word: it names something that is no finding.
+_READ_AS = {"hidden": PLAIN, "appearances": PRONOUN}
 
 # A side that is stated for a neighbour does not carry over to these: "left effusion and edema".
 _DIFFUSE = ("edema", "cardiomegaly", "enlarged_cardiomediastinum")
@@ -28,6 +30,8 @@ class Cue(NamedTuple):
     value: str
     rank: int
     side: str | None
+    position: int
+    """Of its word, among the sentence's terms."""
 
 
 @dataclass(eq=False, slots=True)
@@ -49,10 +53,17 @@ class Phrase:
 
     link: str
     terms: list[Term] = field(default_factory=list)
+    positions: list[int] = field(default_factory=list)
+    """Where each of `terms` stands in the sentence."""
     mentions: list[Mention] = field(default_factory=list)
+    loose_cues: tuple[Cue, ...] = ()
+    """Changes that reached no mention."""
 
     def has(self, *kinds: str, start: int = 0, end: int | None = None) -> bool:
-        return not set(kinds).isdisjoint(map(_KIND, self.terms[start:end]))
+        for term in self.terms[start:end]:  # noqa: SIM110 (the reader's hottest loop, and any() doubles its time)
+            if term.kind in kinds:
+                return True
+        return False
 
     def names_something(self) -> bool:
         return not THING_KINDS.isdisjoint(map(_KIND, self.terms))
@@ -89,10 +100,11 @@ def closing_link(phrases: list[Phrase], index: int) -> str | None:
 
 def _cut(terms: Iterable[Term]) -> list[Phrase]:
     phrases = [Phrase("stop")]
-    for term in terms:
+    for position, term in enumerate(terms):
         last = phrases[-1]
         if term.kind != "link":
-            last.terms.append(term)
+            last.terms.append(_READ_AS.get(term.value, UNKNOWN) if term.kind == "noun" else term)
+            last.positions.append(position)
         elif last.terms:
             phrases.append(Phrase(term.value))
         elif last.link != "stop" and (last.link in LIST_LINKS or term.value == "stop"):
@@ -118,7 +130,8 @@ def _drop_asides(phrases: list[Phrase]) -> list[Phrase]:
         advising = at is not None and phrase.terms[at].value == "advice"
         if at is not None:
             listing = phrase.has(*THING_KINDS, start=at)
-            del phrase.terms[0 if phrase.terms[at].value == "caveat" else at :]
+            start = 0 if phrase.terms[at].value == "caveat" else at
+            del phrase.terms[start:], phrase.positions[start:]
         if phrase.terms:
             kept.append(phrase)
     return kept
@@ -134,6 +147,7 @@ def _join_modifiers(phrases: list[Phrase]) -> list[Phrase]:
     for phrase in phrases:
         if joined and (_continues_place(joined[-1], phrase) or _awaits_noun(joined, phrase)):
             joined[-1].terms += phrase.terms
+            joined[-1].positions += phrase.positions
         else:
             joined.append(phrase)
     return joined

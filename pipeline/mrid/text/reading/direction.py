@@ -2,7 +2,8 @@
 
 from itertools import pairwise
 
-from mrid.text.labeling.phrases import (
+from mrid.text.labels import BILATERAL, LEFT, POSITIVE, RIGHT
+from mrid.text.reading.phrases import (
     ARTICLE,
     AT,
     CHANGE_KINDS,
@@ -15,18 +16,18 @@ from mrid.text.labeling.phrases import (
     Phrase,
     side_of,
 )
-from mrid.text.labeling.scope import Reach, reach
-from mrid.text.labeling.terms import PLAIN, THING_KINDS, UNKNOWN, Term
-from mrid.text.labels import BILATERAL, POSITIVE
+from mrid.text.reading.scope import Reach, reach
+from mrid.text.reading.terms import PLAIN, THING_KINDS, UNKNOWN, Term
 from mrid.text.vocabulary import OPPOSITE
 
-_DIRECTION = {
+DIRECTION = {
     "improving": "improving",
     "gone": "improving",
     "removed": "improving",
     "less": "improving",
     "stable": "stable",
     "persisting": "stable",
+    "unimproved": "stable",
     "worsening": "worsening",
     "new": "worsening",
     "arriving": "worsening",
@@ -34,7 +35,7 @@ _DIRECTION = {
     "ambiguous": "worsening",
     "more": "worsening",
 }
-_WEAK = ("persisting", "arriving")
+_WEAK = ("persisting", "unimproved", "arriving")
 _PERFECT = Term("verb", "perfect")
 _SINGULAR = Term("verb", "singular")
 _ENLARGED = Term("size", POSITIVE)
@@ -47,10 +48,10 @@ def mark_changes(phrases: list[Phrase], report_compares: bool) -> None:
         for at, term in enumerate(phrase.terms):
             if term == _ENLARGED and phrase.terms[at + 1 : at + 2] == [_SPAN]:  # "enlarged since yesterday"
                 term = Term("change", "worsening")
-            if term.kind not in CHANGE_KINDS or term.value not in _DIRECTION:
+            if term.kind not in CHANGE_KINDS or term.value not in DIRECTION:
                 continue
             found = reach(phrases, index, at)
-            if term.kind == "comparative" and _is_spatial(phrase, at, found):
+            if term.kind == "comparative" and _is_spatial(phrase, at, found) and not _differs_by_side(phrases, index):
                 continue
             dated = speaks_of_time or _PERFECT in phrase.terms[:at] or (report_compares and term.value == "ambiguous")
             if not dated and _describes_level(term, found):
@@ -59,11 +60,14 @@ def mark_changes(phrases: list[Phrase], report_compares: bool) -> None:
             _mark_enlarged(term, found.direct + found.shared)
             # The main clause outranks a relative one: "edema, which worsened yesterday, has improved".
             rank = 0 if term.value in _WEAK else 2 if phrase.link == "which" else 3
+            position = phrase.positions[at]
+            if not found.direct and not found.shared:
+                phrase.loose_cues += (Cue(term.value, rank, side_of(phrase.terms), position),)
             for mention in found.direct:
-                _add_cue(mention, term, rank, _own_side(phrase, at, found, mention))
+                _add_cue(mention, term, rank, _own_side(phrase, at, found, mention), position)
             for mention in found.shared:
                 side = None if found.direct else mention.side or side_of(phrase.terms[at:])
-                _add_cue(mention, term, 1 if rank else -1, side)
+                _add_cue(mention, term, 1 if rank else -1, side, position)
     for last, phrase in pairwise(phrases):  # "the effusion has increased, as has the edema"
         if phrase.link == "likewise" and last.mentions and phrase.mentions and not phrase.mentions[0].cues:
             phrase.mentions[0].cues = [cue._replace(side=None) for cue in last.mentions[-1].cues]
@@ -80,7 +84,7 @@ def directions(mention: Mention) -> list[tuple[str | None, str]]:
     by_side: dict[str | None, set[str]] = {}
     for cue in mention.cues:
         if cue.rank == top:
-            by_side.setdefault(cue.side or mention.side, set()).add(_DIRECTION[cue.value])
+            by_side.setdefault(cue.side or mention.side, set()).add(DIRECTION[cue.value])
     chosen = {side: ways - {"stable"} or ways for side, ways in by_side.items()}
     return [(side, min(ways)) for side, ways in chosen.items() if len(ways) == 1]
 
@@ -99,11 +103,13 @@ def _mark_enlarged(term: Term, mentions: list[Mention]) -> None:
             mention.size = mention.size or POSITIVE
 
 
-def _add_cue(mention: Mention, term: Term, rank: int, side: str | None) -> None:
+def _add_cue(mention: Mention, term: Term, rank: int, side: str | None, position: int) -> None:
     # More aeration is less opacity, though better aeration is better.
     is_quantity = term.kind in ("level", "amount") or term.value in ("more", "less")
-    value = _DIRECTION[term.value] if is_quantity else term.value
-    mention.cues.append(Cue(OPPOSITE[value] if is_quantity and mention.term.kind == "clearness" else value, rank, side))
+    value = DIRECTION[term.value] if is_quantity else term.value
+    if is_quantity and mention.term.kind == "clearness":
+        value = OPPOSITE[value]
+    mention.cues.append(Cue(value, rank, side, position))
 
 
 def _is_spatial(phrase: Phrase, at: int, found: Reach) -> bool:
@@ -127,6 +133,21 @@ def _is_spatial(phrase: Phrase, at: int, found: Reach) -> bool:
     # One effusion that "is larger on the left" has grown there. Of two that "are", the left is the larger.
     is_single = found.form == "after" and _SINGULAR in phrase.terms[:at]
     return not (is_single and side_of(phrase.terms) not in (None, BILATERAL))
+
+
+def _differs_by_side(phrases: list[Phrase], index: int) -> bool:
+    """Whether each side has a change of its own: "better on the right and worse on the left"."""
+    for first, second in pairwise(phrases[max(index - 1, 0) : index + 2]):
+        if not second.mentions and {_changed_side(first), _changed_side(second)} == {LEFT, RIGHT}:
+            return True
+    return False
+
+
+def _changed_side(phrase: Phrase) -> str | None:
+    cues = [at for at, term in enumerate(phrase.terms) if term.kind in CHANGE_KINDS and term.value in DIRECTION]
+    if not cues or phrase.terms[cues[-1]].value in ("more", "less") or THAN in phrase.terms:
+        return None
+    return side_of(phrase.terms[cues[-1] :])
 
 
 def _is_earlier_study(terms: list[Term]) -> bool:

@@ -1,0 +1,1 @@
+"""The reader of sentences, beneath both the labeler and temporal reversal."""
