@@ -3,8 +3,7 @@ stages:
   code:
     cmd: python -m mrid.stage code
     always_changed: true
-    # data/settings has the values that params.yaml may leave out, which DVC refuses under `params`.
-    outs: [data/code, data/settings]
+    outs: [data/code]
 
   phantom:
     cmd: python -m mrid.stage phantom
@@ -62,11 +61,11 @@ stages:
     cmd: python -m mrid.stage build_timeline
     deps:
       - data/code/build_timeline
-      - data/settings/reads_background.json
       - data/source/reports
       - data/source/studies
       - data/reports.parquet
       - data/images
+    params: [model.priors, model.intervals, model.prior_report, model.indication]
     outs: [data/timeline.parquet]
 
   build_labels:
@@ -100,17 +99,16 @@ stages:
     cmd: python -m mrid.stage count_findings
     deps:
       - data/code/count_findings
-      - data/settings/counts_findings.json
       - data/source/lexicon
       - data/pairs.parquet
       - data/reports.parquet
+    params: [train.finding_repeats]
     outs: [data/finding_counts.parquet]
 
   stage0:
     cmd: python -m mrid.stage stage0
     deps:
       - data/code/stage0
-      - data/settings/stage0.json
       - data/source/lexicon
       - data/source/studies
       - data/pairs.parquet
@@ -120,6 +118,7 @@ stages:
       - data/images
     params:
       - seed
+      - stage0
       - images
       - train
       - objectives

@@ -23,6 +23,10 @@ IMAGE_TOKENS = 197
 # On a GPU a round is short, and the first ones load kernels and claim memory.
 WARM_UPS, REPEATS = (2, 5) if DEVICE.type == "cuda" else (0, 1)
 PAPER_SIZES = NetworkConfig(
+    priors=1,
+    intervals=False,
+    prior_report=False,
+    indication=False,
     image_width=768,
     image_grid=14,
     width=768,

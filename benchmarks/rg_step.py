@@ -13,7 +13,7 @@ from mrid.devices import to_device
 from mrid.model.bert import load_bert
 from mrid.model.packing import Texts
 from mrid.model.text_stack import TextStack
-from mrid.params.training import TrainParams
+from mrid.project.settings import preset_params
 from mrid.training.batches import Targets
 from mrid.training.objectives.rg import next_token_logits
 from mrid.training.optimizer import make_optimizer
@@ -67,7 +67,7 @@ def run() -> dict[str, float]:
 
 def _stepper(model: nn.Module, loss: Callable[[Targets], Tensor]) -> Callable[[Targets], None]:
     """Both sides get the same clipping and the same fused optimizer."""
-    optimizer = make_optimizer(model, TrainParams())
+    optimizer = make_optimizer(model, preset_params("paper").train)
 
     def step(targets: Targets) -> None:
         optimizer.zero_grad()

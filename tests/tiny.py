@@ -10,17 +10,15 @@ from mrid.distributed import DistributedContext
 from mrid.model.building import build_network
 from mrid.model.extensions.clinical_context import ClinicalContext
 from mrid.model.image_encoder import ImageEncoder
-from mrid.params.data import ImageParams
-from mrid.params.model import ModelParams
-from mrid.params.training import ObjectiveParams, StageParams, TrainParams
 from mrid.seeds import random_for
 from mrid.text.masking import WordMasker, masking_table
 from mrid.training.curriculum import CurriculumStage
 from mrid.training.features import OnlineFeatures
 from mrid.training.loop import Trainer
 from mrid.training.samples import Sample
+from tests.settings import image_params, model_params, objective_params, stage_params, train_params
 
-IMAGES = ImageParams(size=52, crop=48)
+IMAGES = image_params(size=52, crop=48)
 TOKENS, IMAGE_WIDTH = 10, 48
 TEXTS = [
     "The left effusion has increased. No pneumothorax.",
@@ -42,7 +40,7 @@ INFORMED = [
     else sample
     for row, sample in enumerate(SAMPLES)
 ]
-ALL_FIVE = StageParams(mrm=1, midm=0.5, irc=1, irm=1, rg=0.5)
+ALL_FIVE = stage_params(mrm=1, midm=0.5, irc=1, irm=1, rg=0.5)
 ALONE = DistributedContext(torch.device("cpu"))
 
 
@@ -55,7 +53,7 @@ def tiny_bundle(folder=None, **changes):
     """With a folder for its image encoder, it can be saved and can predict."""
     torch.manual_seed(0)
     sizes = {"width": 24, "heads": 2, "text_layers": 2, "dual_layers": 2, "projection_width": 14, "max_tokens": 20}
-    params = ModelParams(**sizes | {"dropout": 0.0} | changes)
+    params = model_params(**sizes | {"dropout": 0.0} | changes)
     network, tokenizer = build_network(params, (TOKENS, IMAGE_WIDTH), TEXTS)
     with torch.no_grad():  # norms and biases start alike, which would hide a mix-up between them
         for weight in network.parameters():
@@ -75,8 +73,8 @@ def tiny_features(device="cpu"):
 
 
 def tiny_trainer(stage=ALL_FIVE, samples=SAMPLES, distributed=ALONE, objectives=None, model=None, **train):
-    train = TrainParams(**{"batch_size": 8, "precision": "fp32", "learning_rate": 1e-2} | train)
-    masker, objectives = WordMasker(masking_table(TEXTS)), ObjectiveParams(**objectives or {})
+    train = train_params(**{"batch_size": 8, "precision": "fp32", "learning_rate": 1e-2} | train)
+    masker, objectives = WordMasker(masking_table(TEXTS)), objective_params(**objectives or {})
     films, bundle = tiny_features(distributed.device), tiny_bundle(**model or {})
     task = CurriculumStage(bundle, films, masker, samples, SAMPLES[:5], stage, train, objectives, distributed)
     return Trainer("stage", task, train, distributed, seed=0)

@@ -15,9 +15,9 @@ from mrid.evaluation.submissions import read_submission
 from mrid.files import write_table
 from mrid.images.pack import pack_images
 from mrid.inference.predictor import Predictor
-from mrid.params.schema import Params
 from mrid.project import paths
 from stages import generate
+from tests.settings import all_params
 from tests.tiny import IMAGES
 from tests.use import DECODING, save_model, write_film, write_pair
 
@@ -49,7 +49,7 @@ def test_a_copied_bundle_with_no_network_writes_what_the_generate_stage_wrote(pr
     write_table(paths.REPORTS, pairs[["study_id"]].assign(text="Clear."))
     write_table(paths.PUBLISHED / "cohorts.parquet", pd.DataFrame(columns=list(COLUMNS)))
     shutil.copytree(paths.FINAL_MODEL, paths.TRAINED_MODEL)
-    generate.main(Params(generate=DECODING))
+    generate.main(all_params(generate=DECODING))
     written = pd.read_parquet(paths.PREDICTIONS)
     assert len(written) == 7
     assert written["prediction"].nunique() > 3

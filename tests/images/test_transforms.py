@@ -4,9 +4,9 @@ import torch
 from PIL import Image
 
 from mrid.images.transforms import augment, center_crop, random_augmentation
-from mrid.params.data import ImageParams
+from tests.settings import image_params
 
-PAPER = ImageParams(size=256, crop=224, rotation=10)
+PAPER = image_params(size=256, crop=224, rotation=10)
 FILM = np.array(
     Image.fromarray(np.random.default_rng(0).integers(256, size=(16, 16), dtype=np.uint8)).resize((256, 256))
 )

@@ -11,8 +11,8 @@ from mrid.bundle.card import PHANTOM_WARNING
 from mrid.images.reader import read_image
 from mrid.inference import cautions
 from mrid.inference.explain.overlay import seen_part
-from mrid.params.data import ImageParams
 from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
+from tests.settings import image_params
 from tests.use import save_model, write_film, write_pair
 
 
@@ -102,7 +102,7 @@ def test_every_format_sample_is_predicted(model, real_data):
 
 
 def test_one_radiograph_in_three_formats_gives_nearly_one_input(real_data):
-    images = ImageParams()
+    images = image_params()
     films = [seen_part(read_image(file, images.size), images) / 255 for file in real_data.glob("format-samples/RG1*")]
     assert len(films) == 3
     assert max(np.abs(one - other).mean() for one, other in combinations(films, 2)) < 0.02

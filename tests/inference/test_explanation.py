@@ -14,10 +14,9 @@ from mrid.inference.loading import load_predictor
 from mrid.inference.prediction import Reading
 from mrid.model import layers
 from mrid.model.packing import Texts
-from mrid.params.data import ImageParams
-from mrid.params.schema import Params
 from mrid.project import paths
 from stages import explain
+from tests.settings import all_params, image_params
 from tests.tiny import IMAGES, NoiseFilms
 from tests.use import DECODING, save_model, write_pair
 
@@ -81,7 +80,7 @@ def test_trials_agree_with_predict_and_explaining_leaves_the_model_as_it_was(fol
 
 
 def test_the_picture_is_the_models_input_and_the_tint_lies_on_its_patch():
-    images = ImageParams(size=53, crop=48)
+    images = image_params(size=53, crop=48)
     film = np.random.default_rng(0).integers(256, size=(53, 53), dtype=np.uint8)
     given = augment(torch.tensor(film[None]), torch.tensor(center_crop(images)[None]), images.crop)
     assert seen_part(film, images) == pytest.approx(255 * given[0].numpy(), abs=0.01)
@@ -114,5 +113,5 @@ def test_the_stage_draws_the_first_cases_that_have_a_prior(tmp_path, monkeypatch
     films = dict(zip("ab", write_pair(tmp_path), strict=True))
     pack_images(films, paths.IMAGES, IMAGES.size, max_unreadable=0, workers=1, resume_folder=tmp_path / "resume")
     write_json(paths.SCORES / CASES_FILE, [{"image_id": "a", "prior_image_id": prior} for prior in (None, "b", "b")])
-    explain.main(Params(generate=DECODING))
+    explain.main(all_params(generate=DECODING))
     assert [file.name for file in paths.EXPLANATIONS.iterdir()] == ["1.jpg"]

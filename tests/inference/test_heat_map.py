@@ -9,7 +9,7 @@ from mrid.inference.explain.heat_map import heat_map
 from mrid.inference.loading import load_predictor
 from mrid.inference.prediction import Reading
 from mrid.model.packing import Texts
-from mrid.params.data import PhantomParams
+from tests.settings import phantom_params
 from tests.tiny import NoiseFilms
 from tests.use import save_model
 
@@ -50,7 +50,7 @@ def test_a_lone_differing_patch_gets_all_that_the_report_gains_from_the_prior(fo
 
 def test_an_example_is_unseen_has_changed_and_has_its_masks_in_the_current_pose():
     with pytest.raises(ValueError, match="less than or equal"):
-        PhantomParams(patients=FIRST_UNSEEN_PATIENT + 1)
+        phantom_params(patients=FIRST_UNSEEN_PATIENT + 1)
     for example, _ in zip(unseen_examples(), range(8), strict=False):
         assert example.patient.index >= FIRST_UNSEEN_PATIENT
         assert set(example.changes.values()) != {"stable"}

@@ -5,8 +5,8 @@ from mrid.model.building import build_network
 from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext
 from mrid.model.extensions.history import Timing
 from mrid.model.network import ImageFeatures
-from mrid.params.model import ModelParams
 from tests import plain
+from tests.settings import model_params
 from tests.tiny import IMAGE_WIDTH, TEXTS, TOKENS, tiny_bundle
 
 BACKGROUNDS = [ClinicalContext(2.0, (("a", 30.0), ("b", None))), NO_CONTEXT, ClinicalContext(0.1, (("c", 400.0),))]
@@ -56,7 +56,7 @@ def test_it_starts_as_the_papers_model_and_is_absent_when_off():
     networks = []
     for options in ({}, {"priors": 3, "intervals": True}):
         torch.manual_seed(0)
-        networks.append(build_network(ModelParams(**options), (TOKENS, IMAGE_WIDTH), TEXTS)[0].eval())
+        networks.append(build_network(model_params(**options), (TOKENS, IMAGE_WIDTH), TEXTS)[0].eval())
     paper, extended = networks
     torch.testing.assert_close(
         extended.encode_images(films()).tokens, paper.encode_images(films()).tokens, atol=1e-4, rtol=1e-4

@@ -6,10 +6,10 @@ from mrid.model.layers import linear
 from mrid.model.network import ImageFeatures
 from mrid.model.packing import Layout, Texts
 from mrid.model.prompts import ProgressionPrompts
-from mrid.params.model import ModelParams
 from mrid.text.tokenizer import ReportTokenizer
 from mrid.text.vocabulary import CHEST, DIRECTIONS, PROGRESSION_FINDINGS
 from tests import plain
+from tests.settings import model_params
 from tests.tiny import IMAGE_WIDTH, TEXTS, TOKENS, tiny_bundle
 
 SENTENCES = [[2, 9, 10, 11, 3], [2, 12, 3], [2, 13, 14, 15, 16, 17, 3]]
@@ -85,7 +85,7 @@ def test_self_attention_in_the_dual_encoder_can_be_left_out():
 def test_difference_start_attends_to_the_same_place_and_subtracts_it():
     torch.manual_seed(0)
     features = torch.randn(20, 65, 40)
-    network, _ = build_network(ModelParams(difference_start=True, change_components=0, dropout=0), (65, 40), TEXTS)
+    network, _ = build_network(model_params(difference_start=True, change_components=0, dropout=0), (65, 40), TEXTS)
     network.basis.fit_components(features)
     dual, film = network.dual, network.join(features[:1])
     added = (

@@ -13,7 +13,7 @@ from mrid.model.bert import check_bert
 from mrid.model.building import build_network
 from mrid.model.image_encoder import ImageEncoder, check_image_encoder
 from mrid.model.packing import Texts
-from mrid.params.model import ModelParams
+from tests.settings import model_params
 from tests.tiny import TEXTS
 
 SIZES = {"hidden_size": 24, "num_attention_heads": 2, "num_hidden_layers": 3, "intermediate_size": 40}
@@ -42,7 +42,7 @@ def made(tmp_path_factory):
 
 @pytest.mark.parametrize("name", ["bert", real("google-bert/bert-base-uncased")])
 def test_enc_t_equals_bert(made, name):
-    network, tokenizer = build_network(ModelParams(text_encoder=made(name)), (5, 16), [])
+    network, tokenizer = build_network(model_params(text_encoder=made(name)), (5, 16), [])
     texts = Texts.of([[tokenizer.cls_id, *tokenizer.encode(text).ids, tokenizer.end] for text in TEXTS])
     batch = transformers.AutoTokenizer.from_pretrained(made(name))(TEXTS, padding=True, return_tensors="pt")
     assert texts.ids.tolist() == batch["input_ids"][texts.layout.real].tolist()

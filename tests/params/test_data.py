@@ -1,7 +1,7 @@
 import pytest
 
 from mrid.errors import MridError
-from mrid.params.loading import check_params
+from mrid.project.settings import flatten, preset_params
 
 
 @pytest.mark.parametrize(
@@ -15,4 +15,4 @@ from mrid.params.loading import check_params
 )
 def test_an_impossible_setting_is_named(values, expected):
     with pytest.raises(MridError, match=expected):
-        check_params(values)
+        preset_params("paper", dict(flatten(values)))

@@ -1,13 +1,11 @@
-from pathlib import Path
+import re
 
 import pytest
-from ruamel.yaml import YAML
 
 from mrid.errors import MridError
-from mrid.params.loading import load_params
-from mrid.params.schema import Params
+from mrid.params.loading import check_params, load_params
 from mrid.params.training import OBJECTIVES
-from mrid.project.settings import PRESETS, flatten, parse_overrides, preset_params, preset_text, rewrite
+from mrid.project.settings import PRESETS, parse_overrides, preset_params, preset_text, rewrite
 
 STAGES = ("stage1", "stage2", "stage3", "stage4")
 TABLE_1 = [[1, 1, 1, 0, 0], [1, 0.5, 1, 1, 0.5], [0.5, 0.5, 0.5, 0.5, 1], [0, 0, 0, 0, 1]]
@@ -22,33 +20,36 @@ def test_every_preset_has_table_1s_weights_and_spares_the_test_split(preset):
 
 
 def test_the_paper_preset_is_the_papers_with_every_addition_off():
-    paper, plain = preset_params("paper"), Params()
+    paper = preset_params("paper")
     assert [(getattr(paper, s).epochs, getattr(paper, s).max_steps) for s in STAGES] == [
         (e, None) for e in (15, 15, 10, 10)
     ]
     assert (paper.train.batch_size, paper.train.learning_rate, paper.images.crop) == (32, 1e-4, 224)
-    assert (paper.images, paper.features, paper.objectives, paper.train) == (
-        plain.images,
-        plain.features,
-        plain.objectives,
-        plain.train,
-    )
+    assert (paper.images.size, paper.images.rotation, paper.features.cache) == (256, 10, False)
+    assert (paper.objectives.image_mask_ratio, paper.objectives.mask_images) == (0.6, "before_encoder")
     assert (paper.model.difference_start, paper.model.patch_pool, paper.model.image_layers) == (False, 1, None)
 
 
 def test_the_demo_file_lists_every_parameter():
-    assert dict(flatten(YAML().load(preset_text("demo")))).keys() == dict(flatten(Params().model_dump())).keys()
     assert rewrite(preset_text("demo"), preset_params("demo")) == (preset_text("demo"), {})
 
 
-def test_the_first_params_file_still_means_the_demo_and_has_every_key_that_dvc_asks_for():
-    first = Path(__file__).with_name("first_params.yaml")
-    assert load_params(first) == preset_params("demo", {"model.context_tokens": Params().model.context_tokens})
-    keys = dict(flatten(YAML().load(first)))
-    assert "model.priors" not in keys
-    stages = YAML().load(Path(__file__).parents[2] / "dvc.yaml")["stages"].values()
-    asked = {key for stage in stages for key in stage.get("params", [])}
-    assert asked <= keys.keys() | {key.partition(".")[0] for key in keys}
+def test_the_blocks_that_serve_outside_a_project_default_to_the_demo():
+    demo = preset_params("demo")
+    assert all(block == type(block)() for block in (demo.data, demo.generate, demo.evaluate))
+
+
+@pytest.mark.parametrize(
+    ("block", "given", "missing"),
+    [
+        ("stage2", {"midm": 0.25}, "stage2.epochs, stage2.max_steps, stage2.mrm, stage2.irc"),
+        ("generate", {"beams": 1}, "generate.length_penalty"),
+        ("images", {"size": 64, "crop": 56, "rotaton": 1}, "images.rotation (it has rotaton)"),
+    ],
+)
+def test_a_partial_block_is_refused_in_one_line(block, given, missing):
+    with pytest.raises(MridError, match=rf"^params.yaml lacks {re.escape(missing)}.* Run `mrid upgrade`.*$"):
+        check_params(preset_params("demo").model_dump() | {block: given})
 
 
 def test_rewriting_keeps_comments_and_mends_keys(tmp_path):

@@ -12,13 +12,12 @@ from PIL import Image
 
 from mrid.errors import MridError
 from mrid.files import read_json
-from mrid.params.data import DataParams, ImageParams
-from mrid.params.runtime import RuntimeParams
-from mrid.params.schema import Params
+from mrid.params.data import DataParams
 from mrid.project import paths
 from mrid.sources.load import load_dataset
 from mrid.text.vocabulary import PROGRESSION_FINDINGS
 from stages import build_labels, build_pairs, pack_images, parse_reports, source
+from tests.settings import all_params, image_params, runtime_params
 
 JPG = "mimic-cxr-jpg/2.1.0"
 METADATA = f"{JPG}/mimic-cxr-2.0.0-metadata.csv.gz"
@@ -196,8 +195,10 @@ class Outputs:
 
 
 def run_stages(project, path, labels=False, **data):
-    params = Params(
-        data=DataParams(path=str(path), **data), images=ImageParams(size=16, crop=16), runtime=RuntimeParams(workers=1)
+    params = all_params(
+        data=DataParams(path=str(path), **data),
+        images=image_params(size=16, crop=16),
+        runtime=runtime_params(workers=1),
     )
     project.mkdir(exist_ok=True)
     with chdir(project):

@@ -5,10 +5,10 @@ from PIL import Image
 
 from mrid.errors import MridError
 from mrid.params.data import DataParams
-from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.phantom.writer import write_phantom
 from stages import source
+from tests.settings import all_params
 from tests.sources.datasets import manifest_with, run_stages, write_manifest, write_rows
 
 
@@ -34,7 +34,7 @@ def test_source_changes_only_the_part_of_its_snapshot_whose_data_changed(tmp_pat
     snapshot = {}
 
     def changed_parts():
-        source.main(Params(data=DataParams(path=str(manifest))))
+        source.main(all_params(data=DataParams(path=str(manifest))))
         files = {file: file.read_bytes() for file in paths.SOURCE.glob("*/*")}
         changed = {file.parent.name for file, content in files.items() if snapshot.get(file) != content}
         snapshot.update(files)

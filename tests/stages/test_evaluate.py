@@ -17,13 +17,13 @@ from mrid.evaluation.published import COLUMNS
 from mrid.files import read_json, write_json, write_table
 from mrid.images.pack import pack_images
 from mrid.params.evaluation import EvaluateParams
-from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.cohort.accounts import describe_cohort
 from mrid.text.vocabulary import DIRECTIONS, OPPOSITE
 from stages import evaluate, report
+from tests.settings import all_params
 
-PARAMS = Params(evaluate=EvaluateParams(meteor=False, resamples=200))
+PARAMS = all_params(evaluate=EvaluateParams(meteor=False, resamples=200))
 SAYS = {
     "improving": "The edema has improved.",
     "stable": "The edema is unchanged.",

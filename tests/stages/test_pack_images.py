@@ -3,10 +3,10 @@ from PIL import Image
 
 from mrid.errors import MridError
 from mrid.images.store import ImageStore
-from mrid.params.data import DataParams, ImageParams
-from mrid.params.schema import Params
+from mrid.params.data import DataParams
 from mrid.project import paths
 from stages import pack_images, source
+from tests.settings import all_params, image_params
 
 
 def test_a_manifests_images_are_packed_at_the_size_and_under_the_share_in_the_parameters(tmp_path, monkeypatch):
@@ -22,8 +22,9 @@ def test_a_manifests_images_are_packed_at_the_size_and_under_the_share_in_the_pa
     (data / "manifest.csv").write_text("patient_id,image,report\n" + "".join(f"{n},{n},Clear.\n" for n in names))
 
     def params(share):
-        return Params(
-            data=DataParams(path=str(data / "manifest.csv"), max_unreadable=share), images=ImageParams(size=20, crop=16)
+        return all_params(
+            data=DataParams(path=str(data / "manifest.csv"), max_unreadable=share),
+            images=image_params(size=20, crop=16),
         )
 
     source.main(params(0.2))

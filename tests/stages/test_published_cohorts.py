@@ -11,11 +11,11 @@ from mrid.errors import MridError
 from mrid.evaluation.published import COLUMNS
 from mrid.files import read_json, write_json, write_table
 from mrid.images.store import ImageStore
-from mrid.params.data import DataParams, ImageParams
+from mrid.params.data import DataParams
 from mrid.params.evaluation import EvaluateParams
-from mrid.params.schema import Params
 from mrid.project import paths
 from stages.published_cohorts import main
+from tests.settings import all_params, image_params
 
 # Image, patient, study and time in days. Study ids run against time, and "e" was taken before "c" on the same day.
 IMAGES = [
@@ -37,9 +37,9 @@ ENTRIES = [
     }
     for image, patient, study, _ in IMAGES
 ]
-PARAMS = Params(
+PARAMS = all_params(
     data=DataParams(path="mimic", max_unreadable=0.5),
-    images=ImageParams(size=16, crop=16),
+    images=image_params(size=16, crop=16),
     evaluate=EvaluateParams(annotation="annotation.json", split="test"),
 )
 
@@ -67,7 +67,7 @@ def _project(tmp_path, monkeypatch):
 
 
 def test_without_an_annotation_the_table_is_empty():
-    main(Params())
+    main(all_params())
     table = pd.read_parquet(paths.PUBLISHED / "cohorts.parquet")
     assert (len(table), list(table)) == (0, COLUMNS)
     assert not (paths.PUBLISHED / "images").exists()

@@ -1,9 +1,9 @@
 import pandas as pd
 
 from mrid.files import read_json
-from mrid.params.schema import Params
 from mrid.project import paths
 from stages import reverse
+from tests.settings import all_params
 
 
 def test_the_stage_writes_text_to_data_and_only_counts_to_reports(tmp_path, monkeypatch):
@@ -11,7 +11,7 @@ def test_the_stage_writes_text_to_data_and_only_counts_to_reports(tmp_path, monk
     paths.PAIRS.parent.mkdir()
     pd.DataFrame({"study_id": ["1", "2"], "prior_study_id": [None, "1"], "split": "train"}).to_parquet(paths.PAIRS)
     pd.DataFrame({"study_id": ["1", "2"], "text": ["Mild edema.", "The edema has resolved."]}).to_parquet(paths.REPORTS)
-    reverse.main(Params())
+    reverse.main(all_params())
     assert pd.read_parquet(paths.REVERSED)["text"].tolist() == ["Mild edema. New edema."]
     assert pd.read_parquet(paths.REVERSAL_AUDIT)["inversion"].tolist() == ["New edema."]
     assert read_json(paths.REVERSAL_SUMMARY)["sentences"] == {"directional": 1, "accepted": 1, "rejected": {}}

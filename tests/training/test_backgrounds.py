@@ -5,10 +5,10 @@ import torch
 
 from mrid.distributed import DistributedContext
 from mrid.model.extensions.clinical_context import ClinicalContext
-from mrid.params.training import StageParams
 from mrid.training.backgrounds import partly_forgotten
 from mrid.training.directional import states_a_direction
 from tests import plain
+from tests.settings import stage_params
 from tests.tiny import EVERYTHING, INFORMED, SAMPLES, gradients, tiny_trainer
 from tests.training.test_objectives import assert_same, prepare
 
@@ -29,9 +29,9 @@ def test_every_new_weight_learns_and_only_the_decoder_reads_context():
         added = {name for name, _ in trainer.task.network.named_parameters() if name.startswith(("hist", "context"))}
         return added, {name for name, gradient in gradients(trainer.task.network).items() if gradient.any()}
 
-    added, moved = reached(StageParams(rg=1))
+    added, moved = reached(stage_params(rg=1))
     assert len(added) > 20 and added <= moved
-    _, moved = reached(StageParams(mrm=1, midm=1, irc=1, irm=1))
+    _, moved = reached(stage_params(mrm=1, midm=1, irc=1, irm=1))
     assert {name.split(".")[0] for name in added & moved} == {"history"}
 
 

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from mrid.errors import MridError
-from mrid.params.training import StageParams
 from mrid.text.sentences import split_sentences
 from mrid.training.samples import Sample, forward_samples, reversed_samples, rows_of_step
+from tests.settings import stage_params
 from tests.tiny import SAMPLES, TEXTS, tiny_trainer
 
 PAIRS = pd.DataFrame(
@@ -46,7 +46,7 @@ def test_each_epoch_takes_each_sample_once_in_a_new_order():
 
 @pytest.mark.parametrize("shuffle", [True, False])
 def test_shuffling_reorders_whole_sentences_in_training_alone(shuffle):
-    trainer = tiny_trainer(StageParams(rg=1, shuffle_sentences=shuffle), SAMPLES[2:3], batch_size=1)
+    trainer = tiny_trainer(stage_params(rg=1, shuffle_sentences=shuffle), SAMPLES[2:3], batch_size=1)
     maker = trainer.task.maker
     seen = {maker.tokenizer.decode(trainer.load(step)[0].targets.ids[:-1].tolist()) for step in range(40)}
     assert len(seen) == (6 if shuffle else 1)

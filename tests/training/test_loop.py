@@ -9,12 +9,13 @@ import torch
 from mrid.distributed import DistributedContext
 from mrid.errors import MridError
 from mrid.model.packing import Layout
-from mrid.params.training import Duration, StageParams, TrainParams
+from mrid.params.training import Duration
 from mrid.training.checkpoint import Checkpoint
 from mrid.training.finetuning import ProgressionTask, share_of_patients
 from mrid.training.loop import Trainer
 from mrid.training.momentum import Queue
 from mrid.training.optimizer import count_steps, learning_rate
+from tests.settings import stage_params, train_params
 from tests.tiny import ALONE, EVERYTHING, INFORMED, gradients, tiny_bundle, tiny_encoder, tiny_features, tiny_trainer
 
 LABELS = pd.DataFrame(
@@ -30,11 +31,11 @@ def checkpoint(tmp_path):
 
 def progression_trainer(distributed=ALONE):
     task = ProgressionTask(tiny_bundle(), tiny_features(distributed.device), LABELS, 1, distributed)
-    return Trainer("supervised", task, TrainParams(batch_size=2, learning_rate=3e-3, precision="fp32"), distributed, 0)
+    return Trainer("supervised", task, train_params(batch_size=2, learning_rate=3e-3, precision="fp32"), distributed, 0)
 
 
 def test_the_rate_warms_up_linearly_then_falls_as_a_cosine():
-    rates = [learning_rate(step, 110, TrainParams(learning_rate=2.0, warmup=1 / 11)) for step in range(110)]
+    rates = [learning_rate(step, 110, train_params(learning_rate=2.0, warmup=1 / 11)) for step in range(110)]
     assert rates[:10] == pytest.approx([0.2 * step for step in range(1, 11)])
     assert (rates[35], rates[60]) == pytest.approx((1 + 0.5**0.5, 1))
     assert all(later < earlier for earlier, later in pairwise(rates[10:])) and 0 < rates[-1] < 0.001
@@ -59,7 +60,7 @@ def test_training_lowers_the_losses_and_leaves_the_image_encoder_alone(checkpoin
 
 
 def test_the_temperature_comes_back_from_its_bound():
-    trainer = tiny_trainer(StageParams(irc=1))
+    trainer = tiny_trainer(stage_params(irc=1))
     network = trainer.task.network
     network.log_temperature.data.fill_(-9)
     trainer.step(trainer.load(0), rate=0.01)
@@ -69,7 +70,7 @@ def test_the_temperature_comes_back_from_its_bound():
 
 
 def test_the_image_side_takes_its_share_of_the_rate():
-    trainer = tiny_trainer(StageParams(rg=1), image_rate_share=0.1, weight_decay=0.0)
+    trainer = tiny_trainer(stage_params(rg=1), image_rate_share=0.1, weight_decay=0.0)
     biases = (trainer.task.network.dual.current_time, trainer.task.network.text.word_bias)
     before = [bias.clone() for bias in biases]
     trainer.step(trainer.load(0), rate=0.01)
@@ -84,7 +85,7 @@ def test_gradients_are_clipped_to_norm_one():
 
 
 def test_accumulation_gives_the_whole_batchs_gradient():
-    whole, parts = (tiny_trainer(StageParams(mrm=1, midm=1, rg=1), accumulation=count) for count in (1, 4))
+    whole, parts = (tiny_trainer(stage_params(mrm=1, midm=1, rg=1), accumulation=count) for count in (1, 4))
     torch.testing.assert_close(parts.backward(parts.load(0))["loss"], whole.backward(whole.load(0))["loss"])
     torch.testing.assert_close(gradients(parts.task.network), gradients(whole.task.network))
 
@@ -151,7 +152,7 @@ def test_the_queue_wraps_around_whatever_the_batch():
 
 
 def test_keep_best_restores_the_epoch_with_the_lowest_validation_loss(checkpoint):
-    trainer, losses, seen = tiny_trainer(StageParams(rg=1)), iter([3.0, 1.0, 2.0]), []
+    trainer, losses, seen = tiny_trainer(stage_params(rg=1)), iter([3.0, 1.0, 2.0]), []
     bias = trainer.task.network.text.word_bias
     trainer.task.validate = lambda: seen.append(bias.clone()) or next(losses)
     trainer.fit(3, checkpoint, keep_best=True)

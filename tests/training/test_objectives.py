@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from mrid.images.transforms import augment
-from mrid.params.training import StageParams
 from mrid.text.vocabulary import CHEST
 from mrid.training.objectives.irm import draw_negatives
 from mrid.training.samples import Sample
 from tests import plain
+from tests.settings import stage_params
 from tests.tiny import SAMPLES, TEXTS, gradients, tiny_encoder, tiny_trainer
 
 
@@ -49,7 +49,7 @@ def assert_same(trainer, batch, name, expected):
 
 
 def prepare(name, samples=SAMPLES, **objectives):
-    trainer = tiny_trainer(StageParams(**{name: 1}), samples, objectives=objectives, batch_size=len(samples))
+    trainer = tiny_trainer(stage_params(**{name: 1}), samples, objectives=objectives, batch_size=len(samples))
     (batch,) = trainer.load(0)
     return trainer, batch, Plain(trainer.task, batch)
 
@@ -85,7 +85,7 @@ def test_midm_is_the_error_at_hidden_patches_against_a_fixed_target(where, over_
 
 
 def test_irc_contrasts_with_the_momentum_queue_and_never_with_the_same_report():
-    trainer = tiny_trainer(StageParams(irc=1), objectives={"momentum": 0.75, "queue_size": 7}, batch_size=5)
+    trainer = tiny_trainer(stage_params(irc=1), objectives={"momentum": 0.75, "queue_size": 7}, batch_size=5)
     slow = deepcopy(trainer.task.network)
     (first,), (batch,) = trainer.load(0), trainer.load(1)
     with torch.no_grad():
@@ -160,7 +160,7 @@ def test_the_loss_is_the_weighted_sum_and_sharing_work_changes_no_objective():
     values = together.backward(together.load(0))
     assert values["loss"] == pytest.approx(sum(values[name] * weight for name, weight in together.task.weights.items()))
     for name in together.task.weights:
-        alone = tiny_trainer(StageParams(**{name: 1})).backward(together.load(0))
+        alone = tiny_trainer(stage_params(**{name: 1})).backward(together.load(0))
         assert {key for key in alone if "_" not in key} == {"loss", name}
         torch.testing.assert_close(alone[name], values[name])
 

@@ -8,21 +8,21 @@ from safetensors.torch import load_file
 
 from mrid.distributed import DistributedContext
 from mrid.model.building import inherit
-from mrid.params.training import ObjectiveParams, SingleImageParams, TrainParams
 from mrid.project import paths
 from mrid.project.settings import preset_params
 from mrid.text.masking import WordMasker, masking_table
 from mrid.training.checkpoint import Checkpoint
 from mrid.training.loop import Trainer
 from mrid.training.pretraining import SINGLE_IMAGE_KEYS, SingleImageStage
+from tests.settings import objective_params, single_image_stage, train_params
 from tests.tiny import ALONE, SAMPLES, TEXTS, tiny_bundle, tiny_encoder, tiny_features
 
 PIPELINE = Path(__file__).parents[2] / "dvc.yaml"
 
 
 def single_image_trainer(distributed=ALONE, **weights):
-    train = TrainParams(batch_size=4, precision="fp32", learning_rate=1e-2)
-    stage, objectives = SingleImageParams(epochs=1, **weights), ObjectiveParams(momentum=0.75)
+    train = train_params(batch_size=4, precision="fp32", learning_rate=1e-2)
+    stage, objectives = single_image_stage(epochs=1, **weights), objective_params(momentum=0.75)
     films, masker = tiny_features(distributed.device), WordMasker(masking_table(TEXTS))
     task = SingleImageStage(tiny_bundle(), films, masker, SAMPLES, SAMPLES[:2], stage, train, objectives, distributed)
     return Trainer("stage0", task, train, distributed, seed=0)

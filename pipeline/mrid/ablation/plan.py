@@ -106,9 +106,8 @@ def _prepare(saved: Params, project: Params, runner: Runner) -> tuple[Counts, li
 
 def _inputs(reference: str) -> list[Any]:
     pipeline, lock = (_parse(read_committed(reference, file)) for file in (paths.PIPELINE, paths.LOCK))
-    # data/settings is left out: it repeats parameters, which differ between rows.
     outputs = [output for stage in ("code", "source") for output in lock["stages"][stage]["outs"]]
-    return [pipeline, *(output["md5"] for output in outputs if output["path"] != paths.SETTINGS.as_posix())]
+    return [pipeline, *(output["md5"] for output in outputs)]
 
 
 def _fingerprint(inputs: list[Any], params: Params) -> str:

@@ -33,15 +33,15 @@ class DataParams(Block):
 
 
 class PhantomParams(Block):
-    patients: int = Field(default=1200, ge=3, le=1_000_000)  # one for each split; eight-digit study ids
-    seed: NonNegativeInt = 0
-    timed: bool = False
+    patients: int = Field(ge=3, le=1_000_000)  # one for each split; eight-digit study ids
+    seed: NonNegativeInt
+    timed: bool
 
 
 class ImageParams(Block):
-    size: PositiveInt = 256
-    crop: PositiveInt = 224
-    rotation: NonNegativeFloat = 10.0
+    size: PositiveInt
+    crop: PositiveInt
+    rotation: NonNegativeFloat
 
     @model_validator(mode="after")
     def _crop_fits(self) -> Self:

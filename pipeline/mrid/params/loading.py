@@ -1,11 +1,11 @@
 """Reading and checking `params.yaml`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from mrid.errors import MridError
@@ -13,18 +13,28 @@ from mrid.params.schema import Params
 
 
 def load_params(path: Path) -> Params:
+    return check_params(read_params(path))
+
+
+def read_params(path: Path) -> Any:
+    """The file's values, not yet checked."""
     try:
-        # YAML 1.2, as DVC writes it: 1.1 would read `1e-06` as a string.
-        values = YAML(typ="safe", pure=True).load(path.read_text(encoding="utf-8-sig"))
+        return parse_yaml(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         raise MridError(f"There is no {path} here. Go to a project's folder, or make one with `mrid init`.") from None
     except (YAMLError, UnicodeDecodeError) as error:
         raise MridError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
-    return check_params(values)
+
+
+def parse_yaml(text: str) -> Any:
+    """YAML 1.2, as DVC writes it: 1.1 would read `1e-06` as a string."""
+    return YAML(typ="safe", pure=True).load(text)
 
 
 def check_params(values: Any) -> Params:
     """Validate `values`, naming every wrong key at once."""
+    if missing := list(_missing_keys(values, Params)):
+        raise MridError(f"params.yaml lacks {', '.join(missing)}. Run `mrid upgrade`, which keeps your values.")
     try:
         return Params.model_validate(values)
     except ValidationError as error:
@@ -32,15 +42,27 @@ def check_params(values: Any) -> Params:
         raise MridError(f"Correct these parameters:{problems}") from None
 
 
+def _missing_keys(values: Any, block: type[BaseModel], prefix: str = "") -> Iterator[str]:
+    if not isinstance(values, dict):
+        return
+    unknown = [str(name) for name in values if name not in block.model_fields]
+    for name, field in block.model_fields.items():
+        if name not in values:
+            misspelt = "".join(f" (it has {typo})" for typo in get_close_matches(name, unknown, n=1, cutoff=0.8))
+            yield prefix + name + misspelt
+        elif isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            yield from _missing_keys(values[name], field.annotation, f"{prefix}{name}.")
+
+
 def _describe(problem: Mapping[str, Any]) -> str:
     location = [str(part) for part in problem["loc"]]
     key = ".".join(location)
     if problem["type"] == "extra_forbidden":
-        known = Params().model_dump()
-        for block in location[:-1]:
-            known = known[block]
-        similar = get_close_matches(location[-1], known, n=1)
-        advice = f"did you mean {similar[0]}?" if similar else f"the keys here are {', '.join(known)}"
+        block: Any = Params
+        for name in location[:-1]:
+            block = block.model_fields[name].annotation
+        similar = get_close_matches(location[-1], block.model_fields, n=1)
+        advice = f"did you mean {similar[0]}?" if similar else f"the keys here are {', '.join(block.model_fields)}"
         return f"{key} is not a parameter; {advice}"
     if problem["type"] == "value_error":
         return f"{key}: {problem['ctx']['error']}".removeprefix(": ")

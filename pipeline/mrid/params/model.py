@@ -13,10 +13,10 @@ DualDesign = Literal["asymmetric", "bidirectional", "symmetric"]
 class Additions(Block):
     """What a model reads beyond the paper's two films."""
 
-    priors: PositiveInt = 1
-    intervals: bool = False
-    prior_report: bool = False
-    indication: bool = False
+    priors: PositiveInt
+    intervals: bool
+    prior_report: bool
+    indication: bool
 
     @property
     def reads_history(self) -> bool:
@@ -32,23 +32,23 @@ class Additions(Block):
 
 
 class ModelParams(Additions):
-    image_encoder: str = "facebook/dinov2-small"
-    image_layers: PositiveInt | None = None
-    patch_pool: PositiveInt = 1
-    text_encoder: str = RANDOM
-    width: PositiveInt = 128
-    heads: PositiveInt = 4
-    text_layers: PositiveInt = 2
-    vocabulary_size: PositiveInt = 4096
-    dual_encoder: DualDesign = "asymmetric"
-    dual_layers: PositiveInt = 3
-    dual_self_attention: bool = True
-    difference_start: bool = False
-    change_components: NonNegativeInt = 32
-    context_tokens: PositiveInt = 32
-    projection_width: PositiveInt = 256
-    max_tokens: PositiveInt = 192
-    dropout: Share = 0.1
+    image_encoder: str
+    image_layers: PositiveInt | None
+    patch_pool: PositiveInt
+    text_encoder: str
+    width: PositiveInt
+    heads: PositiveInt
+    text_layers: PositiveInt
+    vocabulary_size: PositiveInt
+    dual_encoder: DualDesign
+    dual_layers: PositiveInt
+    dual_self_attention: bool
+    difference_start: bool
+    change_components: NonNegativeInt
+    context_tokens: PositiveInt
+    projection_width: PositiveInt
+    max_tokens: PositiveInt
+    dropout: Share
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:

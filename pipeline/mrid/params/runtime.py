@@ -10,14 +10,14 @@ Device = Literal["auto", "cpu", "cuda"]
 
 
 class RuntimeParams(Block):
-    device: Device = "auto"
-    processes: PositiveInt = 1
-    workers: PositiveInt | None = None
-    machines: PositiveInt = 1
-    launcher: str | None = None
-    rendezvous: str | None = None
-    activation_checkpointing: bool = False
-    checkpoint_seconds: NonNegativeInt = 300
+    device: Device
+    processes: PositiveInt
+    workers: PositiveInt | None
+    machines: PositiveInt
+    launcher: str | None
+    rendezvous: str | None
+    activation_checkpointing: bool
+    checkpoint_seconds: NonNegativeInt
 
     @model_validator(mode="after")
     def _machines_can_be_started(self) -> Self:

@@ -21,24 +21,24 @@ from mrid.params.training import (
 
 
 class Params(Block):
-    seed: NonNegativeInt = 0
-    data: DataParams = DataParams()
-    phantom: PhantomParams = PhantomParams()
-    images: ImageParams = ImageParams()
-    reversal: ReversalParams = ReversalParams()
-    model: ModelParams = ModelParams()
-    features: FeatureParams = FeatureParams()
-    train: TrainParams = TrainParams()
-    objectives: ObjectiveParams = ObjectiveParams()
-    stage0: SingleImageParams = SingleImageParams()
-    stage1: StageParams = StageParams(epochs=15, mrm=1, midm=1, irc=1, reversed=True)
-    stage2: StageParams = StageParams(epochs=15, mrm=1, midm=0.5, irc=1, irm=1, rg=0.5, reversed=True)
-    stage3: StageParams = StageParams(epochs=10, mrm=0.5, midm=0.5, irc=0.5, irm=0.5, rg=1)
-    stage4: StageParams = StageParams(epochs=10, rg=1, shuffle_sentences=False, keep_best=True)
-    finetune: FinetuneParams = FinetuneParams()
-    generate: GenerateParams = GenerateParams()
-    evaluate: EvaluateParams = EvaluateParams()
-    runtime: RuntimeParams = RuntimeParams()
+    seed: NonNegativeInt
+    data: DataParams
+    phantom: PhantomParams
+    images: ImageParams
+    reversal: ReversalParams
+    model: ModelParams
+    features: FeatureParams
+    train: TrainParams
+    objectives: ObjectiveParams
+    stage0: SingleImageParams
+    stage1: StageParams
+    stage2: StageParams
+    stage3: StageParams
+    stage4: StageParams
+    finetune: FinetuneParams
+    generate: GenerateParams
+    evaluate: EvaluateParams
+    runtime: RuntimeParams
 
     @model_validator(mode="after")
     def _blocks_agree(self) -> Self:

@@ -11,40 +11,40 @@ Precision = Literal["auto", "fp32", "bf16"]
 
 
 class FeatureParams(Block):
-    cache: bool = False
-    views: PositiveInt = 4
-    precision: Precision = "auto"
+    cache: bool
+    views: PositiveInt
+    precision: Precision
 
 
 class TrainParams(Block):
-    batch_size: PositiveInt = 32
-    accumulation: PositiveInt = 1
-    learning_rate: PositiveFloat = 1e-4
-    image_rate_share: Share = 1.0
-    beta2: Annotated[float, Field(ge=0, lt=1)] = 0.999
-    weight_decay: NonNegativeFloat = 0.01
-    warmup: Share = 0.05
-    max_gradient_norm: PositiveFloat = 1.0
-    precision: Precision = "auto"
-    single_studies: bool = False
-    finding_repeats: NonNegativeInt = 0
+    batch_size: PositiveInt
+    accumulation: PositiveInt
+    learning_rate: PositiveFloat
+    image_rate_share: Share
+    beta2: Annotated[float, Field(ge=0, lt=1)]
+    weight_decay: NonNegativeFloat
+    warmup: Share
+    max_gradient_norm: PositiveFloat
+    precision: Precision
+    single_studies: bool
+    finding_repeats: NonNegativeInt
 
 
 class ObjectiveParams(Block):
-    image_mask_ratio: Annotated[float, Field(gt=0, le=1)] = 0.6
-    mask_images: Literal["before_encoder", "after_encoder"] = "before_encoder"
-    midm_over_width: Literal["mean", "sum"] = "mean"
-    rg_over_tokens: Literal["mean", "sum"] = "mean"
-    direction_weight: NonNegativeFloat = 0.0
-    swapped_negatives: bool = False
-    background_dropout: Share = 0.25
-    queue_size: PositiveInt = 8192
-    momentum: Share = 0.995
+    image_mask_ratio: Annotated[float, Field(gt=0, le=1)]
+    mask_images: Literal["before_encoder", "after_encoder"]
+    midm_over_width: Literal["mean", "sum"]
+    rg_over_tokens: Literal["mean", "sum"]
+    direction_weight: NonNegativeFloat
+    swapped_negatives: bool
+    background_dropout: Share
+    queue_size: PositiveInt
+    momentum: Share
 
 
 class Duration(Block):
-    epochs: NonNegativeFloat = 1
-    max_steps: NonNegativeInt | None = None
+    epochs: NonNegativeFloat
+    max_steps: NonNegativeInt | None
 
     @property
     def is_skipped(self) -> bool:
@@ -52,14 +52,14 @@ class Duration(Block):
 
 
 class StageParams(Duration):
-    mrm: NonNegativeFloat = 0
-    midm: NonNegativeFloat = 0
-    irc: NonNegativeFloat = 0
-    irm: NonNegativeFloat = 0
-    rg: NonNegativeFloat = 0
-    reversed: bool = False
-    shuffle_sentences: bool = True
-    keep_best: bool = False
+    mrm: NonNegativeFloat
+    midm: NonNegativeFloat
+    irc: NonNegativeFloat
+    irm: NonNegativeFloat
+    rg: NonNegativeFloat
+    reversed: bool
+    shuffle_sentences: bool
+    keep_best: bool
 
     @property
     def weights(self) -> dict[str, float]:
@@ -74,11 +74,6 @@ class StageParams(Duration):
 
 
 class SingleImageParams(StageParams):
-    epochs: NonNegativeFloat = 0
-    mrm: NonNegativeFloat = 1
-    irc: NonNegativeFloat = 1
-    rg: NonNegativeFloat = 1
-
     @model_validator(mode="after")
     def _needs_no_prior(self) -> Self:
         if self.midm or self.reversed:
@@ -87,5 +82,5 @@ class SingleImageParams(StageParams):
 
 
 class FinetuneParams(Duration):
-    learning_rate: PositiveFloat = 2e-5
-    few_shot_share: Annotated[float, Field(gt=0, le=1)] = 0.1
+    learning_rate: PositiveFloat
+    few_shot_share: Annotated[float, Field(gt=0, le=1)]

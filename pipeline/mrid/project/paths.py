@@ -12,7 +12,6 @@ PIPELINE = Path("dvc.yaml")
 LOCK = Path("dvc.lock")
 
 CODE = Path("data/code")
-SETTINGS = Path("data/settings")
 CHECKED = Path("data/checked")
 PHANTOM = Path("data/phantom")
 PHANTOM_NOTE = PHANTOM / "ABOUT.txt"

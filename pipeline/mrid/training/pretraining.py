@@ -62,4 +62,6 @@ class SingleImageStage(CurriculumStage):
 
 def single_image_params(model: ModelParams) -> ModelParams:
     """With no feature basis, which would go stale as the encoder learns, and the least of an Enc_d that is not used."""
-    return ModelParams(**model.model_dump(include=SINGLE_IMAGE_KEYS), dual_layers=1)
+    plain = {"dual_encoder": "asymmetric", "dual_layers": 1, "dual_self_attention": True, "difference_start": False}
+    off = {"priors": 1, "intervals": False, "prior_report": False, "indication": False, "context_tokens": 32}
+    return model.model_copy(update=plain | off | {"change_components": 32})

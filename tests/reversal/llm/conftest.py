@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from mrid.params.reversal import ReversalParams
+from tests.settings import reversal_params
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -39,7 +39,7 @@ class Fake(ThreadingHTTPServer):
         self.closing = threading.Event()
 
     def params(self, **changes):
-        return ReversalParams(**{"backend": "llm", "base_url": f"{self.url}/v1", "retries": 0, **changes})
+        return reversal_params(**{"backend": "llm", "base_url": f"{self.url}/v1", "retries": 0, **changes})
 
     def right_answer(self, data):
         if "inversion" in data:

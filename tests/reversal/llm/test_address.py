@@ -1,12 +1,12 @@
 import pytest
 
 from mrid.errors import MridError
-from mrid.params.reversal import ReversalParams
 from mrid.reversal.llm.address import permitted_host
+from tests.settings import reversal_params
 
 
 def host(url, allow_remote=False):
-    return permitted_host(ReversalParams(base_url=url, allow_remote=allow_remote))
+    return permitted_host(reversal_params(base_url=url, allow_remote=allow_remote))
 
 
 @pytest.mark.parametrize(

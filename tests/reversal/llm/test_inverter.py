@@ -7,12 +7,11 @@ import pytest
 
 from mrid.errors import MridError
 from mrid.files import read_json
-from mrid.params.reversal import ReversalParams
-from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.reversal.inversion import Inversion
 from mrid.reversal.llm import check_endpoint, invert_all, inverter, questions
 from stages import reverse
+from tests.settings import all_params, reversal_params
 
 LEFT, RIGHT = "The left effusion has increased.", "The right effusion has increased."
 APPROVED = Inversion("The left effusion has decreased.", True)
@@ -36,7 +35,7 @@ def run_stage(fake, tmp_path, monkeypatch):
     texts = ["The bones are intact.", f"{LEFT} {RIGHT}", LEFT, "The edema has increased."]
     pd.DataFrame(pairs).to_parquet(paths.PAIRS)
     pd.DataFrame({"study_id": ["0", "1", "2", "3"], "text": texts}).to_parquet(paths.REPORTS)
-    return lambda: reverse.main(Params(reversal=fake.params()))
+    return lambda: reverse.main(all_params(reversal=fake.params()))
 
 
 def test_a_model_that_approves_everything_gets_no_wrong_side_through(fake, run_stage):
@@ -223,7 +222,7 @@ def test_reports_follow_no_redirect(fake, run, start_fake):
 
 def test_a_remote_address_is_refused_before_a_client_exists(tmp_path, monkeypatch):
     monkeypatch.setattr("openai.OpenAI", None)
-    params = ReversalParams(backend="llm", base_url="http://gpu.invalid/v1")
+    params = reversal_params(backend="llm", base_url="http://gpu.invalid/v1")
     with pytest.raises(MridError, match="allow_remote"):
         invert_all([LEFT], params, tmp_path)
     with pytest.raises(MridError, match="allow_remote"):

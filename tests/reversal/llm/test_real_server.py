@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from mrid.params.reversal import ReversalParams
 from mrid.reversal.llm import invert_all
 from mrid.reversal.verify import judge
+from tests.settings import reversal_params
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 RIGHT_INVERSIONS = {
@@ -45,7 +45,7 @@ def base_url(tmp_path):
 
 @pytest.mark.slow
 def test_no_wrong_inversion_is_accepted(base_url, tmp_path):
-    params = ReversalParams(backend="llm", model=MODEL, base_url=base_url, max_tokens=48, concurrency=2)
+    params = reversal_params(backend="llm", model=MODEL, base_url=base_url, max_tokens=48, concurrency=2)
     inversions = invert_all(list(RIGHT_INVERSIONS), params, tmp_path / "llm")
     verdicts = [judge(*entry) for entry in inversions.items()]
     print(*verdicts, sep="\n")
