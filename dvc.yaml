@@ -95,15 +95,11 @@ stages:
     deps: [data/code/masking_table, data/pairs.parquet, data/reports.parquet]
     outs: [data/masking.parquet]
 
-  count_findings:
-    cmd: python -m mrid.stage count_findings
-    deps:
-      - data/code/count_findings
-      - data/source/lexicon
-      - data/pairs.parquet
-      - data/reports.parquet
-    params: [train.finding_repeats]
-    outs: [data/finding_counts.parquet]
+  label_findings:
+    cmd: python -m mrid.stage label_findings
+    deps: [data/code/label_findings, data/source/lexicon, data/pairs.parquet, data/reports.parquet, data/reversed.parquet]
+    params: [findings.enabled]
+    outs: [data/states.parquet, data/reversed_states.parquet, data/heads.json]
 
   stage0:
     cmd: python -m mrid.stage stage0
@@ -114,8 +110,9 @@ stages:
       - data/pairs.parquet
       - data/reports.parquet
       - data/masking.parquet
-      - data/finding_counts.parquet
       - data/images
+      # So that a cohort with too few labels is refused before any training.
+      - data/heads.json
     params:
       - seed
       - stage0
@@ -135,11 +132,30 @@ stages:
       - model.dropout
     outs: [models/stage0]
 
+  train_encoder:
+    cmd: python -m mrid.stage train_encoder
+    deps: [data/code/train_encoder, data/pairs.parquet, data/states.parquet, data/heads.json, data/images, models/stage0]
+    params:
+      - seed
+      - images
+      - model.image_encoder
+      - model.image_layers
+      - model.patch_pool
+      - findings.enabled
+      - findings.epochs
+      - findings.max_steps
+      - findings.batch_size
+      - findings.learning_rate
+      - train.precision
+    outs: [models/image_encoder]
+    plots:
+      - reports/curves/encoder.csv: {cache: false, x: step, y: loss, title: Image encoder}
+
   encode_images:
     cmd: python -m mrid.stage encode_images
-    deps: [data/code/encode_images, data/source/studies, data/images, models/stage0]
-    params: [images, features, model.image_encoder, model.image_layers, model.patch_pool]
-    outs: [models/image_encoder, data/features]
+    deps: [data/code/encode_images, data/source/studies, data/images, models/image_encoder]
+    params: [images, features]
+    outs: [data/features]
 
   initialise:
     cmd: python -m mrid.stage initialise
@@ -149,11 +165,9 @@ stages:
       - data/source/studies
       - data/pairs.parquet
       - data/reports.parquet
-      - data/images
-      - data/features
       - models/stage0
       - models/image_encoder
-    params: [seed, images, model, features]
+    params: [seed, images, model, findings]
     outs: [models/initial]
 
   stage1:
@@ -166,7 +180,8 @@ stages:
       - data/timeline.parquet
       - data/reversed.parquet
       - data/masking.parquet
-      - data/finding_counts.parquet
+      - data/states.parquet
+      - data/reversed_states.parquet
       - data/images
       - data/features
     params: [seed, features, train, objectives, stage1]
@@ -184,7 +199,8 @@ stages:
       - data/timeline.parquet
       - data/reversed.parquet
       - data/masking.parquet
-      - data/finding_counts.parquet
+      - data/states.parquet
+      - data/reversed_states.parquet
       - data/images
       - data/features
     params: [seed, features, train, objectives, stage2]
@@ -202,7 +218,8 @@ stages:
       - data/timeline.parquet
       - data/reversed.parquet
       - data/masking.parquet
-      - data/finding_counts.parquet
+      - data/states.parquet
+      - data/reversed_states.parquet
       - data/images
       - data/features
     params: [seed, features, train, objectives, stage3]
@@ -220,7 +237,8 @@ stages:
       - data/timeline.parquet
       - data/reversed.parquet
       - data/masking.parquet
-      - data/finding_counts.parquet
+      - data/states.parquet
+      - data/reversed_states.parquet
       - data/images
       - data/features
     params: [seed, features, train, objectives, stage4]
@@ -253,12 +271,13 @@ stages:
       - data/code/classify
       - models/stage4
       - models/classifiers
+      - data/pairs.parquet
       - data/labels.parquet
       - data/timeline.parquet
       - data/source/labels
       - data/images
     params: [generate.batch_size, evaluate.split]
-    outs: [data/progression.parquet, data/similarity.parquet]
+    outs: [data/progression.parquet, data/findings.parquet, data/similarity.parquet]
 
   evaluate:
     cmd: python -m mrid.stage evaluate
@@ -272,6 +291,7 @@ stages:
       - data/published
       - data/published_predictions.parquet
       - data/progression.parquet
+      - data/findings.parquet
       - data/similarity.parquet
       - reports/cohort.json
     params: [seed, evaluate.split, evaluate.chexbert, evaluate.chexbert_base, evaluate.meteor, evaluate.resamples]

@@ -30,6 +30,9 @@ NAMES = (
     "phantom",
     "data_stages",
     "heat_maps",
+    "phantom_record",
+    "painted",
+    "openi",
 )
 
 

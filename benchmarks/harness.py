@@ -1,6 +1,5 @@
 """What the model's benchmarks share: the paper's sizes, real reports, and fair timing."""
 
-import os
 import platform
 import statistics
 import time
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import torch
 
+from benchmarks.projects import REAL_DATA
 from mrid.console import say
 from mrid.devices import choose_device
 from mrid.model.config import NetworkConfig
@@ -23,16 +23,13 @@ IMAGE_TOKENS = 197
 # On a GPU a round is short, and the first ones load kernels and claim memory.
 WARM_UPS, REPEATS = (2, 5) if DEVICE.type == "cuda" else (0, 1)
 PAPER_SIZES = NetworkConfig(
-    priors=1,
-    intervals=False,
-    prior_report=False,
-    indication=False,
     image_width=768,
     image_grid=14,
     width=768,
     heads=12,
     feed_forward_width=3072,
     projection_width=256,
+    dual_encoder="asymmetric",
     dual_layers=3,
     dual_self_attention=True,
     text_layers=12,
@@ -60,7 +57,7 @@ def alternate(contenders: dict[str, Callable[[], object]], rounds: int) -> dict[
 
 def openi_reports() -> list[str]:
     """In a seeded random order; none, with a message, if Open-i is not at hand."""
-    folder = Path(os.environ.get("MRID_SHARED", Path(__file__).parents[2] / "shared")) / "data/openi"
+    folder = REAL_DATA / "openi"
     if not (folder.is_dir() and find_openi_reports(folder)):
         say("Skipped: this needs Open-i. Set MRID_SHARED to a folder that holds data/openi.")
         return []

@@ -13,8 +13,7 @@ import numpy as np
 from benchmarks.heat_map_methods import METHODS, SHOWN
 from mrid.console import say
 from mrid.inference.examples import Example, unseen_examples
-from mrid.inference.explain.attention import sentence_attention
-from mrid.inference.explain.heat_map import heat_map
+from mrid.inference.explain.heat_map import heat_map, sentence_maps
 from mrid.inference.explain.overlay import peak, seen_part
 from mrid.inference.loading import load_predictor
 from mrid.inference.prediction import Reading
@@ -35,7 +34,8 @@ def run(model: Path = paths.FINAL_MODEL) -> dict[str, float]:
     if predictor.bundle.record.source != "phantom":
         say(f"Skipped the heat maps: {model} was not trained on the phantom, the only data with true masks.")
         return {}
-    return {f"heat_map_{name}": value for name, value in (_choose(predictor) | _report(predictor)).items()}
+    compared = _choose(predictor) if predictor.encoder.heads else {}
+    return {f"heat_map_{name}": value for name, value in (compared | _report(predictor)).items()}
 
 
 def _choose(predictor: Predictor) -> dict[str, float]:
@@ -61,7 +61,7 @@ def _report(predictor: Predictor) -> dict[str, float]:
         if stable := [mask[0] for finding, mask in masks.items() if example.changes[finding] == "stable"]:
             region = seen_part(np.max(stable, axis=0), predictor.bundle.images)
             cases["stable_finding"].append((patches, region & ~changed))
-        for sentence, patches in sentence_attention(reading):
+        for sentence, patches in sentence_maps(reading):
             if named := [
                 masks[change.finding] for change in labeler.label(sentence).changes if change.finding in masks
             ]:
@@ -78,7 +78,7 @@ def _report(predictor: Predictor) -> dict[str, float]:
 def _pairs(predictor: Predictor, skipped_patients: int, count: int) -> Iterator[tuple[Example, Reading]]:
     with tempfile.TemporaryDirectory() as folder:
         for example in islice(unseen_examples(skipped_patients), count):
-            yield example, Reading.of_files(predictor, *example.save(Path(folder)))
+            yield example, Reading.of_files(predictor, example.save(Path(folder)))
 
 
 def _changed(example: Example, predictor: Predictor) -> list[np.ndarray]:

@@ -17,8 +17,8 @@ from mrid.project import paths, scaffold
 from mrid.project.settings import preset_params, preset_text, rewrite
 
 DEMO_FILMS, FILMS_PER_PATIENT, DISTINCT_FILMS = 5_000, 4, 50
-STAGES = "code phantom source parse_reports pack_images build_pairs published_cohorts masking_table encode_images"
-STAGES += " initialise stage4 generate"
+STAGES = "code phantom source parse_reports pack_images build_pairs published_cohorts build_timeline masking_table"
+STAGES += " train_encoder encode_images initialise stage4 generate"
 MEASURED = ("pack_images", "encode_images", "stage4", "generate")
 # A process inherits its parent's peak, so each stage is started from a bare interpreter.
 LARGEST_PROCESS = """
@@ -30,7 +30,7 @@ OVERRIDES = {
     "data.val_share": 0.02,
     "images.size": 120,
     "images.crop": 112,
-    "model.difference_start": False,
+    "findings.enabled": False,
     "features.views": 1,
     "train.batch_size": 64,
     "stage4.epochs": 1,

@@ -1,4 +1,4 @@
-"""Stage 2 at the paper's sizes, ready to be timed. ImageFeatures and image weights are random, which costs the same."""
+"""Stage 2 at the paper's sizes, ready to be timed. Films and image weights are random, which costs the same."""
 
 import tempfile
 from pathlib import Path
@@ -10,16 +10,19 @@ from transformers import ViTConfig, ViTModel
 
 from benchmarks.harness import BERT, DEVICE, alternate
 from mrid.bundle.bundle import Bundle
+from mrid.bundle.schema import ImageConfig
 from mrid.devices import choose_dtype
 from mrid.distributed import DistributedContext
 from mrid.files import write_json
 from mrid.images.rows import RowWriter
 from mrid.images.store import IDS_NAME, ImageStore
+from mrid.model.backbones.vit import VisionTransformer
 from mrid.model.building import build_network
+from mrid.model.extensions.clinical_context import Study
 from mrid.model.image_encoder import ImageEncoder
 from mrid.project.settings import preset_params
 from mrid.text.masking import WordMasker, masking_table
-from mrid.training.curriculum import CurriculumStage
+from mrid.training.curriculum import CurriculumStage, StageData
 from mrid.training.features import OnlineFeatures
 from mrid.training.loop import Trainer
 from mrid.training.samples import Sample
@@ -28,31 +31,30 @@ PARAMS = preset_params("paper", {"model.text_encoder": BERT})
 FILMS = 64
 
 
-def prepare(reports: list[str], precision: str, passes: int = 1, vit: Any = None) -> Trainer:
+def prepare(reports: list[str], precision: str, passes: int = 1, vit: Any = None) -> Trainer[CurriculumStage]:
     """A trainer that has taken one small step, so that the optimizer's state exists. `vit` is ViT-B/16 unless given."""
-    distributed, train = (
-        DistributedContext(DEVICE),
-        PARAMS.train.model_copy(update={"precision": precision, "accumulation": passes}),
-    )
+    distributed = DistributedContext(DEVICE)
+    train = PARAMS.train.model_copy(update={"precision": precision, "accumulation": passes})
     torch.manual_seed(0)
-    encoder = ImageEncoder(vit or ViTModel(ViTConfig()), {"image_mean": [0.5], "image_std": [0.5]})
+    backbone = VisionTransformer(vit or ViTModel(ViTConfig()))
+    encoder = ImageEncoder(backbone, {"image_mean": [0.5], "image_std": [0.5]})
     network, tokenizer = build_network(PARAMS.model, encoder.output_shape(PARAMS.images.crop), [])
-    samples = [Sample(str(row % FILMS), str((row + 1) % FILMS), text) for row, text in enumerate(reports)]
-    films = OnlineFeatures(
-        _noise(PARAMS.images.size), encoder.cast(DEVICE, choose_dtype(precision, DEVICE)), PARAMS.images
-    )
-    bundle, masker = Bundle(network, tokenizer, PARAMS.images, Path()), WordMasker(masking_table(reports))
-    stage = CurriculumStage(bundle, films, masker, samples, [], PARAMS.stage2, train, PARAMS.objectives, distributed)
+    samples = [Sample(Study(str(row % FILMS), str((row + 1) % FILMS)), text) for row, text in enumerate(reports)]
+    images = ImageConfig(**PARAMS.images.model_dump())
+    features = OnlineFeatures(_noise(images.size), encoder.cast(DEVICE, choose_dtype(precision, DEVICE)), images)
+    data = StageData(features, WordMasker(masking_table(reports)), samples, [])
+    bundle = Bundle(network, tokenizer, images, Path())
+    stage = CurriculumStage(bundle, data, PARAMS.stage2, train, PARAMS.objectives, distributed, PARAMS.seed)
     trainer = Trainer("stage2", stage, train, distributed, PARAMS.seed)
     trainer.step(stage.maker.for_step(samples[:2], 1, distributed, seed=0), train.learning_rate)
     return trainer
 
 
-def first_batches(trainer: Trainer) -> list[Any]:
+def first_batches(trainer: Trainer[CurriculumStage]) -> list[Any]:
     return trainer.task.batches(list(range(trainer.train.batch_size)), seed=1)
 
 
-def time_step(trainer: Trainer, batches: list[Any]) -> float:
+def time_step(trainer: Trainer[CurriculumStage], batches: list[Any]) -> float:
     return alternate({"step": lambda: trainer.step(batches, trainer.train.learning_rate)}, rounds=1)["step"]
 
 

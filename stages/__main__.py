@@ -6,6 +6,7 @@ from importlib import import_module
 
 from mrid.errors import exit_on_error
 from mrid.params.loading import load_params
+from mrid.plugins import use_project_plugins
 from mrid.project import launch, paths
 from mrid.project.resume import forget_finished
 
@@ -21,6 +22,7 @@ def run(name: str, rendezvous: str | None = None) -> None:
     elif name in launch.DISTRIBUTED_STAGES and params.runtime.processes * params.runtime.machines > 1:
         launch.launch(name, params.runtime, rendezvous)
         return
+    use_project_plugins(params)
     if name in TRAINING and not getattr(params, name).is_skipped:
         import torch
 

@@ -14,12 +14,14 @@ from mrid.project import paths
 from mrid.project.resume import resume_folder
 from mrid.seeds import stable_hash
 from mrid.text.masking import WordMasker
+from mrid.training.curriculum import StageData
+from mrid.training.curve import write_curve
 from mrid.training.features import OnlineFeatures
 from mrid.training.pretraining import SingleImageStage, single_image_params
 from mrid.training.samples import forward_samples, split_texts
 from stages._models import new_bundle
 from stages._studies import read_studies
-from stages._training import fit_stage, repeated, write_curve
+from stages._training import fit_stage
 
 
 def pretrain(params: Params) -> None:
@@ -33,15 +35,14 @@ def pretrain(params: Params) -> None:
     bundle.record = bundle.record.model_copy(update={"pairs": 0})
     bundle.network.recompute_activations(params.runtime.activation_checkpointing)
 
-    training, validation = (forward_samples(pairs, reports, split, single_studies=True) for split in ("train", "val"))
-    films = OnlineFeatures(ImageStore(paths.IMAGES), encoder, params.images)
-    masker, stage = WordMasker(pd.read_parquet(paths.MASKING), bundle.vocabulary), params.stage0
-    drawn = training + repeated(training, params)
-    task = SingleImageStage(
-        bundle, films, masker, drawn, validation, stage, params.train, params.objectives, distributed
-    )
+    singles = pairs.assign(prior_image_id=None)
+    training, validation = (forward_samples(singles, reports, split, single_studies=True) for split in ("train", "val"))
+    features = OnlineFeatures(ImageStore(paths.IMAGES), encoder, params.images)
+    data = StageData(features, WordMasker(pd.read_parquet(paths.MASKING), bundle.vocabulary), training, validation)
+    settings = params.stage0, params.train, params.objectives, distributed, params.seed
+    task = SingleImageStage(encoder, bundle, data, *settings)
     with resume_folder("stage0", params, distributed) as folder:
-        curve = fit_stage("stage0", task, len(training), bundle, params, distributed, folder)
+        curve = fit_stage("stage0", task, bundle, params, distributed, folder)
         if distributed.is_main_process:
             bundle.image_encoder_folder = folder / "image_encoder"
             encoder.save(bundle.image_encoder_folder)

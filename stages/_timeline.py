@@ -1,4 +1,4 @@
-"""Where a project's backgrounds come from."""
+"""Where a project's clinical context comes from."""
 
 import pandas as pd
 
@@ -7,6 +7,5 @@ from mrid.model.extensions.timeline import Timeline
 from mrid.project import paths
 
 
-def open_timeline(bundle: Bundle) -> Timeline | None:
-    config = bundle.network.config
-    return Timeline(pd.read_parquet(paths.TIMELINE), config) if config.reads_clinical_context else None
+def open_timeline(bundle: Bundle) -> Timeline:
+    return Timeline(pd.read_parquet(paths.TIMELINE), bundle.network.config)

@@ -1,15 +1,15 @@
-"""Classify the evaluated split's progression labels in every setting, and compare MS-CXR-T's sentences."""
+"""Classify the evaluated split's progression labels in every setting, detect its findings, and compare sentences."""
 
 import pandas as pd
 
 from mrid.bundle.bundle import Bundle
+from mrid.bundle.schema import Decoding
 from mrid.distributed import init_distributed
 from mrid.files import write_table
 from mrid.images.store import ImageStore
 from mrid.inference.pair_runner import PairRunner
 from mrid.inference.predictor import Predictor
-from mrid.inference.tables import classify_labels, compare_sentences
-from mrid.params.model import GenerateParams
+from mrid.inference.tables import classify_labels, compare_sentences, detect_findings
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.snapshot import load_sentences
@@ -18,7 +18,7 @@ from stages._timeline import open_timeline
 
 def main(params: Params) -> None:
     distributed, split = init_distributed(params.runtime.device), params.evaluate.split
-    how = GenerateParams(batch_size=params.generate.batch_size)
+    how = Decoding(batch_size=params.generate.batch_size)
     zero_shot = Predictor(Bundle.load(paths.TRAINED_MODEL), distributed.device, how)
     predictors = {"zero_shot": zero_shot} | {
         folder.name: Predictor(Bundle.load(folder), distributed.device, how, zero_shot.encoder)
@@ -28,7 +28,10 @@ def main(params: Params) -> None:
     labels = pd.read_parquet(paths.LABELS)
     timeline = open_timeline(zero_shot.bundle)
     progression = classify_labels(runner, predictors, labels[labels["split"] == split], timeline)
+    pairs = pd.read_parquet(paths.PAIRS)
+    findings = detect_findings(runner, pairs[pairs["split"] == split])
     if distributed.is_main_process:
+        write_table(paths.FINDINGS, findings)
         write_table(paths.PROGRESSION, progression)
         # MS-CXR-T is a test set and nothing else.
         sentences = load_sentences(paths.SOURCE).iloc[: None if split == "test" else 0]

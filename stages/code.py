@@ -1,15 +1,35 @@
 """Fingerprint the code of each stage, so that an edit reruns just the stages that use it."""
 
+from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import mrid
 from mrid.files import write_json
-from mrid.params.schema import Params
+from mrid.params.schema import STAGES, Params
+from mrid.plugins import PACKAGE, Plugin, use_project_plugins
 from mrid.project import paths
 from mrid.project.fingerprints import fingerprint
 
 
 def main(params: Params) -> None:
     roots = {"mrid": Path(mrid.__file__).parent, "stages": Path(__file__).parent}
+    plugins = use_project_plugins(params)
     for script in roots["stages"].glob("[!_]*.py"):
-        write_json(paths.CODE / script.stem, fingerprint(f"stages.{script.stem}", roots))
+        modules = fingerprint(f"stages.{script.stem}", roots)
+        own: dict[str, Any] = {
+            f"{PACKAGE}.{name}": [params.plugins[name] or {}, fingerprint(f"{PACKAGE}.{name}", roots, project=Path())]
+            for name, plugin in plugins.items()
+            if _is_used(plugin, script.stem, modules, params)
+        }
+        write_json(paths.CODE / script.stem, modules | own)
+
+
+def _is_used(plugin: Plugin, stage: str, modules: Collection[str], params: Params) -> bool:
+    lists = {
+        "mrid.evaluation.metrics": plugin.metrics,
+        "mrid.sources.readers": plugin.readers,
+        "mrid.model.backbones": plugin.backbones,
+    }
+    weighted = getattr(params, stage).weights if stage in STAGES else {}
+    return any(name in weighted for name in plugin.objectives) or any(lists[name] for name in lists if name in modules)

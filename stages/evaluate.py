@@ -25,6 +25,7 @@ def main(params: Params) -> None:
         published=pd.read_parquet(paths.PUBLISHED_PREDICTIONS),
         published_dropped=read_json(paths.PUBLISHED / DROPPED_FILE),
         progression=pd.read_parquet(paths.PROGRESSION),
+        findings=pd.read_parquet(paths.FINDINGS),
         similarity=pd.read_parquet(paths.SIMILARITY),
     )
     source = read_json(paths.COHORT)["source"]
@@ -35,5 +36,8 @@ def main(params: Params) -> None:
     write_json(paths.EVALUATION, run.details)
     run.scores.save(paths.SCORES)
     write_json(paths.SCORES / CASES_FILE, run.cases)
+    for task, scored in run.details["reports"].items():
+        if count := scored.get("truncated"):
+            say(f"{count:,} of the {scored['cohort']['count']:,} {task} reports stop at the token limit.")
     for name, reason in run.left_out.items():
         say(f"Left out {name}: {reason}.")

@@ -1,6 +1,7 @@
 """Draw the heat maps of the run report's first few cases that have a prior."""
 
 from mrid.bundle.bundle import Bundle
+from mrid.bundle.schema import Decoding
 from mrid.devices import choose_device
 from mrid.evaluation.runs.cases import CASES_FILE
 from mrid.files import read_json
@@ -17,7 +18,9 @@ CASES_EXPLAINED = 3
 
 
 def main(params: Params) -> None:
-    predictor = Predictor(Bundle.load(paths.TRAINED_MODEL), choose_device(params.runtime.device), params.generate)
+    predictor = Predictor(
+        Bundle.load(paths.TRAINED_MODEL), choose_device(params.runtime.device), Decoding(**params.generate.model_dump())
+    )
     cautions, store = model_cautions(predictor.bundle.record, has_prior=True), ImageStore(paths.IMAGES)
     cases = enumerate(read_json(paths.SCORES / CASES_FILE))
     paths.EXPLANATIONS.mkdir(parents=True, exist_ok=True)

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from mrid.bundle.bundle import Bundle
+from mrid.bundle.schema import Decoding
 from mrid.console import say
 from mrid.distributed import init_distributed
 from mrid.evaluation.published import COHORTS_FILE, IMAGES_FOLDER
@@ -11,6 +12,7 @@ from mrid.images.store import ImageStore, as_pairs
 from mrid.inference.pair_runner import PairRunner
 from mrid.inference.predictor import Predictor
 from mrid.inference.tables import generate_reports
+from mrid.model.extensions.clinical_context import Study
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.training.samples import split_texts
@@ -20,7 +22,9 @@ from stages._timeline import open_timeline
 
 def main(params: Params) -> None:
     distributed = init_distributed(params.runtime.device)
-    predictor = Predictor(Bundle.load(paths.TRAINED_MODEL), distributed.device, params.generate)
+    predictor = Predictor(
+        Bundle.load(paths.TRAINED_MODEL), distributed.device, Decoding(**params.generate.model_dump())
+    )
     studies = split_texts(*read_studies(), params.evaluate.split)
     runner, timeline = (
         PairRunner(predictor, ImageStore(paths.IMAGES).read, distributed),
@@ -30,12 +34,19 @@ def main(params: Params) -> None:
 
     published, written = pd.read_parquet(paths.PUBLISHED / COHORTS_FILE), []
     if len(published):
-        if timeline and distributed.is_main_process:
+        if predictor.network.config.reads_clinical_context and distributed.is_main_process:
             say("The published cohorts are defined by their films alone, so they get no history or context.")
         runner = PairRunner(predictor, ImageStore(paths.PUBLISHED / IMAGES_FOLDER).read, distributed)
-        written = runner.generate_reports(as_pairs(published["image_id"], published["prior_image_id"]))
+        shown = [Study(*pair) for pair in as_pairs(published["image_id"], published["prior_image_id"])]
+        written = [report.text for report in runner.generate_reports(shown)]
     if distributed.is_main_process:
         write_table(paths.PREDICTIONS, predictions)
         write_table(paths.CONTROLS, controls)
         write_table(paths.PUBLISHED_PREDICTIONS, published.assign(prediction=written).astype({"prediction": "str"}))
         say(f"Wrote {len(predictions) + len(written):,} reports, and {len(controls):,} for the controls.")
+        if predictor.network.config.state_findings:
+            edited, plain = (
+                (predictions["prediction"] != predictions["draft"]).sum(),
+                (predictions["plain_sentences"] > 0).sum(),
+            )
+            say(f"{edited:,} drafts were edited to keep the predicted states, {plain:,} of them with a plain sentence.")

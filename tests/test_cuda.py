@@ -18,7 +18,7 @@ from tests.use import save_model, write_pair
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 GPU = DistributedContext(torch.device("cuda"))
-BEYOND = {"samples": INFORMED, "model": EVERYTHING, "objectives": {"swapped_negatives": True}}
+BEYOND = {"samples": INFORMED, "model": EVERYTHING}
 KINDS = {"paper": {}, "beyond": BEYOND, "masked pixels": {"objectives": {"mask_images": "before_encoder"}}}
 
 

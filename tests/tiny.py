@@ -3,22 +3,27 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 
 from mrid.bundle.bundle import Bundle
+from mrid.bundle.schema import ImageConfig
 from mrid.distributed import DistributedContext
 from mrid.model.building import build_network
-from mrid.model.extensions.clinical_context import ClinicalContext
+from mrid.model.extensions.clinical_context import ClinicalContext, Study
+from mrid.model.extensions.timeline import Timeline
+from mrid.model.findings.config import HeadsConfig
+from mrid.model.findings.heads import FindingHeads
 from mrid.model.image_encoder import ImageEncoder
 from mrid.seeds import random_for
 from mrid.text.masking import WordMasker, masking_table
-from mrid.training.curriculum import CurriculumStage
+from mrid.training.curriculum import CurriculumStage, StageData
 from mrid.training.features import OnlineFeatures
 from mrid.training.loop import Trainer
 from mrid.training.samples import Sample
-from tests.settings import image_params, model_params, objective_params, stage_params, train_params
+from tests.settings import model_params, objective_params, stage_params, train_params
 
-IMAGES = image_params(size=52, crop=48)
+IMAGES = ImageConfig(size=52, crop=48, rotation=10)
 TOKENS, IMAGE_WIDTH = 10, 48
 TEXTS = [
     "The left effusion has increased. No pneumothorax.",
@@ -30,16 +35,19 @@ TEXTS = [
     "Pneumonia has resolved, and the effusion is smaller.",
     "Pleural effusion is stable.",
 ]
-SAMPLES = [Sample(f"film{row}", None if row in (5, 7) else f"prior{row}", text) for row, text in enumerate(TEXTS)]
+SAMPLES = [Sample(Study(f"film{n}", None if n in (5, 7) else f"prior{n}"), text) for n, text in enumerate(TEXTS)]
 EVERYTHING = {"priors": 3, "intervals": True, "prior_report": True, "indication": True, "context_tokens": 5}
+CONTEXTS = [ClinicalContext(n + 1.0, (("a", 20.0), ("b", 90.0))[: n % 3], TEXTS[n - 1], "Pneumonia") for n in range(8)]
 INFORMED = [
-    sample._replace(
-        background=ClinicalContext(row + 1.0, (("a", 20.0), ("b", 90.0))[: row % 3], TEXTS[row - 1], "Pneumonia")
-    )
-    if sample.prior_image_id
-    else sample
-    for row, sample in enumerate(SAMPLES)
+    Sample(study._replace(context=context) if study.prior_image_id else study, text)
+    for (study, text), context in zip(SAMPLES, CONTEXTS, strict=True)
 ]
+HEADS = HeadsConfig(
+    findings=("edema", "pleural_effusion", "cardiomegaly", "no_finding"),
+    with_side=("pleural_effusion",),
+    with_direction=("edema", "pleural_effusion"),
+    with_stable=("edema", "pleural_effusion"),
+)
 ALL_FIVE = stage_params(mrm=1, midm=0.5, irc=1, irm=1, rg=0.5)
 ALONE = DistributedContext(torch.device("cpu"))
 
@@ -49,23 +57,30 @@ class NoiseFilms:
         return np.stack([random_for(name).integers(256, size=(52, 52), dtype=np.uint8) for name in image_ids])
 
 
-def tiny_bundle(folder=None, **changes):
+def tiny_bundle(folder=None, heads=None, **changes):
     """With a folder for its image encoder, it can be saved and can predict."""
     torch.manual_seed(0)
     sizes = {"width": 24, "heads": 2, "text_layers": 2, "dual_layers": 2, "projection_width": 14, "max_tokens": 20}
     params = model_params(**sizes | {"dropout": 0.0} | changes)
-    network, tokenizer = build_network(params, (TOKENS, IMAGE_WIDTH), TEXTS)
+    network, tokenizer = build_network(
+        params, (TOKENS, IMAGE_WIDTH), TEXTS, state_findings=heads.findings if heads else ()
+    )
     with torch.no_grad():  # norms and biases start alike, which would hide a mix-up between them
         for weight in network.parameters():
             weight += 0.05 * torch.randn_like(weight)
     if folder:
-        tiny_encoder().save(folder)
+        tiny_encoder(heads).save(folder)
     return Bundle(network.eval(), tokenizer, IMAGES, folder or Path())
 
 
-def tiny_encoder():
+def tiny_encoder(heads=None):
     torch.manual_seed(1)
-    return ImageEncoder.load("random", 1)
+    encoder = ImageEncoder.load("random", 1)
+    if heads:
+        encoder.heads = FindingHeads(heads, IMAGE_WIDTH)
+        for weight in encoder.heads.parameters():
+            weight.data += 0.3 * torch.randn_like(weight)
+    return encoder.requires_grad_(False).eval()
 
 
 def tiny_features(device="cpu"):
@@ -74,11 +89,15 @@ def tiny_features(device="cpu"):
 
 def tiny_trainer(stage=ALL_FIVE, samples=SAMPLES, distributed=ALONE, objectives=None, model=None, **train):
     train = train_params(**{"batch_size": 8, "precision": "fp32", "learning_rate": 1e-2} | train)
-    masker, objectives = WordMasker(masking_table(TEXTS)), objective_params(**objectives or {})
-    films, bundle = tiny_features(distributed.device), tiny_bundle(**model or {})
-    task = CurriculumStage(bundle, films, masker, samples, SAMPLES[:5], stage, train, objectives, distributed)
+    data = StageData(tiny_features(distributed.device), WordMasker(masking_table(TEXTS)), samples, SAMPLES[:5])
+    objectives = objective_params(**objectives or {})
+    task = CurriculumStage(tiny_bundle(**model or {}), data, stage, train, objectives, distributed, seed=0)
     return Trainer("stage", task, train, distributed, seed=0)
 
 
-def gradients(network):
-    return {name: weight.grad.clone() for name, weight in network.named_parameters() if weight.grad is not None}
+def gradients(module):
+    return {name: weight.grad.clone() for name, weight in module.named_parameters() if weight.grad is not None}
+
+
+def no_timeline():
+    return Timeline(pd.DataFrame(), tiny_bundle().network.config)

@@ -5,18 +5,17 @@ import pydicom
 import torch
 from PIL import Image
 
-from mrid.bundle.card import Record
-from mrid.params.model import GenerateParams
+from mrid.bundle.schema import Decoding, Record
 from mrid.seeds import random_for
 from tests.tiny import tiny_bundle
 
 # Not the defaults, so that a test fails if the bundle's own settings are ignored.
-DECODING = GenerateParams(beams=1, batch_size=3)
+DECODING = Decoding(beams=1, batch_size=3)
 
 
-def save_model(folder, source="manifest", pairs=6):
+def save_model(folder, source="manifest", pairs=6, heads=None):
     """Untrained, but with the image given such weight that different films get different reports."""
-    bundle = tiny_bundle(folder.with_name(f"{folder.name}-encoder"))
+    bundle = tiny_bundle(folder.with_name(f"{folder.name}-encoder"), heads)
     with torch.no_grad():
         for layer in bundle.network.text.each_layer():
             layer.cross_attention.output.weight *= 10

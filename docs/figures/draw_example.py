@@ -26,7 +26,7 @@ def main(model: str | Path = paths.FINAL_MODEL) -> None:
     predictor, example = load_predictor(model), next(unseen_examples())
     with tempfile.TemporaryDirectory() as folder:
         files = example.save(Path(folder))
-        reading = Reading.of_files(predictor, *files)
+        reading = Reading.of_files(predictor, files)
         current, prior = (seen_part(read_film(file, predictor, FILM_SIZE), predictor.bundle.images) for file in files)
 
     figure = Figure(figsize=(10.4, 2.9), layout="constrained")

@@ -5,24 +5,43 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mrid.errors import MridError
+    from mrid.evaluation.api import label, score
     from mrid.inference.api import Model, load
     from mrid.inference.cautions import MridWarning
     from mrid.inference.explain.explanation import Explanation
     from mrid.inference.explain.figure import save_figure
     from mrid.inference.prediction import Prediction
     from mrid.inference.priors import Prior
+    from mrid.plugins import Plugin, use_plugin
 
-__all__ = ["Explanation", "Model", "MridError", "MridWarning", "Prediction", "Prior", "load", "save_figure"]
+__all__ = [
+    "Explanation",
+    "Model",
+    "MridError",
+    "MridWarning",
+    "Plugin",
+    "Prediction",
+    "Prior",
+    "label",
+    "load",
+    "save_figure",
+    "score",
+    "use_plugin",
+]
 
 _HOMES = {
     "Explanation": "inference.explain.explanation",
     "Model": "inference.api",
     "MridError": "errors",
     "MridWarning": "inference.cautions",
+    "Plugin": "plugins",
     "Prediction": "inference.prediction",
     "Prior": "inference.priors",
+    "label": "evaluation.api",
     "load": "inference.api",
     "save_figure": "inference.explain.figure",
+    "score": "evaluation.api",
+    "use_plugin": "plugins",
 }
 
 

@@ -1,8 +1,9 @@
 """Choosing a device and a precision, and moving batches."""
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
+from accelerate.utils import send_to_device
 
 from mrid.errors import MridError
 
@@ -33,14 +34,8 @@ def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
 
 
 def to_device(value: Nested, device: torch.device) -> Nested:
-    """Move a tensor, or the tensors in nested named tuples, without waiting for the copy."""
-    moved: Any = value
-    if isinstance(value, torch.Tensor):
-        pinned = value.pin_memory() if device.type == "cuda" and value.is_cpu else value
-        moved = pinned.to(device, non_blocking=True)
-    elif isinstance(value, tuple):
-        moved = type(value)(*(to_device(field, device) for field in value))
-    return moved
+    """Move a tensor, or the tensors in nested named tuples and dictionaries, without waiting for the copy."""
+    return send_to_device(value, device, non_blocking=True)
 
 
 def autocast(device: torch.device, enabled: bool) -> torch.autocast:

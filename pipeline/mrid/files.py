@@ -1,10 +1,11 @@
-"""Writing files so that a kill or a full disk never leaves half of one."""
+"""Files: writing them so that a kill or a full disk never leaves half of one, and standing in for them."""
 
 import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,24 @@ if TYPE_CHECKING:
 
 # A folder too large to read again names its contents in this file.
 DIGEST = "digest.txt"
+
+
+@dataclass(frozen=True)
+class HeldFile:
+    """Bytes in memory, which the readers of images and tables take in place of a path."""
+
+    name: str
+    content: bytes = field(repr=False)
+    parent: Path = Path()
+
+    def read_bytes(self) -> bytes:
+        return self.content
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Readable = Path | HeldFile
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from mrid.evaluation.runs.macro_accuracy import progression_statistics
 from mrid.evaluation.runs.statistics import RunStatistics, Scored
 from mrid.evaluation.scorer import Scorer
 from mrid.project import paths
+from mrid.text.vocabulary import DIRECTIONS
 
 IDS = [f"{number:02}" for number in range(20)]
 SETTING = {"split": "val", "finding_labeler": "rules", "change_labeler": "rules"}
@@ -29,8 +30,10 @@ def scores():
     def make(right):
         answers = ["improving"] * right + ["worsening"] * (20 - right)
         reports = scorer.measure({"": [("Edema is improving.", f"Edema is {answer}.") for answer in answers]})[""]
-        labels = {"image_id": IDS, "prior_image_id": "p", "finding": "edema", "direction": "improving"}
-        progression = progression_statistics(pd.DataFrame({**labels, "predicted": answers}))
+        truths = (DIRECTIONS * 7)[:20]
+        labels = {"patient_id": IDS, "image_id": IDS, "prior_image_id": "p", "finding": "edema", "direction": truths}
+        predicted = truths if right > 10 else "stable"
+        progression = progression_statistics(pd.DataFrame({**labels, "predicted": predicted}))
         groups = {"lrrg": reports, "progression.zero_shot": progression}
         return RunStatistics({name: Scored(IDS, IDS, IDS, rows) for name, rows in groups.items()}, SETTING, "phantom")
 
@@ -52,8 +55,8 @@ def run(*arguments):
 
 def test_the_difference_is_b_minus_a_on_the_same_resamples():
     groups = json.loads(run("a", "b", "--json"))["groups"]
-    for metric in (groups["lrrg"]["change_f1"], groups["progression.zero_shot"]["mean"]):
-        assert [metric[key]["value"] for key in ("a", "b", "difference")] == [0.4, 0.8, 0.4]
+    for metric, a, b in ((groups["lrrg"]["change_f1"], 0.4, 0.8), (groups["progression.zero_shot"]["mean"], 1 / 3, 1)):
+        assert [metric[key]["value"] for key in ("a", "b", "difference")] == pytest.approx([a, b, b - a])
         assert metric["difference"]["low"] > 0
     same = json.loads(run("a", "a", "--json"))["groups"]["lrrg"]["change_f1"]
     assert same["difference"] == {"value": 0, "low": 0, "high": 0}

@@ -15,9 +15,10 @@ from mrid.evaluation.submissions import read_submission
 from mrid.files import write_table
 from mrid.images.pack import pack_images
 from mrid.inference.predictor import Predictor
+from mrid.inference.writing.reports import Report
 from mrid.project import paths
+from mrid.project.settings import preset_params
 from stages import generate
-from tests.settings import all_params
 from tests.tiny import IMAGES
 from tests.use import DECODING, save_model, write_film, write_pair
 
@@ -37,7 +38,6 @@ def mrid(line):
     return CliRunner().invoke(app, line.split(), catch_exceptions=False)
 
 
-@pytest.mark.xfail(strict=True, reason="A bundle does not yet record that all its films were equalised.")
 def test_a_copied_bundle_with_no_network_writes_what_the_generate_stage_wrote(project, monkeypatch):
     films = {name: write_film(project / name) for name in ("a.png", "b.jpg", "c.dcm", "d.jpg")}
     pack_images(films, paths.IMAGES, IMAGES.size, max_unreadable=0, workers=1, resume_folder=project / "resume")
@@ -48,8 +48,9 @@ def test_a_copied_bundle_with_no_network_writes_what_the_generate_stage_wrote(pr
     write_table(paths.PAIRS, pairs.assign(prior_study_id=earlier, prior_image_id=earlier, gap_days=1.0))
     write_table(paths.REPORTS, pairs[["study_id"]].assign(text="Clear."))
     write_table(paths.PUBLISHED / "cohorts.parquet", pd.DataFrame(columns=list(COLUMNS)))
+    write_table(paths.TIMELINE, pd.DataFrame())
     shutil.copytree(paths.FINAL_MODEL, paths.TRAINED_MODEL)
-    generate.main(all_params(generate=DECODING))
+    generate.main(preset_params("smoke", {f"generate.{key}": value for key, value in DECODING}))
     written = pd.read_parquet(paths.PREDICTIONS)
     assert len(written) == 7
     assert written["prediction"].nunique() > 3
@@ -68,13 +69,13 @@ def test_json_is_alone_on_standard_output_and_the_text_form_agrees(project):
     as_json, as_text = (mrid(f"predict current.png --prior prior.jpg {option}") for option in ("--json", ""))
     answer, lines = json.loads(as_json.stdout), as_text.stdout.splitlines()
     assert as_json.stderr == as_text.stderr == f"Warning: {PHANTOM_WARNING}\n"
-    assert list(answer) == ["report", "progression"]
+    assert list(answer) == ["report", "progression", "findings", "directions", "cautions"]
     assert lines[0] == answer["report"]
     assert lines[4].split() == ["edema", *(f"{value:.2f}" for value in answer["progression"]["edema"].values())]
 
 
 def test_a_manifests_table_is_scored_and_its_text_stays_text(project, monkeypatch):
-    monkeypatch.setattr(Predictor, "generate", lambda _, visual: ["=1+1"] * len(visual))
+    monkeypatch.setattr(Predictor, "generate", lambda _, compared: [Report("=1+1", False)] * len(compared.studies))
     result = mrid("predict films.csv --output out/predictions.csv")
     assert PHANTOM_WARNING in result.stderr
     assert "Wrote 2 reports to out/predictions.csv, 1 of them with a prior." in result.stderr

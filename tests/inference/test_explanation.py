@@ -7,63 +7,18 @@ from mrid.evaluation.runs.cases import CASES_FILE
 from mrid.files import write_json
 from mrid.images.pack import pack_images
 from mrid.images.transforms import augment, center_crop
-from mrid.inference.explain.attention import dual_image_attention, sentence_attention
 from mrid.inference.explain.explanation import vary
 from mrid.inference.explain.overlay import overlay, peak, seen_part
-from mrid.inference.loading import load_predictor
-from mrid.inference.prediction import Reading
-from mrid.model import layers
-from mrid.model.packing import Texts
 from mrid.project import paths
 from stages import explain
 from tests.settings import all_params, image_params
-from tests.tiny import IMAGES, NoiseFilms
-from tests.use import DECODING, save_model, write_pair
+from tests.tiny import HEADS, IMAGES, NoiseFilms
+from tests.use import save_model, write_pair
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return save_model(tmp_path_factory.mktemp("explain") / "model")
-
-
-@pytest.fixture
-def reading(folder):
-    return Reading(load_predictor(folder), NoiseFilms().read(["now", "before"]))
-
-
-@pytest.fixture
-def kernel_weights(monkeypatch):
-    """The weights [L, S] that the fused kernel itself uses in each call, found by giving it one-hot values."""
-    weights, fused = [], layers.functional.scaled_dot_product_attention
-
-    def spy(queries, keys, values, **options):
-        weights.append(fused(queries, keys, torch.eye(keys.shape[2]).expand(*keys.shape[:2], -1, -1), **options))
-        weights[-1] = weights[-1][0].mean(dim=0).detach()
-        return fused(queries, keys, values, **options)
-
-    monkeypatch.setattr(layers.functional, "scaled_dot_product_attention", spy)
-    return weights
-
-
-def test_the_dual_encoders_map_is_the_attention_that_it_really_uses(reading, kernel_weights):
-    drawn = dual_image_attention(reading)
-    assert drawn.ravel() == pytest.approx(kernel_weights[-1].mean(dim=0)[1:].numpy(), abs=1e-6)
-
-
-def test_each_sentence_gets_the_attention_of_the_steps_that_wrote_it(reading, kernel_weights):
-    vars(reading)["report"] = text = "Edema is improved. No pneumothorax."
-    maps = dict(sentence_attention(reading))
-    stack, tokenizer = reading.predictor.network.text, reading.predictor.tokenizer
-    kernel_weights.clear()
-    stack(
-        Texts.of([[tokenizer.start, *tokenizer.encode(text).ids]]),
-        stack.project_key_values(reading.visual),
-        causal=True,
-    )
-    cross_attention = torch.stack(kernel_weights[1::2]).mean(dim=0)[:, 1:].numpy()
-    assert list(maps) == ["Edema is improved.", "No pneumothorax."]
-    assert maps["Edema is improved."].ravel() == pytest.approx(cross_attention[:4].mean(axis=0), abs=1e-6)
-    assert maps["No pneumothorax."].ravel() == pytest.approx(cross_attention[4:7].mean(axis=0), abs=1e-6)
+@pytest.fixture(scope="module", params=[None, HEADS], ids=["no heads", "heads"])
+def folder(tmp_path_factory, request):
+    return save_model(tmp_path_factory.mktemp("explain") / "model", heads=request.param)
 
 
 def test_trials_agree_with_predict_and_explaining_leaves_the_model_as_it_was(folder, tmp_path):
@@ -73,10 +28,7 @@ def test_trials_agree_with_predict_and_explaining_leaves_the_model_as_it_was(fol
     assert explanation.as_given.prediction == before == model.predict(current, prior)
     assert explanation.trials["reversed"].prediction == model.predict(prior, current)
     assert [explanation.largest_shift(name) > 0 for name in explanation.trials] == [False, *[True] * 5]
-    for trial in explanation.trials.values():
-        assert trial.single_image_attention.shape == trial.dual_image_attention.shape == (3, 3)
-        assert trial.heat_map.shape == (16, 16)
-        assert 0.5 < trial.single_image_attention.sum() < 1  # the rest stays on the global token
+    assert all(trial.heat_map.any() for trial in explanation.trials.values())
 
 
 def test_the_picture_is_the_models_input_and_the_tint_lies_on_its_patch():
@@ -113,5 +65,5 @@ def test_the_stage_draws_the_first_cases_that_have_a_prior(tmp_path, monkeypatch
     films = dict(zip("ab", write_pair(tmp_path), strict=True))
     pack_images(films, paths.IMAGES, IMAGES.size, max_unreadable=0, workers=1, resume_folder=tmp_path / "resume")
     write_json(paths.SCORES / CASES_FILE, [{"image_id": "a", "prior_image_id": prior} for prior in (None, "b", "b")])
-    explain.main(all_params(generate=DECODING))
+    explain.main(all_params())
     assert [file.name for file in paths.EXPLANATIONS.iterdir()] == ["1.jpg"]

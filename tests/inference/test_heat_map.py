@@ -1,51 +1,41 @@
 import numpy as np
 import pytest
-import torch
 
 from benchmarks import heat_map_methods as methods
 from benchmarks import heat_maps
 from mrid.inference.examples import FIRST_UNSEEN_PATIENT, unseen_examples
+from mrid.inference.explain import severity
 from mrid.inference.explain.heat_map import heat_map
+from mrid.inference.explain.overlay import peak
 from mrid.inference.loading import load_predictor
 from mrid.inference.prediction import Reading
-from mrid.model.packing import Texts
+from mrid.model.findings.heads import SEVERITY
 from tests.settings import phantom_params
-from tests.tiny import NoiseFilms
+from tests.tiny import HEADS, NoiseFilms
 from tests.use import save_model
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    return save_model(tmp_path_factory.mktemp("heat") / "model", source="phantom")
+    return save_model(tmp_path_factory.mktemp("heat") / "model", source="phantom", heads=HEADS)
 
 
-@pytest.mark.parametrize("method", [methods.feature_difference, methods.integrated_gradients, heat_map])
+@pytest.mark.parametrize("method", [methods.severity_difference, methods.pixel_gradients, heat_map])
 def test_the_same_film_twice_has_no_heat(folder, method):
     assert method(Reading(load_predictor(folder), NoiseFilms().read(["a", "a"]))).max() < 1e-4
 
 
-def test_a_lone_differing_patch_gets_all_that_the_report_gains_from_the_prior(folder):
-    predictor = load_predictor(folder)
-    stack, tokenizer = predictor.network.text, predictor.tokenizer
-    ids = [tokenizer.start, *tokenizer.encode("Edema is improved.").ids, tokenizer.end]
-
-    def likelihood(current, prior):
-        states = stack(
-            Texts.of([ids[:-1]]), stack.project_key_values(predictor.encode_images([current], [prior])), causal=True
-        )
-        return stack.logits(states).log_softmax(-1)[range(len(ids) - 1), ids[1:]].sum().item()
-
-    gains = []
-    for nudge in (1, -1):
-        reading = Reading(predictor, NoiseFilms().read(["a", "a"]))
-        vars(reading)["report"] = "Edema is improved."
-        reading.features[1, 1 + 5] += nudge * torch.linspace(-0.5, 0.5, 48)
-        current, prior = reading.features
-        gains.append(likelihood(current, prior) - likelihood(current, current))
-        expected = np.zeros((3, 3))
-        expected[1, 2] = max(gains[-1], 0)
-        assert methods.integrated_gradients(reading) == pytest.approx(expected, rel=0.05, abs=1e-5)
-    assert max(gains) > 1e-3
+def test_the_heat_lies_where_the_films_differ_and_adds_up_to_the_change_in_severity(folder, monkeypatch):
+    films = NoiseFilms().read(["a", "a"]) // 2
+    films[0, 6:14, 36:44] += 30
+    for ordered in (films, films[::-1].copy()):
+        reading = Reading(load_predictor(folder), ordered)
+        row, column = peak(heat_map(reading), 48)
+        assert 2 <= row < 14 and 32 <= column < 44
+        with monkeypatch.context() as patched:
+            patched.setattr(severity, "gaussian_filter", lambda parts, _: np.full((1, 1), parts.sum()))
+            now, before = (film.scores[0, SEVERITY].item() for film in reading.encoded)
+            assert severity.severity_gradients(reading, "edema").sum() == pytest.approx(abs(now - before), rel=0.02)
 
 
 def test_an_example_is_unseen_has_changed_and_has_its_masks_in_the_current_pose():

@@ -34,14 +34,15 @@ def hub(tmp_path, monkeypatch):
     return requests
 
 
-def test_a_hub_id_fetches_only_json_and_safetensors_and_predicts_as_the_folder_does(folder, hub, tmp_path):
+def test_a_hub_id_fetches_only_data_files_and_predicts_as_the_folder_does(folder, hub, tmp_path):
     commit, pair = "a" * 40, write_pair(tmp_path)
     shutil.copytree(folder, tmp_path / "hub/models--lab--mrid/snapshots" / commit)
     assert mrid.load("lab/mrid", revision=commit).predict(*pair) == mrid.load(folder).predict(*pair)
     saved = {
         file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.suffix in (".json", ".safetensors")
     }
-    assert [set(request["allow_patterns"]) for request in hub] == [saved]
+    (asked,) = [set(request["allow_patterns"]) for request in hub]
+    assert saved <= asked and {Path(name).suffix for name in asked} == {".json", ".safetensors", ".toml"}
 
 
 def test_a_hub_id_that_cannot_be_fetched_is_named(hub):
@@ -65,10 +66,18 @@ def test_an_image_encoder_with_only_a_pickle_is_refused(folder):
         mrid.load(folder)
 
 
+def configure_encoder(folder, settings):
+    """As the bundle's maker could, so that no checksum gives it away."""
+    for file, changes in (
+        (folder / "image_encoder/config.json", settings),
+        (folder / "config.json", {"checksums": {}}),
+    ):
+        write_json(file, read_json(file) | changes)
+
+
 @pytest.mark.parametrize("key", ["transformers_weights", "quantization_config", "attn_implementation"])
 def test_a_configuration_that_points_elsewhere_is_refused(folder, key):
-    config = folder / "image_encoder/config.json"
-    write_json(config, read_json(config) | {key: "adapter_model.bin"})
+    configure_encoder(folder, {key: "adapter_model.bin"})
     with pytest.raises(mrid.MridError, match=f"has {key}, which would load"):
         mrid.load(folder)
 
@@ -83,7 +92,7 @@ def test_a_checkpoints_own_code_is_not_run(folder):
     encoder, trace = folder / "image_encoder", folder / "ran"
     (encoder / "own.py").write_text(f"open({str(trace)!r}, 'w').close()")
     own = {"auto_map": {"AutoModel": "own.Model", "AutoConfig": "own.Config"}}
-    write_json(encoder / "config.json", read_json(encoder / "config.json") | own)
+    configure_encoder(folder, own)
     mrid.load(folder)
     assert not trace.exists()
 

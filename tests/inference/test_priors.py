@@ -1,6 +1,6 @@
 import datetime
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pandas as pd
@@ -28,9 +28,9 @@ def test_dates_put_the_priors_in_order():
     priors = [Prior("old", "2024-01-01", "Old."), Prior("new", datetime.date(2024, 3, 1), "Findings: Edema.")]
     assert arrange(priors, datetime.datetime(2024, 3, 2, 12), "Cough") == (
         [Path("new"), Path("old")],
-        ClinicalContext(1.5, (("old", 61.5),), "Edema.", "Cough"),
+        ClinicalContext(1.5, (("earlier 0", 61.5),), "Edema.", "Cough"),
     )
-    assert arrange(["b", "a"], None, None) == ([Path("b"), Path("a")], ClinicalContext(earlier=(("a", None),)))
+    assert arrange(["b", "a"], None, None) == ([Path("b"), Path("a")], ClinicalContext(earlier=(("earlier 0", None),)))
 
 
 @pytest.mark.parametrize(
@@ -89,4 +89,5 @@ def test_the_papers_model_says_what_it_cannot_read(folder, tmp_path):
     priors = [Prior(folder / "january.png", "2024-01-01"), Prior(folder / "march.png", "2024-03-01", "Edema.")]
     with pytest.warns(mrid.MridWarning, match="not trained to read") as cautions:
         found = model.predict(now, priors, date="2024-03-05", indication="Cough")
-    assert len(cautions) == 4 and found == model.predict(now, folder / "march.png")
+    assert len(cautions) == 4 and found.cautions == [str(one.message) for one in cautions]
+    assert replace(found, cautions=[]) == model.predict(now, folder / "march.png")

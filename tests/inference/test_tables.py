@@ -1,14 +1,16 @@
 import pandas as pd
 import pytest
 
+from mrid.bundle.schema import Decoding
 from mrid.inference import pair_runner
 from mrid.inference.controls import control_pairs
 from mrid.inference.pair_runner import PairRunner
+from mrid.inference.prediction import Reading
 from mrid.inference.predictor import Predictor
 from mrid.inference.tables import classify_labels, compare_sentences, generate_reports
-from mrid.params.model import GenerateParams
+from mrid.inference.writing.reports import Report
 from mrid.text.vocabulary import DIRECTIONS
-from tests.tiny import ALONE, NoiseFilms, tiny_bundle
+from tests.tiny import ALONE, NoiseFilms, no_timeline, tiny_bundle
 
 STUDIES = pd.DataFrame(
     [("p", "1", "p1", None), ("q", "2", "q2", "q1"), ("p", "3", "p2", "p1"), ("p", "4", "p3", "p2")],
@@ -18,33 +20,34 @@ STUDIES = pd.DataFrame(
 
 @pytest.fixture(scope="module")
 def predictor(tmp_path_factory):
-    return Predictor(tiny_bundle(tmp_path_factory.mktemp("encoder")), ALONE.device, GenerateParams(batch_size=3))
+    return Predictor(tiny_bundle(tmp_path_factory.mktemp("encoder")), ALONE.device, Decoding(batch_size=3))
 
 
 def see(predictor, current, prior):
-    features = predictor.encode(NoiseFilms().read([current, prior or current]))
-    return predictor.encode_images([features[0]], [features[1] if prior else None])
+    return Reading(predictor, NoiseFilms().read([current, prior] if prior else [current])).compared
 
 
 def test_each_row_gets_the_report_of_its_own_films(predictor, monkeypatch):
     monkeypatch.setattr(pair_runner, "BATCHES_REMEMBERED", 2)
-    monkeypatch.setattr(predictor, "generate", lambda visual: [f"{tokens[1, :2].sum():.3f}" for tokens in visual])
-    predictions, controls = generate_reports(PairRunner(predictor, NoiseFilms().read, ALONE), STUDIES)
+    monkeypatch.setattr(
+        predictor, "generate", lambda seen: [Report(f"{one[1, :2].sum():.3f}", False) for one in seen.tokens]
+    )
+    predictions, controls = generate_reports(PairRunner(predictor, NoiseFilms().read, ALONE), STUDIES, no_timeline())
     written = pd.concat([predictions.rename(columns={"task": "control"}), controls]).set_index(["control", "study_id"])
     expected = {"lrrg": ("p3", "p2"), "rrg": ("p3", None), "swapped": ("p2", "p3"), "same_image": ("p3", "p3")}
     for name, films in (expected | {"wrong_prior": ("p3", "q1")}).items():
-        assert [written.loc[(name, "4"), "prediction"]] == predictor.generate(see(predictor, *films))
+        assert written.loc[(name, "4"), "prediction"] == predictor.generate(see(predictor, *films))[0].text
     assert len(written) == 4 + 4 * 3 and written.loc[("lrrg", "4"), "reference"] == "Report 4"
 
 
 def test_each_label_gets_its_own_findings_probabilities(predictor):
     labels = STUDIES.dropna().assign(finding=["edema", "pneumonia", "pneumothorax"], direction="stable", origin="x")
     runner = PairRunner(predictor, NoiseFilms().read, ALONE)
-    table = classify_labels(runner, {"zero_shot": predictor}, labels).set_index(["setting", "study_id"])
+    table = classify_labels(runner, {"zero_shot": predictor}, labels, no_timeline()).set_index(["setting", "study_id"])
     for setting, films in (("zero_shot", ("p2", "p1")), ("swapped", ("p1", "p2"))):
         expected = predictor.classify(see(predictor, *films))[0, 3]
         assert table.loc[(setting, "3"), list(DIRECTIONS)].tolist() == pytest.approx(expected, abs=1e-6)
-    assert classify_labels(runner, {"zero_shot": predictor}, labels[:0]).empty
+    assert classify_labels(runner, {"zero_shot": predictor}, labels[:0], no_timeline()).empty
 
 
 def test_a_wrong_prior_is_always_another_patients():

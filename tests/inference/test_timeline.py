@@ -1,12 +1,15 @@
+from functools import partial
+
 import pandas as pd
 import pytest
 
+from mrid.bundle.schema import Decoding
 from mrid.inference.pair_runner import PairRunner
 from mrid.inference.predictor import Predictor
 from mrid.inference.tables import classify_labels, generate_reports
-from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext
+from mrid.inference.writing.reports import Report
+from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext, Study
 from mrid.model.extensions.timeline import Timeline
-from mrid.params.model import GenerateParams
 from mrid.sources.cohort.pairs import build_pairs, build_timeline
 from mrid.training.samples import forward_samples, reversed_samples
 from tests.tiny import ALONE, EVERYTHING, NoiseFilms, tiny_bundle
@@ -28,8 +31,8 @@ def timeline(**options):
     return Timeline(build_timeline(IMAGES, IMAGES["image_id"], REPORTS), tiny_bundle(**options).network.config)
 
 
-def test_a_background_has_the_patients_own_past_and_true_intervals():
-    found = timeline(**EVERYTHING).background
+def test_a_context_has_the_patients_own_past_and_true_intervals():
+    found = timeline(**EVERYTHING).context
     assert found("f5", "f4") == ClinicalContext(9.0, (("f2", 21.0), ("f1", 24.0)), "Report 4", "Question 5")
     assert found("f4", "f2") == ClinicalContext(12.0, (("f1", 15.0),), None, "Question 4")
     assert found("f8", "f7") == ClinicalContext(1.0, (), "Report 7", "Question 8")
@@ -48,37 +51,44 @@ def test_a_background_has_the_patients_own_past_and_true_intervals():
     ],
 )
 def test_a_model_is_given_only_what_it_reads(options, expected):
-    assert timeline(**options).background("f5", "f4") == expected
+    assert timeline(**options).context("f5", "f4") == expected
 
 
 def test_no_sample_has_its_own_report_as_context_and_a_reversed_one_has_neither():
     known = timeline(**EVERYTHING)
-    forward = forward_samples(PAIRS, REPORTS, "train", True, known)
-    assert [sample.background.prior_report for sample in forward] == [None, None, "Report 4", None, None, "Report 7"]
+    forward = forward_samples(PAIRS, REPORTS, "train", True, known.study)
+    assert [sample.study.context.prior_report for sample in forward] == [None, None, "Report 4", None, None, "Report 7"]
     backward = reversed_samples(PAIRS, pd.DataFrame({"study_id": ["5"], "text": ["x"], "accepted": [True]}), known)
-    assert backward == [("f4", "f5", "x", ClinicalContext(9.0))]
+    assert backward == [(("f4", "f5", ClinicalContext(9.0)), "x")]
+
+
+def fingerprint(predictor, compared):
+    """In place of each report, a number that depends on all that the decoder is given."""
+    return [Report(f"{one[:, 0].sum():.3f}", False) for one in predictor._decoder_inputs(*compared[:2])]
 
 
 def test_rrg_and_the_controls_are_told_nothing_of_the_true_prior(tmp_path, monkeypatch):
-    predictor = Predictor(tiny_bundle(tmp_path, **EVERYTHING), ALONE.device, GenerateParams(batch_size=2))
-    monkeypatch.setattr(predictor, "generate", lambda visual: [f"{tokens[:, 0].sum():.3f}" for tokens in visual])
+    predictor = Predictor(tiny_bundle(tmp_path, **EVERYTHING), ALONE.device, Decoding(batch_size=2))
+    monkeypatch.setattr(predictor, "generate", partial(fingerprint, predictor))
     runner, known = PairRunner(predictor, NoiseFilms().read, ALONE), timeline(**EVERYTHING)
     predictions, controls = generate_reports(runner, PAIRS.merge(REPORTS, on="study_id"), known)
     written = pd.concat([predictions.rename(columns={"task": "control"}), controls]).set_index(["control", "study_id"])
     features = dict(zip(IMAGES["image_id"], predictor.encode(NoiseFilms().read(IMAGES["image_id"])), strict=True))
 
-    def see(current, prior, background):
-        return predictor.encode_images([features[current]], [features.get(prior)], [background], features)
+    def see(*study):
+        return predictor.compare([Study(*study)], features)
 
     expected = {
-        "lrrg": see("f5", "f4", known.background("f5", "f4")),
+        "lrrg": see("f5", "f4", known.context("f5", "f4")),
         "rrg": see("f5", None, ClinicalContext(indication="Question 5")),
         "swapped": see("f4", "f5", ClinicalContext(9.0, indication="Question 5")),
         "same_image": see("f5", "f5", ClinicalContext(9.0, indication="Question 5")),
     }
-    assert len({predictor.generate(tokens)[0] for tokens in (*expected.values(), see("f5", "f4", NO_CONTEXT))}) == 5
+    assert (
+        len({predictor.generate(tokens)[0].text for tokens in (*expected.values(), see("f5", "f4", NO_CONTEXT))}) == 5
+    )
     for name, tokens in expected.items():
-        assert [written.loc[(name, "5"), "prediction"]] == predictor.generate(tokens)
+        assert written.loc[(name, "5"), "prediction"] == predictor.generate(tokens)[0].text
 
     labels = PAIRS.query("study_id == '5'").assign(finding="edema", direction="stable", origin="manifest")
     answers = classify_labels(runner, {"zero_shot": predictor}, labels, known).set_index("setting")["stable"]

@@ -5,27 +5,27 @@ import pytest
 import torch
 
 from mrid.bundle.bundle import Bundle
-from mrid.bundle.card import PHANTOM_WARNING, Record
+from mrid.bundle.card import PHANTOM_WARNING
+from mrid.bundle.schema import Decoding, Record
 from mrid.errors import MridError
+from mrid.inference.prediction import Reading
 from mrid.inference.predictor import Predictor
-from mrid.params.model import GenerateParams
-from tests.tiny import ALONE, NoiseFilms, tiny_bundle
+from tests.tiny import ALONE, HEADS, NoiseFilms, tiny_bundle
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/format_1/bundles/demo"
 
 
 def answers(bundle):
     predictor = Predictor(bundle, ALONE.device, bundle.record.generate)
-    current, prior = predictor.encode(NoiseFilms().read(["current", "prior"]))
-    visual = predictor.encode_images([current, current], [prior, None])
-    return {"reports": predictor.generate(visual), "progression": predictor.classify(visual)[0].flatten().tolist()}
+    reading = Reading(predictor, NoiseFilms().read(["current", "prior"]))
+    return {"report": reading.report, "progression": predictor.classify(reading.compared)[0].flatten().tolist()}
 
 
-def test_bf16_prediction_stays_close_and_keeps_the_basis_in_fp32():
+def test_bf16_prediction_stays_close_and_keeps_the_adapter_in_fp32():
     full, half = Bundle.load(FORMAT_1), Bundle.load(FORMAT_1)
-    half.record = Record(generate=GenerateParams(precision="bf16"))
+    half.record = Record(generate=Decoding(precision="bf16"))
     assert answers(half)["progression"] == pytest.approx(answers(full)["progression"], abs=0.05)
-    assert (half.network.visual_projection.weight.dtype, half.network.basis.whiten.dtype) == (
+    assert (half.network.visual_projection.weight.dtype, half.network.adapter.whiten.dtype) == (
         torch.bfloat16,
         torch.float32,
     )
@@ -64,3 +64,12 @@ def test_a_newer_or_damaged_bundle_gets_one_line(tmp_path, file, content, messag
     with pytest.raises(MridError, match=message) as raised:
         Bundle.load(folder).load_image_encoder()
     assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "tokenizer.json", "image_encoder/heads.safetensors"])
+def test_one_changed_byte_is_found(tmp_path, file):
+    tiny_bundle(tmp_path / "encoder", HEADS).save(tmp_path / "model")
+    content = (tmp_path / "model" / file).read_bytes()
+    (tmp_path / "model" / file).write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
+    with pytest.raises(MridError, match=f"{file} is not the file that was saved"):
+        Bundle.load(tmp_path / "model")

@@ -5,19 +5,19 @@ import pytest
 import torch
 
 from mrid.errors import MridError
-from mrid.training.feature_cache import FeatureCache, Film, write_feature_cache
+from mrid.model.extensions.clinical_context import Study
+from mrid.training.feature_cache import CachedFilm, FeatureCache, write_feature_cache
 from mrid.training.features import CachedFeatures
 from tests.tiny import IMAGES, NoiseFilms, tiny_encoder, tiny_features
 
-FILMS = [Film("a", "1", 3), Film("b", "1", 3), Film("c", "2", 1)]
+FILMS = [CachedFilm("a", "1", 3), CachedFilm("b", "1", 3), CachedFilm("c", "2", 1)]
 
 
 def test_cached_features_are_the_live_ones(tmp_path):
     write_feature_cache(tmp_path, FILMS, NoiseFilms(), tiny_encoder(), IMAGES)
     sources = CachedFeatures(FeatureCache(tmp_path)), tiny_features()
-    for load in (lambda it: it.load([("c", None), ("a", "b")], None), lambda it: it.load_two_views([("b", "1")])):
-        cached, live = (source.encode(load(source)) for source in sources)
-        torch.testing.assert_close(cached, live, atol=0.01, rtol=0, check_dtype=False, equal_nan=True)
+    cached, live = (source.encode(source.load([Study("c"), Study("a", "b")], None)) for source in sources)
+    torch.testing.assert_close(cached, live, atol=0.01, rtol=0, check_dtype=False)
     assert len(FeatureCache(tmp_path).read(["a"] * 3, range(3)).unique(dim=0)) == 3
 
 

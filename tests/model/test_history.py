@@ -9,20 +9,24 @@ from tests import plain
 from tests.settings import model_params
 from tests.tiny import IMAGE_WIDTH, TEXTS, TOKENS, tiny_bundle
 
-BACKGROUNDS = [ClinicalContext(2.0, (("a", 30.0), ("b", None))), NO_CONTEXT, ClinicalContext(0.1, (("c", 400.0),))]
+CONTEXTS = [ClinicalContext(2.0, (("a", 30.0), ("b", None))), NO_CONTEXT, ClinicalContext(0.1, (("c", 400.0),))]
 
 
-def films(backgrounds=BACKGROUNDS):
+def films():
     torch.manual_seed(0)
     current, prior, earlier = torch.randn(10, TOKENS, IMAGE_WIDTH).split([4, 3, 3])
-    return ImageFeatures(current, prior, torch.tensor([0, 1, 3]), earlier, Timing.of(backgrounds))
+    return ImageFeatures(current, prior, torch.tensor([0, 1, 3]), earlier)
+
+
+def compare(network, contexts=CONTEXTS):
+    return network.encode_images(films(), {"history": Timing.of(contexts)}).tokens
 
 
 def test_a_batch_gives_what_each_study_gives_with_just_its_own_priors():
     network, batch = tiny_bundle(priors=4, intervals=True).network, films()
-    history, earlier = network.history, iter(network.join(batch.earlier))
-    found = network.encode_images(batch).tokens
-    for row, prior, known in zip(batch.paired, network.join(batch.prior), BACKGROUNDS, strict=True):
+    history, earlier = network.extensions.history, iter(network.project(batch.earlier))
+    found = compare(network)
+    for row, prior, known in zip(batch.paired, network.project(batch.prior), CONTEXTS, strict=True):
         intervals = [
             history.interval((torch.tensor(days).log() - history.landmarks).tanh()) if days else 0
             for days in (known.days, *dict(known.earlier).values())
@@ -32,11 +36,11 @@ def test_a_batch_gives_what_each_study_gives_with_just_its_own_priors():
             film + network.dual.position_embeddings + intervals[k] + history.earlier.turns[k]
             for k, film in enumerate(priors)
         ]
-        states = plain.difference(network, network.join(batch.current)[row], prior) + intervals[0]
+        states = plain.difference(network, network.project(batch.current)[row], prior) + intervals[0]
         states = plain.cross_attention(history.earlier.cross_attention, states, torch.cat(memory))
         expected = plain.standardised(plain.feed_forward(history.earlier.feed_forward, states))
         torch.testing.assert_close(found[row], expected)
-    torch.testing.assert_close(found[2], plain.standardised(network.join(batch.current)[2]))
+    torch.testing.assert_close(found[2], plain.standardised(network.project(batch.current)[2]))
 
 
 @pytest.mark.parametrize(
@@ -46,9 +50,7 @@ def test_a_batch_gives_what_each_study_gives_with_just_its_own_priors():
 )
 def test_an_interval_changes_its_own_study_alone(changed):
     network = tiny_bundle(priors=3, intervals=True).network
-    before, after = (
-        network.encode_images(films([first, *BACKGROUNDS[1:]])).tokens for first in (BACKGROUNDS[0], changed)
-    )
+    before, after = (compare(network, [first, *CONTEXTS[1:]]) for first in (CONTEXTS[0], changed))
     assert (before[0] - after[0]).abs().max() > 1e-3 and torch.equal(before[1:], after[1:])
 
 
@@ -58,8 +60,6 @@ def test_it_starts_as_the_papers_model_and_is_absent_when_off():
         torch.manual_seed(0)
         networks.append(build_network(model_params(**options), (TOKENS, IMAGE_WIDTH), TEXTS)[0].eval())
     paper, extended = networks
-    torch.testing.assert_close(
-        extended.encode_images(films()).tokens, paper.encode_images(films()).tokens, atol=1e-4, rtol=1e-4
-    )
-    assert {name.split(".")[0] for name in extended.state_dict().keys() ^ paper.state_dict().keys()} == {"history"}
-    assert paper.history is None and paper.context is None
+    torch.testing.assert_close(compare(extended), compare(paper), atol=1e-4, rtol=1e-4)
+    assert {name.split(".")[1] for name in extended.state_dict().keys() ^ paper.state_dict().keys()} == {"history"}
+    assert not paper.extensions

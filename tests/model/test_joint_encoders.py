@@ -54,10 +54,10 @@ def test_a_design_is_its_description(design, with_text, recompute):
 
 def test_the_designs_have_the_same_weights_and_give_different_tokens():
     networks = [tiny_bundle(dual_encoder=design).network for design in ("asymmetric", *DESIGNS)]
-    films = ImageFeatures(*torch.randn(2, 1, TOKENS, IMAGE_WIDTH), torch.tensor([0]))
+    films = ImageFeatures.split(torch.randn(2, TOKENS, IMAGE_WIDTH), 1, torch.tensor([0]))
     for one, other in zip(networks, networks[1:] + networks[:1], strict=True):
         torch.testing.assert_close(one.state_dict(), other.state_dict(), atol=0, rtol=0)
-        assert (one.encode_images(films).tokens - other.encode_images(films).tokens).abs().mean() > 0.01
+        assert (one.encode_images(films, {}).tokens - other.encode_images(films, {}).tokens).abs().mean() > 0.01
 
 
 @pytest.mark.parametrize("design", DESIGNS)
@@ -69,4 +69,4 @@ def test_a_design_trains_saves_and_explains(design, tmp_path):
     tiny_bundle(tmp_path / "encoder", dual_encoder=design).save(tmp_path / "model")
     model = mrid.load(tmp_path / "model")
     assert type(model._predictor.network.dual) is type(trainer.task.network.dual)
-    assert model.explain(*write_pair(tmp_path)).as_given.dual_image_attention.shape == (3, 3)
+    assert model.explain(*write_pair(tmp_path)).as_given.heat_map.any()

@@ -1,7 +1,6 @@
 import pytest
 import torch
 
-from mrid.model.building import build_network
 from mrid.model.layers import linear
 from mrid.model.network import ImageFeatures
 from mrid.model.packing import Layout, Texts
@@ -9,8 +8,7 @@ from mrid.model.prompts import ProgressionPrompts
 from mrid.text.tokenizer import ReportTokenizer
 from mrid.text.vocabulary import CHEST, DIRECTIONS, PROGRESSION_FINDINGS
 from tests import plain
-from tests.settings import model_params
-from tests.tiny import IMAGE_WIDTH, TEXTS, TOKENS, tiny_bundle
+from tests.tiny import IMAGE_WIDTH, TOKENS, tiny_bundle
 
 SENTENCES = [[2, 9, 10, 11, 3], [2, 12, 3], [2, 13, 14, 15, 16, 17, 3]]
 
@@ -63,7 +61,8 @@ def test_only_the_decoder_cannot_see_ahead(network, causal):
 def test_swapping_the_films_changes_the_difference(network):
     a, b, c = torch.randn(3, 1, TOKENS, IMAGE_WIDTH)
     forward, swapped, other = (
-        network.encode_images(ImageFeatures(*two, torch.tensor([0]))).tokens for two in ((a, b), (b, a), (a, c))
+        network.encode_images(ImageFeatures.split(torch.cat(two), 1, torch.tensor([0])), {}).tokens
+        for two in ((a, b), (b, a), (a, c))
     )
     assert (forward - swapped).abs().mean() > 0.3
     assert (forward - other).abs().mean() > 0.01
@@ -80,21 +79,6 @@ def test_a_padded_layout_gives_what_a_packed_one_does(network):
 def test_self_attention_in_the_dual_encoder_can_be_left_out():
     names = [name for name, _ in tiny_bundle(dual_self_attention=False).network.dual.named_parameters()]
     assert not any("self_attention" in name for name in names) and any("cross_attention" in name for name in names)
-
-
-def test_difference_start_attends_to_the_same_place_and_subtracts_it():
-    torch.manual_seed(0)
-    features = torch.randn(20, 65, 40)
-    network, _ = build_network(model_params(difference_start=True, change_components=0, dropout=0), (65, 40), TEXTS)
-    network.basis.fit_components(features)
-    dual, film = network.dual, network.join(features[:1])
-    added = (
-        dual.layers[0].cross_attention(film + dual.position_embeddings, dual.project_prior(film)[0])
-        - film
-        - dual.position_embeddings
-    )
-    alike = torch.cosine_similarity(-added[0, 1:, None], film[0, None, 1:], dim=2)
-    assert (alike.argmax(dim=1) == torch.arange(64)).float().mean() > 0.9
 
 
 @pytest.mark.parametrize("spelled", [False, True])

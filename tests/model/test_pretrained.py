@@ -37,6 +37,11 @@ def made(tmp_path_factory):
         transformers.AutoModel.from_config(config(patch_size=14, image_size=56, **SIZES)).save_pretrained(folder / name)
         normalisation = {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.3, 0.1]}
         (folder / name / "preprocessor_config.json").write_text(json.dumps(normalisation))
+    resnet = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 12, 20], depths=[1, 1, 1], layer_type="basic")
+    transformers.ResNetModel(resnet).save_pretrained(folder / "resnet")
+    (folder / "resnet/preprocessor_config.json").write_text(
+        json.dumps({"image_mean": [0.4] * 3, "image_std": [0.2] * 3})
+    )
     return lambda name: name if "/" in name else str(folder / name)
 
 
@@ -59,12 +64,12 @@ def test_enc_t_equals_bert(made, name):
 @pytest.mark.parametrize("name", ["vit", "dino", real("facebook/dinov2-small"), real("google/vit-base-patch16-224")])
 def test_enc_i_equals_its_checkpoint_and_survives_saving(made, name, tmp_path):
     ImageEncoder.load(made(name)).save(tmp_path)
-    encoder, crops = ImageEncoder.load(str(tmp_path)).train(), torch.rand(2, 112, 112)
-    mean, deviation = (np.float32(encoder.normalisation[key])[:, None, None] for key in ("image_mean", "image_std"))
+    encoder, crops = ImageEncoder.load(str(tmp_path)), torch.rand(2, 112, 112)
+    mean, deviation = (np.float32(encoder.normalization[key])[:, None, None] for key in ("image_mean", "image_std"))
     pixels = torch.from_numpy((crops[:, None].numpy() - mean) / deviation)
     expected = transformers.AutoModel.from_pretrained(made(name))(pixels, interpolate_pos_encoding=True)
-    torch.testing.assert_close(encoder(crops), expected.last_hidden_state)
-    assert check_image_encoder(made(name), None, 112) == encoder.output_shape(112) == encoder(crops).shape[1:]
+    torch.testing.assert_close(encoder(crops).features, expected.last_hidden_state)
+    assert check_image_encoder(made(name), None, 112) == encoder.output_shape(112) == encoder(crops).features.shape[1:]
     assert not encoder.training
 
 
@@ -73,8 +78,32 @@ def test_an_encoder_cut_to_its_first_layers_survives_saving(made, name, tmp_path
     cut, crops = ImageEncoder.load(made(name), layers=2), torch.rand(2, 56, 56)
     cut.save(tmp_path)
     whole = ImageEncoder.load(made(name))
-    states = whole.vit((crops[:, None] - whole.mean) / whole.deviation, output_hidden_states=True).hidden_states
-    torch.testing.assert_close(ImageEncoder.load(str(tmp_path))(crops), whole.vit.layernorm(states[2]))
+    states = whole.backbone.model(
+        (crops[:, None] - whole.mean) / whole.deviation, output_hidden_states=True
+    ).hidden_states
+    torch.testing.assert_close(
+        ImageEncoder.load(str(tmp_path))(crops).features, whole.backbone.model.layernorm(states[2])
+    )
+
+
+@pytest.mark.parametrize(("layers", "stride"), [(None, 16), (2, 8)])
+def test_a_resnet_on_one_channel_equals_its_checkpoint_on_three(made, tmp_path, layers, stride):
+    ImageEncoder.load(made("resnet"), layers).save(tmp_path)
+    encoder, crops = ImageEncoder.load(str(tmp_path)), torch.rand(2, 48, 48)
+    pixels = (crops[:, None].expand(-1, 3, -1, -1) - 0.4) / 0.2
+    grid = transformers.AutoModel.from_pretrained(made("resnet"))(pixels, output_hidden_states=True).hidden_states[
+        layers or 3
+    ]
+    expected = torch.cat([grid.mean(dim=(2, 3))[:, None], grid.flatten(2).mT], dim=1)
+    torch.testing.assert_close(encoder(crops).features, expected, atol=1e-4, rtol=1e-4)
+    assert encoder.output_shape(48) == expected.shape[1:] == ((48 // stride) ** 2 + 1, grid.shape[1])
+
+
+def test_pooling_averages_squares_of_patches_and_is_saved(tmp_path):
+    ImageEncoder.load("random", pool=2).save(tmp_path)
+    crops = torch.rand(1, 64, 64)
+    pooled, whole = (ImageEncoder.load(str(tmp_path), pool=pool)(crops).features[0] for pool in (None, 1))
+    torch.testing.assert_close(pooled[[0, 2]], torch.stack([whole[0], whole[[3, 4, 7, 8]].mean(dim=0)]))
 
 
 def test_unsuitable_checkpoints_are_refused_by_name(made, tmp_path):

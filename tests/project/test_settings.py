@@ -27,7 +27,7 @@ def test_the_paper_preset_is_the_papers_with_every_addition_off():
     assert (paper.train.batch_size, paper.train.learning_rate, paper.images.crop) == (32, 1e-4, 224)
     assert (paper.images.size, paper.images.rotation, paper.features.cache) == (256, 10, False)
     assert (paper.objectives.image_mask_ratio, paper.objectives.mask_images) == (0.6, "before_encoder")
-    assert (paper.model.difference_start, paper.model.patch_pool, paper.model.image_layers) == (False, 1, None)
+    assert (paper.findings.enabled, paper.model.patch_pool, paper.model.image_layers) == (False, 1, None)
 
 
 def test_the_demo_file_lists_every_parameter():
@@ -36,7 +36,7 @@ def test_the_demo_file_lists_every_parameter():
 
 def test_the_blocks_that_serve_outside_a_project_default_to_the_demo():
     demo = preset_params("demo")
-    assert all(block == type(block)() for block in (demo.data, demo.generate, demo.evaluate))
+    assert all(block == type(block)() for block in (demo.data, demo.evaluate))
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_rewriting_keeps_comments_and_mends_keys(tmp_path):
         ("seed.x=1", "seed.x is not a parameter"),
         ("stage2.midm", "has no '='"),
         ("stage4.rg=0", "stage4: every loss weight is 0"),
-        ("features.views=1", "set features.views to 2 or more"),
+        ("findings.epochs=0", "untrained heads would guess"),
         ("runtime.processes=3", "must be a multiple of"),
         ("objectives.mask_images=before_encoder", "cached features cannot be masked"),
     ],

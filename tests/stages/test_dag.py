@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -14,7 +15,9 @@ import torch
 from ruamel.yaml import YAML
 from safetensors.torch import load_file
 
+import mrid
 from tests.projects import ENVIRONMENT, run, stages_run
+from tests.use import write_film
 
 pytestmark = pytest.mark.xdist_group("dag")
 
@@ -44,7 +47,14 @@ def project(finished, tmp_path):
 def test_a_run_gives_every_result(finished):
     metrics = json.loads((finished / "reports/metrics.json").read_text())
     assert (metrics["split"], metrics["source"]) == ("val", "phantom")
-    assert set(metrics["progression"]) == {"zero_shot", "few_shot", "supervised", "wrong_prior"}
+    assert set(metrics["progression"]) == {
+        "zero_shot",
+        "few_shot",
+        "supervised",
+        "wrong_prior",
+        "heads",
+        "heads_wrong_prior",
+    }
     assert all(0 <= metrics[task][name] <= 1 for task in ("lrrg", "rrg") for name in ("bleu1", "bleu4", "rouge_l"))
 
     studies = pd.read_parquet(finished / "data/pairs.parquet").query("split == 'val'")
@@ -74,7 +84,9 @@ def test_nothing_reruns_for_a_default_or_a_runtime_setting(project):
 def test_an_experiment_reruns_from_its_stage_on_and_commits_no_patient_data(project):
     rerun = stages_run(run(project, "dvc exp run -S stage2.midm=0.25"))
     assert rerun[:5] == [*ALWAYS, "stage2", "stage3", "stage4"] and "evaluate" in rerun
-    assert not torch.equal(*(weights(f, "stage2")["difference_head.weight"] for f in (project, _restored(project))))
+    assert not torch.equal(
+        *(weights(f, "stage2")["objectives.midm.head.weight"] for f in (project, _restored(project)))
+    )
 
     committed = subprocess.check_output(["git", "cat-file", "--batch-all-objects", "--batch"], cwd=project)
     assert b"midm: 0.25" in committed
@@ -83,6 +95,31 @@ def test_an_experiment_reruns_from_its_stage_on_and_commits_no_patient_data(proj
     pairs = pd.read_parquet(project / "data/pairs.parquet")
     private = {*sentences[sentences.str.len() > 20], *pairs["patient_id"], *pairs["study_id"], *pairs["image_id"]}
     assert len(private) > 300 and not [text for text in private if text.encode() in committed]
+
+
+def test_the_docs_plugin_trains_and_a_change_to_it_reruns_its_stage_and_nothing_earlier(project):
+    page = (Path(__file__).parents[2] / "docs/plugins.md").read_text()
+    code, added = (re.search(rf"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("python", "yaml"))
+    (project / "plugins").mkdir()
+    (project / "plugins/distance.py").write_text(code)
+    params = YAML().load(project / "params.yaml")
+    for block, values in YAML().load(added).items():
+        params[block].update(values)
+    YAML().dump(params, project / "params.yaml")
+
+    def trained_head(command):
+        assert stages_run(run(project, command)) == [*ALWAYS, "stage2"]
+        return tuple(weights(project, "stage2")["objectives.distance.head.weight"][0].tolist())
+
+    heads = {trained_head("dvc repro stage2")}
+    assert pd.read_csv(project / "reports/curves/stage2.csv")["distance"].gt(0).any()
+    with pytest.warns(mrid.MridWarning, match="phantom"):  # the bundle needs no plugin
+        assert mrid.load(project / "models/stage2").generate(write_film(project.parent / "film.png"))
+    (project / "plugins/distance.py").write_text(code.replace("1 - functional", "10 - functional"))
+    heads.add(trained_head("dvc repro stage2"))
+    heads.add(trained_head("dvc exp run stage2 -S stage2.distance=3"))
+    heads.add(trained_head("dvc exp run stage2 -S plugins.distance.beta=50"))
+    assert len(heads) == 4
 
 
 def _restored(project):

@@ -16,6 +16,7 @@ from mrid.errors import MridError
 from mrid.evaluation.published import COLUMNS
 from mrid.files import read_json, write_json, write_table
 from mrid.images.pack import pack_images
+from mrid.inference.tables import FINDING_COLUMNS
 from mrid.params.evaluation import EvaluateParams
 from mrid.project import paths
 from mrid.sources.cohort.accounts import describe_cohort
@@ -83,7 +84,11 @@ def write_run(patients=9, priors=True, source="manifest", answer=lambda text: te
     paired = val.dropna(subset="prior_study_id")
     tasks = pd.concat([paired.assign(task="lrrg"), val.assign(task="rrg")]).rename(columns={"text": "reference"})
     tasks["prediction"] = [answer(text) for text in tasks["reference"]]
-    write_table(paths.PREDICTIONS, tasks[["task", "study_id", "reference", "prediction"]])
+    tasks["truncated"] = tasks["study_id"] == "study-3-0"
+    write_table(paths.PREDICTIONS, tasks[["task", "study_id", "reference", "prediction", "truncated"]])
+    heads = val.assign(finding="edema", probability=0.9, threshold=0.5, stated_direction=val["direction"])
+    heads = heads.assign(**{way: (val["direction"] == way).where(val["direction"].notna()) * 1.0 for way in DIRECTIONS})
+    write_table(paths.FINDINGS, heads[FINDING_COLUMNS].iloc[: None if priors else 0])
 
     truths = paired["direction"].tolist()
     answers = {"same_image": ["stable"] * len(truths), "swapped": [OPPOSITE[truth] for truth in truths]}
@@ -95,7 +100,7 @@ def write_run(patients=9, priors=True, source="manifest", answer=lambda text: te
         paired.assign(setting=name, finding="edema", origin="rule_labeler")[LABEL_COLUMNS].assign(
             **{direction: [float(way == direction) for way in ways] for direction in DIRECTIONS}
         )
-        for name, ways in {"zero_shot": truths, **answers}.items()
+        for name, ways in {"zero_shot": truths, "heads": truths, **answers}.items()
     ]
     write_table(paths.PROGRESSION, pd.concat(settings))
     write_table(paths.SIMILARITY, pd.DataFrame(columns=["category", "subset", "similarity"]))
@@ -156,9 +161,9 @@ def perfect(finished, _empty_project, monkeypatch):
 def test_the_headline_has_the_public_names(perfect):
     metrics, _ = perfect
     one = pytest.approx(1)
-    task = dict.fromkeys(["bleu1", "bleu4", "rouge_l", "change_f1"], one)
+    task = dict.fromkeys(["bleu1", "bleu4", "rouge_l", "change_f1", "sided_f1"], one)
     task["ce_rules"] = {"precision": 1, "recall": 1, "f1": 1}
-    progression = {"zero_shot": 1, "wrong_prior": pytest.approx(1 / 3)}
+    progression = {"zero_shot": 1, "wrong_prior": pytest.approx(1 / 3), "heads": 1}
     assert metrics == {"split": "val", "source": "manifest", "lrrg": task, "rrg": task, "progression": progression}
 
 
@@ -175,6 +180,14 @@ def test_controls_and_probes_have_the_values_worked_out_by_hand(perfect):
         values = {name: estimate["value"] for name, estimate in probes.items()}
         assert values == {"true_prior_stable": pytest.approx(1 / 3), "same_image_stable": 1, "swapped_flipped": 1}
     assert details["progression"]["swapped"]["metrics"]["mean"]["value"] == 1
+
+
+def test_the_heads_are_scored_and_truncated_reports_are_counted(perfect):
+    _, details = perfect
+    heads = details["findings"]["metrics"]
+    assert [heads[key]["value"] for key in ("ece", "direction_accuracy", "states_kept")] == [0.1, 1, 1]
+    assert "findings.auroc" in details["left_out"]
+    assert [details["reports"][task]["truncated"] for task in ("lrrg", "rrg")] == [0, 1]
 
 
 def test_the_protocol_and_what_was_left_out_are_recorded(perfect):
@@ -244,7 +257,7 @@ def test_without_priors_or_labels_only_rrg_is_scored(capsys):
     metrics, details = run_stages()
     assert metrics.keys() == {"split", "source", "rrg"}
     assert "change_f1" not in metrics["rrg"]
-    assert {"lrrg", "progression", "rrg.change_f1"} <= details["left_out"].keys()
+    assert {"lrrg", "findings", "progression", "rrg.change_f1"} <= details["left_out"].keys()
     assert "Left out lrrg: no study of this split has a prior." in capsys.readouterr().err
     assert page(paths.PRIVATE_REPORT).count("<img") == 9
 
@@ -253,8 +266,8 @@ def test_one_patient_and_empty_predictions_score_zero_without_intervals():
     write_run(patients=1, answer=lambda _: "")
     metrics, details = run_stages()
     assert details["reports"]["lrrg"]["metrics"]["change_f1"] == {"value": 0, "low": None, "high": None}
-    assert metrics["progression"] == {"zero_shot": 1}
-    assert details["progression"]["zero_shot"]["chance"] == 1
+    assert "progression" not in metrics
+    assert details["left_out"]["progression.edema"] == "none of its 1 labels is stable or worsening"
     assert "lrrg.wrong_prior" in details["left_out"]
     assert "(empty)" in page(paths.PRIVATE_REPORT)
 

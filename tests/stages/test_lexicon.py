@@ -26,7 +26,8 @@ RETINA = {
 }
 STAGES = (
     "source parse_reports pack_images build_pairs build_timeline build_labels reverse masking_table published_cohorts "
-    "stage0 encode_images initialise stage1 stage2 stage3 stage4 finetune generate classify evaluate explain report"
+    "label_findings stage0 train_encoder encode_images initialise stage1 stage2 stage3 stage4 finetune generate "
+    "classify evaluate explain report"
 )
 
 
@@ -53,7 +54,7 @@ def test_a_retina_project_runs_on_its_own_words_with_every_addition_on(tmp_path,
     manifest["report"] = "Indication: diabetes.\nFindings: The exudate is " + words + ". No drusen."
     manifest["split"] = manifest["patient_id"].isin(["p0", "p1"]).map({True: "val", False: "train"})
     manifest.to_csv("manifest.csv", index=False)
-    additions = {"model.priors": 3, "objectives.swapped_negatives": True}
+    additions = {"model.priors": 3}
     additions |= {f"model.{name}": True for name in ("intervals", "prior_report", "indication")}
     params = preset_params(
         "smoke", {"data.path": "manifest.csv", "data.lexicon": "retina", "runtime.workers": 1} | additions

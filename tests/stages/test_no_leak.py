@@ -19,12 +19,16 @@ def run(*stages):
 
 
 @pytest.mark.parametrize(("rewritten", "same"), [(("val", "test"), True), (("train",), False)])
-def test_only_training_text_reaches_the_tokenizer_the_masking_table_and_reversal(
+def test_only_training_text_reaches_the_encoder_the_tokenizer_the_masking_table_and_reversal(
     tmp_path, monkeypatch, rewritten, same
 ):
     monkeypatch.chdir(tmp_path)
-    run("phantom", "source", "parse_reports", "pack_images", "build_pairs", "encode_images")
-    made = (paths.INITIAL_MODEL / "tokenizer.json", paths.MASKING, paths.REVERSED, paths.REVERSAL_AUDIT)
+    shutil.copyfile(paths.TEMPLATE / paths.PIPELINE, paths.PIPELINE)
+    run(
+        "phantom", "source", "parse_reports", "pack_images", "build_pairs", "reverse", "label_findings", "train_encoder"
+    )
+    made = (paths.HEADS, paths.IMAGE_ENCODER / "model.safetensors", paths.IMAGE_ENCODER / "heads.safetensors")
+    made += (paths.INITIAL_MODEL / "tokenizer.json", paths.MASKING, paths.REVERSED, paths.REVERSAL_AUDIT)
     run("masking_table", "reverse", "initialise")
     before = [digest_contents([path]) for path in made]
 
@@ -34,5 +38,6 @@ def test_only_training_text_reaches_the_tokenizer_the_masking_table_and_reversal
     reports.loc[chosen, "text"] = "The left effusion has increased. A zebra is seen."
     reports.to_parquet(paths.REPORTS)
     shutil.rmtree(paths.INITIAL_MODEL)
-    run("masking_table", "reverse", "initialise")
-    assert [digest_contents([path]) == digest for path, digest in zip(made, before, strict=True)] == [same] * 4
+    shutil.rmtree(".mrid/resume")
+    run("masking_table", "reverse", "label_findings", "train_encoder", "initialise")
+    assert [digest_contents([path]) == digest for path, digest in zip(made, before, strict=True)] == [same] * 7

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from benchmarks.openi import MESH_HEADINGS
 from mrid.errors import MridError
 from mrid.sources.phantom.patient import make_patient
 from mrid.sources.phantom.report import write_report
@@ -17,16 +18,6 @@ from mrid.text.vocabulary import CHEST, DIRECTIONS, FINDINGS
 
 CASE_LINES = Path(__file__).with_name("change_cases.txt").read_text("utf-8").splitlines()
 CHANGE_CASES = [[part.strip() for part in line.split("=>")] for line in CASE_LINES if "=>" in line]
-MESH_HEADINGS = {
-    "cardiomegaly": "cardiomegaly",
-    "pulmonary atelectasis": "atelectasis",
-    "pleural effusion": "pleural_effusion",
-    "pulmonary edema": "edema",
-    "pneumonia": "pneumonia",
-    "consolidation": "consolidation",
-    "pneumothorax": "pneumothorax",
-    "fractures, bone": "fracture",
-}
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,7 @@ import torch
 
 from mrid.distributed import DistributedContext
 from mrid.errors import MridError
+from mrid.model.extensions.clinical_context import Study
 from mrid.model.packing import Layout
 from mrid.params.training import Duration
 from mrid.training.checkpoint import Checkpoint
@@ -30,7 +31,8 @@ def checkpoint(tmp_path):
 
 
 def progression_trainer(distributed=ALONE):
-    task = ProgressionTask(tiny_bundle(), tiny_features(distributed.device), LABELS, 1, distributed)
+    studies = {pair: Study(*pair) for pair in (("a", "b"), ("b", "a"))}
+    task = ProgressionTask(tiny_bundle(), tiny_features(distributed.device), LABELS, studies, 1, 0, distributed)
     return Trainer("supervised", task, train_params(batch_size=2, learning_rate=3e-3, precision="fp32"), distributed, 0)
 
 
@@ -53,8 +55,8 @@ def test_training_lowers_the_losses_and_leaves_the_image_encoder_alone(checkpoin
     for name in ("mrm", "midm", "irc", "rg", "val_rg"):
         assert curve[-1][name] < 0.95 * curve[0][name], name
     unmoved = [name for name, weight in trainer.task.network.named_parameters() if torch.equal(weight, before[name])]
-    assert set(unmoved) <= {"masked_patch"}
-    encoder = trainer.task.maker.films.encoder
+    assert not unmoved
+    encoder = trainer.task.maker.features.encoder
     torch.testing.assert_close(encoder.state_dict(), tiny_encoder().state_dict(), atol=0, rtol=0)
     assert all(weight.grad is None for weight in encoder.parameters())
 
@@ -69,19 +71,10 @@ def test_the_temperature_comes_back_from_its_bound():
     assert network.temperature > 0.01001
 
 
-def test_the_image_side_takes_its_share_of_the_rate():
-    trainer = tiny_trainer(stage_params(rg=1), image_rate_share=0.1, weight_decay=0.0)
-    biases = (trainer.task.network.dual.current_time, trainer.task.network.text.word_bias)
-    before = [bias.clone() for bias in biases]
-    trainer.step(trainer.load(0), rate=0.01)
-    moved = [(bias - old).abs().max().item() for bias, old in zip(biases, before, strict=True)]
-    assert moved == pytest.approx([0.001, 0.01], rel=0.01)
-
-
 def test_gradients_are_clipped_to_norm_one():
     trainer = tiny_trainer()
     assert trainer.step(trainer.load(0), rate=0)["gradient_norm"] > 2
-    assert torch.nn.utils.get_total_norm(gradients(trainer.task.network).values()) == pytest.approx(1, abs=1e-4)
+    assert torch.nn.utils.get_total_norm(gradients(trainer.task).values()) == pytest.approx(1, abs=1e-4)
 
 
 def test_accumulation_gives_the_whole_batchs_gradient():
@@ -109,7 +102,7 @@ def test_attending_text_by_text_changes_no_loss_or_gradient(monkeypatch):
     for width in (25, 24):
         assert not calls
         monkeypatch.setattr("mrid.model.layers.WIDE", width)
-        trainer = tiny_trainer(samples=INFORMED, model=EVERYTHING, objectives={"swapped_negatives": True})
+        trainer = tiny_trainer(samples=INFORMED, model=EVERYTHING)
         found.append((trainer.backward(trainer.load(0)), gradients(trainer.task.network)))
     assert calls
     torch.testing.assert_close(*found)
@@ -148,7 +141,7 @@ def test_the_queue_wraps_around_whatever_the_batch():
         queue.push(keys[:, None] * torch.ones(2), keys[:, None] * -torch.ones(2), keys)
         assert set(queue.keys.tolist()) == expected
     assert queue.images[:, 0].tolist() == queue.keys.tolist() == (-queue.texts[:, 1]).tolist()
-    assert len(tiny_trainer().task.queue.keys) == 8
+    assert len(tiny_trainer().task.objectives.irc.queue.keys) == 8
 
 
 def test_keep_best_restores_the_epoch_with_the_lowest_validation_loss(checkpoint):
@@ -174,8 +167,8 @@ def test_a_resumed_run_ends_with_the_same_bits(tmp_path, checkpoint, stop):
 
 def test_a_non_finite_loss_names_the_objective_and_step_and_spares_the_checkpoint(checkpoint):
     trainer, steps = tiny_trainer(batch_size=1), iter(range(1, 99))
-    head = trainer.task.network.difference_head
-    trainer.task.network.match_head.register_forward_hook(lambda _, __, out: out / 0 * 0 if next(steps) == 5 else out)
+    head = trainer.task.objectives.midm.head
+    trainer.task.objectives.irm.head.register_forward_hook(lambda _, __, out: out / 0 * 0 if next(steps) == 5 else out)
     with pytest.raises(MridError, match="irm is not finite at step 5"):
         trainer.fit(120, checkpoint)
     assert head.weight.isnan().any()
@@ -201,7 +194,9 @@ def test_fine_tuning_is_cross_entropy_on_the_labelled_findings(checkpoint):
     trainer = progression_trainer()
     task = trainer.task
     (batch,) = task.batches([0, 1], seed=0)
-    answers = task.prompts(task.network.text, task.network.encode_images(tiny_features().encode(batch.films)).tokens)
+    answers = task.prompts(
+        task.network.text, task.network.encode_images(tiny_features().encode(batch.images), {}).tokens
+    )
     torch.testing.assert_close(task(batch)["loss"], -(answers[0, 1, 0] + answers[0, 3, 1] + answers[1, 1, 2]) / 3)
     curve = trainer.fit(20, Checkpoint(checkpoint.path, 99))
     assert curve[-1]["loss"] < 0.7 * curve[0]["loss"]

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from mrid.images.transforms import augment
-from mrid.text.vocabulary import CHEST
+from mrid.model.extensions.clinical_context import Study
 from mrid.training.objectives.irm import draw_negatives
 from mrid.training.samples import Sample
 from tests import plain
@@ -24,10 +24,10 @@ class Plain:
         self.sentences = [
             frozenset(map(str.strip, self.tokenizer.decode(i[1:-1].tolist()).split("."))) for i in self.ids
         ]
-        self.crops = augment(batch.films.values, batch.films.views, 48)
-        joined = self.network.visual_projection(tiny_encoder()(self.crops))
+        self.crops = augment(batch.images.values, batch.images.augmentations, 48)
+        joined = self.network.visual_projection(tiny_encoder()(self.crops).features)
         self.current = joined[: len(self.ids)]
-        self.priors = dict(zip(batch.films.paired.tolist(), joined[len(self.ids) :], strict=True))
+        self.priors = dict(zip(batch.images.paired.tolist(), joined[len(self.ids) :], strict=True))
         self.visual = [plain.difference(self.network, film, self.priors.get(i)) for i, film in enumerate(self.current)]
 
     def embeddings(self):
@@ -37,13 +37,12 @@ class Plain:
 
 
 def assert_same(trainer, batch, name, expected):
-    network = trainer.task.network
-    network.zero_grad()
+    trainer.task.zero_grad()
     expected.backward()
-    expected_gradients = gradients(network)
+    expected_gradients = gradients(trainer.task)
     assert max(gradient.abs().max() for gradient in expected_gradients.values()) > 1e-3
     torch.testing.assert_close(trainer.backward([batch])[name], expected.detach())
-    for key, gradient in gradients(network).items():
+    for key, gradient in gradients(trainer.task).items():
         torch.testing.assert_close(gradient, expected_gradients.pop(key, gradient * 0), atol=2e-5, rtol=1e-3)
     assert not expected_gradients
 
@@ -74,10 +73,10 @@ def test_midm_is_the_error_at_hidden_patches_against_a_fixed_target(where, over_
         current, crop = it.current[row].clone(), it.crops[row].clone()
         for patch in patches:
             top, left = 16 * (patch // 3), 16 * (patch % 3)
-            current[patch + 1], crop[top : top + 16, left : left + 16] = it.network.masked_patch, 0.5
+            current[patch + 1], crop[top : top + 16, left : left + 16] = it.task.objectives.midm.masked_patch, 0.5
         if where == "before_encoder":
-            current = it.network.visual_projection(tiny_encoder()(crop[None])[0])
-        rebuilt = it.network.difference_head(
+            current = it.network.visual_projection(tiny_encoder()(crop[None]).features[0])
+        rebuilt = it.task.objectives.midm.head(
             plain.difference(it.network, current, prior, plain.text(it.network, it.ids[row]))
         )
         errors += [(rebuilt[patch + 1] - it.visual[row][patch + 1].detach()).square().sum() for patch in patches]
@@ -118,7 +117,7 @@ def test_irm_is_binary_cross_entropy_on_each_match_and_two_mismatches():
         for image, text, matched in ((row, row, True), (row, wrong_texts[row], False), (wrong_images[row], row, False)):
             assert matched == (it.sentences[image] == it.sentences[text])
             ids = torch.cat([torch.tensor([it.tokenizer.match]), it.ids[text][1:]])
-            chance = it.network.match_head(plain.text(it.network, ids, it.visual[image])[0])[0].sigmoid()
+            chance = it.task.objectives.irm.head(plain.text(it.network, ids, it.visual[image])[0])[0].sigmoid()
             losses.append(-(chance if matched else 1 - chance).log())
     assert_same(trainer, batch, "irm", torch.stack(losses).mean())
 
@@ -139,20 +138,20 @@ def test_negatives_are_drawn_in_proportion_to_similarity_in_both_directions():
     torch.testing.assert_close(counts / 3000, expected, atol=0.04, rtol=0)
 
 
-@pytest.mark.parametrize(("over_tokens", "direction_weight"), [("mean", 0.0), ("mean", 6.0), ("sum", 0.0)])
-def test_rg_is_the_surprise_at_each_next_piece(over_tokens, direction_weight):
-    trainer, batch, it = prepare("rg", rg_over_tokens=over_tokens, direction_weight=direction_weight)
-    classes = [[it.tokenizer.encode(t).ids[0] for t in terms if " " not in t] for terms in CHEST.change_terms.values()]
-    surprises, directions = [], []
+@pytest.mark.parametrize("over_tokens", ["mean", "sum"])
+def test_rg_is_the_surprise_at_each_next_token(over_tokens):
+    trainer, batch, it = prepare("rg", rg_over_tokens=over_tokens)
+    surprises = []
     for ids, visual in zip(it.ids, it.visual, strict=True):
         states = plain.text(it.network, torch.cat([torch.tensor([it.tokenizer.start]), ids[1:-1]]), visual, causal=True)
-        for chances, piece in zip(plain.log_probabilities(it.network, states).exp(), ids[1:].tolist(), strict=True):
-            surprises.append(-chances[piece].log())
-            any_change = sum(chances[words].sum() for words in classes)
-            directions += [-(chances[words].sum() / any_change).log() for words in classes if piece in words]
-    assert len(directions) == 7
-    summed = sum(surprises) + direction_weight * sum(directions)
-    assert_same(trainer, batch, "rg", summed / len(surprises if over_tokens == "mean" else SAMPLES))
+        surprises += -plain.log_probabilities(it.network, states)[range(len(states)), ids[1:]]
+    assert_same(trainer, batch, "rg", sum(surprises) / len(surprises if over_tokens == "mean" else SAMPLES))
+
+
+def test_midms_target_has_no_dropout_noise():
+    trainer = tiny_trainer(stage_params(midm=1), model={"dropout": 0.5})
+    first, second = (trainer.backward(trainer.load(0)) for _ in range(2))
+    assert first["midm"] != second["midm"] and first["midm_target_variance"] == second["midm_target_variance"]
 
 
 def test_the_loss_is_the_weighted_sum_and_sharing_work_changes_no_objective():
@@ -171,8 +170,8 @@ def test_the_loss_is_the_weighted_sum_and_sharing_work_changes_no_objective():
         SAMPLES[:1],
         SAMPLES[:2],
         [sample._replace(text=TEXTS[0]) for sample in SAMPLES[:4]],
-        [sample._replace(prior_image_id=None) for sample in SAMPLES[:3]],
-        [Sample("a", "b", "."), Sample("c", None, "edema " * 99)],
+        [Sample(Study(study.image_id), text) for study, text in SAMPLES[:3]],
+        [Sample(Study("a", "b"), "."), Sample(Study("c"), "edema " * 99)],
     ],
     ids=["one", "two", "identical", "no priors", "no words and too many"],
 )

@@ -14,7 +14,7 @@ from tests.tiny import ALONE, EVERYTHING, INFORMED, gradients, tiny_trainer
 def observe(distributed):
     seen = {}
     # With batches of two, a process sometimes has no prior, or no negative image to judge.
-    beyond = {"samples": INFORMED, "model": EVERYTHING, "objectives": {"swapped_negatives": True}}
+    beyond = {"samples": INFORMED, "model": EVERYTHING}
     for batch_size, accumulation, options in ((8, 1, {}), (8, 2, {}), (2, 1, {}), (4, 1, beyond)):
         trainer = tiny_trainer(distributed=distributed, batch_size=batch_size, accumulation=accumulation, **options)
         for step in range(4):
@@ -22,8 +22,10 @@ def observe(distributed):
             del values["midm_target_variance"]  # a diagnostic of each process's own pairs
             seen[f"{batch_size}/{accumulation}/{step}"] = {
                 "values": {name: distributed.sum(value) for name, value in values.items()},
-                "gradients": gradients(trainer.task.network),
-                "queue": {name: value.clone() for name, value in trainer.task.queue.state_dict().items()},
+                "gradients": gradients(trainer.task),
+                "queue": {
+                    name: value.clone() for name, value in trainer.task.objectives.irc.queue.state_dict().items()
+                },
             }
         with torch.no_grad():
             seen[f"{batch_size}/{accumulation}/validation"] = torch.tensor(trainer.task.validate())

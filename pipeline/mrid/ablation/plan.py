@@ -20,7 +20,7 @@ from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.project.settings import differences, with_overrides
 
-SHARED_STAGES = ("reverse", "masking_table", "build_labels", "build_timeline", "published_cohorts", "count_findings")
+SHARED_STAGES = ("reverse", "masking_table", "build_labels", "build_timeline", "published_cohorts", "label_findings")
 
 
 @dataclass(frozen=True)
@@ -87,13 +87,9 @@ def finish_runs(runs: Sequence[Run], runner: Runner) -> None:
 
 def _prepare(saved: Params, project: Params, runner: Runner) -> tuple[Counts, list[Any]]:
     """Run the stages that all rows share. Steps are counted from their tables, and they fingerprint code and data."""
-    if missing := set(SHARED_STAGES) - set(_parse(paths.PIPELINE.read_text(encoding="utf-8"))["stages"]):
-        raise MridError(
-            f"{paths.PIPELINE} has no stage {min(missing)}, so an older mrid made this project. "
-            f"Run `mrid init` in a new folder, and copy its {paths.PIPELINE} and stages/ here."
-        )
-    # Stage 0 differs between rows and seeds, and the image features with it.
-    targets = [*SHARED_STAGES, *(["encode_images"] if project.stage0.is_skipped else [])]
+    # An encoder that is trained differs between seeds, and the image features with it.
+    is_shared = project.stage0.is_skipped and not project.findings.enabled
+    targets = [*SHARED_STAGES, *(["encode_images"] if is_shared else [])]
     name = f"ablation-inputs-{os.getpid()}"
     forget(name)
     runner.run({name: differences(saved, project)}, targets)

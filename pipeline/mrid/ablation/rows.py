@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from mrid.errors import MridError
-from mrid.params.schema import Params
+from mrid.params.schema import STAGES, Params
 from mrid.params.training import OBJECTIVES
 from mrid.project.settings import with_overrides
 from mrid.training.optimizer import count_steps
 
-STAGES = ("stage0", "stage1", "stage2", "stage3", "stage4")
 ROW_NAMES = {4: tuple("abcd"), 5: (*"abcdefghi", "mrid"), 6: tuple("abcd")}
 AUXILIARY = {"b": ["mrm"], "c": ["midm"], "d": ["mrm", "midm"], "e": ["irc"], "f": ["irm"], "g": ["irc", "irm"]}
 
@@ -71,8 +70,8 @@ def _samples(params: Params, stage: str, counts: Counts) -> int:
 
 
 def _encoders(project: Params, steps: Mapping[str, int]) -> Iterator[Row]:
-    # Each of these would put something untrained between the stand-in's encoder and its decoder.
-    alone = {f"model.{key}": False for key in ("difference_start", "prior_report", "indication")}
+    # Each of these would come between the stand-in's encoder and the decoder that was trained with it.
+    alone = dict.fromkeys(("model.prior_report", "model.indication", "findings.enabled"), False)
     only_stage0 = dict.fromkeys(STAGES, 0) | {"stage0": sum(steps.values())}
     yield Row("a", "Stand-in for KIA", alone | {"finetune.epochs": 0}, only_stage0, tasks=("rrg",))
     # With one layer, nothing would read the updated prior.

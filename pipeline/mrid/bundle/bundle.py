@@ -1,5 +1,6 @@
 """A model on disk: a folder that loads by itself, with no network and no pickle."""
 
+import hashlib
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,84 +9,126 @@ from typing import Self
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
-from mrid.bundle.card import Record, model_card
+from mrid.bundle.card import model_card
 from mrid.bundle.migrations import migrate
+from mrid.bundle.schema import FORMAT_VERSION, BundleConfig, ImageConfig, Record
 from mrid.errors import MridError
 from mrid.files import read_json, write_json
-from mrid.model.config import NetworkConfig
-from mrid.model.image_encoder import ImageEncoder
+from mrid.model.findings.config import HeadsConfig
+from mrid.model.image_encoder import ImageEncoder, UnknownBackboneError
 from mrid.model.network import Network
-from mrid.params.data import ImageParams
 from mrid.text.tokenizer import ReportTokenizer
-from mrid.text.vocabulary import CHEST, Vocabulary
+from mrid.text.vocabulary import CHEST, LEXICON_FILES, Vocabulary
 
-FORMAT_VERSION = 2
-CONFIG, WEIGHTS, TOKENIZER, IMAGE_ENCODER = "config.json", "model.safetensors", "tokenizer.json", "image_encoder"
-CARD = "README.md"
+CONFIG, WEIGHTS, TOKENIZER, CARD = "config.json", "model.safetensors", "tokenizer.json", "README.md"
+IMAGE_ENCODER, LEXICON = "image_encoder", "lexicon"
+OBJECTIVES = "objectives."
 
 
 @dataclass
 class Bundle:
     network: Network
     tokenizer: ReportTokenizer
-    images: ImageParams
+    images: ImageConfig
     # Kept as a folder: it never changes, and training on cached features never opens it.
     image_encoder_folder: Path
     record: Record = field(default_factory=Record)
     vocabulary: Vocabulary = CHEST
+    # The project's own, with which reports are checked against the predicted states.
+    lexicon: Path | None = None
+    # The objectives' own heads, as plain tensors, so that loading needs none of their code.
+    objective_weights: dict[str, Tensor] = field(default_factory=dict)
+
+    @property
+    def heads(self) -> HeadsConfig | None:
+        return HeadsConfig.read(self.image_encoder_folder)
 
     def save(self, folder: Path) -> None:
         shutil.copytree(self.image_encoder_folder, folder / IMAGE_ENCODER, dirs_exist_ok=True)
+        for name in LEXICON_FILES:
+            if self.lexicon and (self.lexicon / name).is_file():
+                (folder / LEXICON).mkdir(exist_ok=True)
+                shutil.copyfile(self.lexicon / name, folder / LEXICON / name)
         self.tokenizer.save(folder / TOKENIZER)
+        heads = {OBJECTIVES + name: weight for name, weight in self.objective_weights.items()}
         try:
-            save_file(self.network.state_dict(), folder / WEIGHTS)
+            save_file(self.network.state_dict() | heads, folder / WEIGHTS)
             shutil.copymode(folder / TOKENIZER, folder / WEIGHTS)  # safetensors makes it private to its owner
         except SafetensorError as error:
             raise MridError(f"Cannot write {folder / WEIGHTS}: {error}. Free some disk space.") from None
         (folder / CARD).write_text(model_card(self.record), encoding="utf-8")
-        # Written last, so a folder with a configuration is whole.
-        write_json(
-            folder / CONFIG,
-            {
-                "format_version": FORMAT_VERSION,
-                "network": self.network.config.model_dump(),
-                "images": self.images.model_dump(),
-                "record": self.record.model_dump(),
-                "vocabulary": self.vocabulary.model_dump(),
-            },
+        files = [folder / WEIGHTS, folder / TOKENIZER, *folder.glob(f"{IMAGE_ENCODER}/*"), *folder.glob(f"{LEXICON}/*")]
+        config = BundleConfig(
+            format_version=FORMAT_VERSION,
+            network=self.network.config,
+            images=self.images,
+            record=self.record,
+            vocabulary=self.vocabulary,
+            checksums={file.relative_to(folder).as_posix(): _checksum(file) for file in sorted(files)},
         )
+        write_json(folder / CONFIG, config.model_dump())  # last, so a folder with a configuration is whole
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         if not (folder / CONFIG).is_file():
             raise MridError(f"{folder} is not a model: it has no {CONFIG}. Give a folder such as models/stage4.")
         try:
-            config = read_json(folder / CONFIG)
-            if config["format_version"] > FORMAT_VERSION:
-                raise MridError(
-                    f"{folder} has format {config['format_version']}, and this mrid reads up to {FORMAT_VERSION}. "
-                    "Upgrade mrid."
-                )
-            config, weights = migrate(config, load_file(folder / WEIGHTS))
-            with torch.random.fork_rng(devices=[]):
-                network = Network(NetworkConfig(**config["network"]))
-            network.load_state_dict(weights)
-            tokenizer = ReportTokenizer.load(folder / TOKENIZER)
-            images, record = ImageParams(**config["images"]), Record(**config["record"])
-            vocabulary = Vocabulary.model_validate(config.get("vocabulary", CHEST))
-            return cls(network.eval(), tokenizer, images, folder / IMAGE_ENCODER, record, vocabulary)
+            return cls._read(folder)
         except MridError:
             raise
         except Exception as error:  # `tokenizers` raises plain Exception
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
             raise MridError(f"The model in {folder} is damaged ({cause}). Copy or train it again.") from error
 
+    @classmethod
+    def _read(cls, folder: Path) -> Self:
+        saved = read_json(folder / CONFIG)
+        if (version := saved["format_version"]) > FORMAT_VERSION:
+            raise MridError(f"{folder} has format {version}, and this mrid reads up to {FORMAT_VERSION}. Upgrade mrid.")
+        saved, weights = migrate(saved, load_file(folder / WEIGHTS))
+        config = BundleConfig.model_validate(saved)
+        _verify(folder, config.checksums)
+        with torch.random.fork_rng(devices=[]):
+            network = Network(config.network)
+        heads = {name.removeprefix(OBJECTIVES): one for name, one in weights.items() if name.startswith(OBJECTIVES)}
+        network.load_state_dict({name: one for name, one in weights.items() if not name.startswith(OBJECTIVES)})
+        tokenizer = ReportTokenizer.load(folder / TOKENIZER)
+        if len(tokenizer) != config.network.vocabulary_size:
+            raise ValueError(f"{TOKENIZER} is another model's")
+        return cls(
+            network=network.eval(),
+            tokenizer=tokenizer,
+            images=config.images,
+            image_encoder_folder=folder / IMAGE_ENCODER,
+            record=config.record,
+            vocabulary=config.vocabulary,
+            lexicon=folder / LEXICON if (folder / LEXICON).is_dir() else None,
+            objective_weights=heads,
+        )
+
     def load_image_encoder(self) -> ImageEncoder:
         if not self.image_encoder_folder.is_dir():
             raise MridError(f"The model is damaged: {self.image_encoder_folder} is missing. Copy or train it again.")
         try:
-            return ImageEncoder.load(str(self.image_encoder_folder))
+            return ImageEncoder.load_saved(self.image_encoder_folder)
+        except UnknownBackboneError:
+            raise
         except MridError as error:
             folder = self.image_encoder_folder
             raise MridError(f"The model is damaged: {folder} does not load. Copy or train it again.") from error
+
+
+def _checksum(file: Path) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
+
+
+def _verify(folder: Path, checksums: dict[str, str]) -> None:
+    # Looked up among the folder's own files, so that a stranger's configuration cannot name one elsewhere.
+    files = {file.relative_to(folder).as_posix(): file for file in (*folder.glob("*"), *folder.glob("*/*"))}
+    for name, checksum in checksums.items():
+        if name not in files or _checksum(files[name]) != checksum:
+            fault = "is not the file that was saved" if name in files else "is missing"
+            raise MridError(f"The model is damaged: {folder / name} {fault}. Copy or train it again.")

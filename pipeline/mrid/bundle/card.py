@@ -1,10 +1,9 @@
-"""What a bundle knows about its own making, and the model card written from that."""
+"""The model card, written from what a bundle knows about its own making."""
 
 import json
-from typing import Any, Self
+from typing import Any
 
-from mrid.params.base import Block
-from mrid.params.model import GenerateParams
+from mrid.bundle.schema import Record
 
 PHANTOM_WARNING = "This model was trained on the phantom's drawn films. Its output says nothing about patients."
 SOURCES = {
@@ -19,20 +18,6 @@ LIMITS = """\
 - Its weights and vocabulary come from the training reports and can reveal their wording.
 - Pretrained encoders may have seen the evaluation data. RAD-DINO and CXR-BERT have both seen MIMIC-CXR.
 """
-
-
-class Record(Block):
-    """Aggregates only: a bundle holds no id, path or report."""
-
-    source: str | None = None
-    studies: int = 0
-    pairs: int = 0
-    parameters: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
-    metrics: dict[str, Any] = {}  # noqa: RUF012
-    generate: GenerateParams = GenerateParams()
-
-    def extended(self, parameters: dict[str, Any], metrics: dict[str, Any]) -> Self:
-        return self.model_copy(update={"parameters": self.parameters | parameters, "metrics": self.metrics | metrics})
 
 
 def model_card(record: Record) -> str:

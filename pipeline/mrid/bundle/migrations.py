@@ -5,16 +5,27 @@ from typing import Any
 
 from torch import Tensor
 
+from mrid.text.vocabulary import CHEST
+
 Config = dict[str, Any]
 Weights = dict[str, Tensor]
 
 _FORMAT_1_NAMES = {
     r"^joiner\.": "visual_projection.",
+    r"^basis\.summarise$": "adapter.summarize",
+    r"^basis\.": "adapter.",
     r"^dual\.places$": "dual.position_embeddings",
     r"\.within\.": ".self_attention.",
     r"\.(to_prior|to_priors|to_image)\.": ".cross_attention.",
     r"\.to_text\.": ".text_attention.",
+    r"^history\.": "extensions.history.",
+    r"^context\.questions$": "extensions.notes.queries",
+    r"^context\.": "extensions.notes.",
+    r"^masked_patch$": "objectives.midm.masked_patch",
+    r"^difference_head\.": "objectives.midm.head.",
+    r"^match_head\.": "objectives.irm.head.",
 }
+_FORMAT_1_REGIONS = 4
 
 
 def migrate(config: Config, weights: Weights) -> tuple[Config, Weights]:
@@ -24,4 +35,11 @@ def migrate(config: Config, weights: Weights) -> tuple[Config, Weights]:
 def _from_format_1(config: Config, weights: Weights) -> tuple[Config, Weights]:
     for old, new in _FORMAT_1_NAMES.items():
         weights = {re.sub(old, new, name): tensor for name, tensor in weights.items()}
-    return config | {"format_version": 2}, weights
+    network = {"dual_encoder": "asymmetric"} | config["network"]
+    local, shared = network.pop("local_components", 0), network.pop("change_components", 0)
+    if local or shared:
+        components, regions = weights["adapter.whiten"].shape[1], min(network["image_grid"], _FORMAT_1_REGIONS)
+        network["adapter"] = {"components": components, "regions": regions, "local": local, "shared": shared}
+    images = config["images"] | {"equalize_all": False}
+    changed = {"format_version": 2, "network": network, "images": images, "checksums": {}}
+    return {"vocabulary": CHEST.model_dump()} | config | changed, weights

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from mrid.cli.project import Assignments, require_project
+from mrid.cli.project import Assignments, open_project
 
 
 def ablate(
@@ -22,15 +22,13 @@ def ablate(
     from mrid.ablation.experiments import Runner
     from mrid.ablation.plan import check_choice, finish_runs, plan_runs
     from mrid.ablation.results import Results
-    from mrid.params.loading import load_params
-    from mrid.project import paths
     from mrid.project.settings import parse_overrides
 
     chosen = rows.lower().replace(",", " ").split()
     check_choice(table, chosen)
-    require_project()
-    runner = Runner(jobs)
-    runs = plan_runs(table, chosen, seeds, load_params(paths.PARAMS), parse_overrides(assignments or []), runner)
+    overrides = parse_overrides(assignments or [])
+    saved, runner = open_project(overrides), Runner(jobs)
+    runs = plan_runs(table, chosen, seeds, saved, overrides, runner)
     if dry_run:
         for run in runs:
             state = "finished" if run.finished_as() else "to run"

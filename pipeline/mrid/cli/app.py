@@ -1,5 +1,8 @@
 """The `mrid` command. Its modules import heavy libraries only when a command runs, so that `--help` is quick."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 from mrid.cli.ablate import ablate
@@ -8,7 +11,7 @@ from mrid.cli.compare import compare
 from mrid.cli.explain import explain
 from mrid.cli.label import label
 from mrid.cli.predict import predict
-from mrid.cli.project import init, use
+from mrid.cli.project import init, upgrade, use
 from mrid.cli.score import score
 from mrid.cli.serve import serve
 from mrid.errors import exit_on_error
@@ -19,8 +22,31 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks can show local variables, and so report text
 )
-for command in (init, use, check, ablate, predict, explain, serve, label, score, compare):
+for command in (init, use, upgrade, check, ablate, predict, explain, serve, label, score, compare):
     app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from mrid.version import version
+
+        print(f"mrid {version()}")
+        raise typer.Exit
+
+
+@app.callback()
+def common_options(
+    plugin: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Run this plugin first, with its default parameters.")
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and commit.")
+    ] = False,
+) -> None:
+    for file in plugin or []:
+        from mrid.plugins import use_plugin
+
+        use_plugin(file)
 
 
 def main() -> None:

@@ -24,7 +24,7 @@ def predict(
         list[Path] | None, typer.Option(help="The same patient's earlier film. Repeat it for more, latest first.")
     ] = None,
     model: ModelOption = DEFAULT_MODEL,
-    as_json: Annotated[bool, typer.Option("--json", help="Print report and progression as JSON.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole answer as JSON.")] = False,
     output: Annotated[Path | None, typer.Option(help="The CSV file for a manifest's predictions.")] = None,
     date_order: Annotated[DateOrder | None, typer.Option(help="If a manifest's dates could be either.")] = None,
     device: DeviceOption = "auto",

@@ -1,7 +1,8 @@
-"""`mrid init` and `mrid use`."""
+"""`mrid init`, `mrid use` and `mrid upgrade`."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -28,7 +29,7 @@ def init(
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise MridError(f"{folder} exists and is not an empty folder. Choose another name.")
     scaffold.require_git()
-    params = _choose(folder.resolve(), preset, data, assignments)
+    params = _choose(folder.resolve(), preset, data, assignments, {})
     folder.mkdir(parents=True, exist_ok=True)
     scaffold.copy_template(folder)
     (folder / paths.PARAMS).write_text(rewrite(preset_text("demo"), params)[0], encoding="utf-8")
@@ -39,29 +40,65 @@ def init(
 def use(
     preset: Annotated[str, typer.Argument(help=PRESET_HELP)], data: Data = None, assignments: Assignments = None
 ) -> None:
-    """Set every value in params.yaml from a preset, keeping the file's comments."""
+    """Set every value in params.yaml from a preset, keeping the file's comments and your plugins."""
     from mrid.files import write_text
+    from mrid.params.loading import read_params
     from mrid.project import paths
-    from mrid.project.settings import preset_text, rewrite
+    from mrid.project.settings import plugin_values, preset_text, rewrite
 
     require_project()
-    params = _choose(Path.cwd().resolve(), preset, data, assignments)
+    saved = read_params(paths.PARAMS) if paths.PARAMS.is_file() else {}
+    params = _choose(
+        Path.cwd().resolve(), preset, data, assignments, plugin_values(saved) if isinstance(saved, dict) else {}
+    )
     old = paths.PARAMS.read_text(encoding="utf-8-sig") if paths.PARAMS.is_file() else preset_text("demo")
     text, changed = rewrite(old, params)
     write_text(paths.PARAMS, text)
     print(f"{paths.PARAMS} now has the {preset} preset. Changed: {', '.join(changed) or 'nothing'}.")
 
 
-def require_project() -> None:
+def upgrade() -> None:
+    """Bring a project made by an earlier mrid up to this one. Your values and edited files are kept."""
+    from mrid.project.upgrade import project
+
+    require_project(may_be_outdated=True)
+    notes = project.upgrade()
+    print(
+        *notes,
+        "Review the changes with `git diff`, then run `dvc repro`." if notes else "The project is up to date.",
+        sep="\n",
+    )
+
+
+def require_project(may_be_outdated: bool = False) -> None:
     from mrid.project import paths
+    from mrid.project.upgrade.project import is_outdated
 
     if not paths.PIPELINE.is_file():
         raise MridError(f"There is no {paths.PIPELINE} here. Go to a project's folder, or make one with `mrid init`.")
+    if is_outdated() and not may_be_outdated:
+        raise MridError("An earlier mrid made this project. Run `mrid upgrade`, which keeps your values.")
 
 
-def _choose(root: Path, preset: str, data: Path | None, assignments: list[str] | None) -> "Params":
+def open_project(overrides: Mapping[str, Any] | None = None) -> "Params":
+    """The saved parameters, with the plugins in use that they name once overridden."""
+    from mrid.params.loading import load_params
+    from mrid.plugins import use_project_plugins
+    from mrid.project import paths
+    from mrid.project.settings import with_overrides
+
+    require_project()
+    saved = load_params(paths.PARAMS)
+    use_project_plugins(with_overrides(saved, overrides or {}))
+    return saved
+
+
+def _choose(
+    root: Path, preset: str, data: Path | None, assignments: list[str] | None, kept: dict[str, Any]
+) -> "Params":
     """The parameters, once their data is known to be usable. Paths become absolute, so that copies find them."""
     from mrid.params.data import PHANTOM
+    from mrid.plugins import use_project_plugins
     from mrid.project.privacy import DATA_KEYS, ignore_raw_data
     from mrid.project.settings import parse_overrides, preset_params
     from mrid.sources.load import inspect_source, load_dataset
@@ -71,7 +108,8 @@ def _choose(root: Path, preset: str, data: Path | None, assignments: list[str] |
         is_path = key.removeprefix("data.") in (*DATA_KEYS, "lexicon") and value != PHANTOM
         if isinstance(value, str) and (is_path or _names_local_weights(key, value)):
             overrides[key] = str(Path(value).expanduser().resolve())
-    params = preset_params(preset, overrides)
+    params = preset_params(preset, kept | overrides)
+    use_project_plugins(params, root)
     if params.data.path == PHANTOM:
         print(inspect_source(params.data, root).description)
     else:

@@ -27,15 +27,19 @@ def score(
     lexicon: LexiconOption = None,
 ) -> None:
     """Score generated reports against references: wording, findings and stated changes, with 95% intervals."""
-    from mrid.evaluation.bootstrap import Bootstrap
-    from mrid.evaluation.scorer import Scorer
-    from mrid.evaluation.submissions import read_submission, score_submission
+    from mrid.evaluation import api
     from mrid.evaluation.terminal import print_scores
-    from mrid.params.evaluation import CHEXBERT_BASE, EvaluateParams
 
-    studies = read_submission(references, predictions)
-    params = EvaluateParams(chexbert=chexbert, chexbert_base=chexbert_base or CHEXBERT_BASE, meteor=meteor)
-    result = score_submission(studies, Scorer.from_params(params, lexicon=lexicon), Bootstrap(resamples, seed))
+    result = api.score(
+        references,
+        predictions,
+        chexbert=chexbert,
+        chexbert_base=chexbert_base,
+        meteor=meteor,
+        resamples=resamples,
+        seed=seed,
+        lexicon=lexicon,
+    )
     if as_json:
         print(json.dumps(result, indent=2))
         for name, reason in result["left_out"].items():

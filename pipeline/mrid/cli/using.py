@@ -22,13 +22,12 @@ DeviceOption = Annotated[Device, typer.Option(help="auto takes a GPU if there is
 
 
 def describe(prediction: "Prediction") -> str:
-    from mrid.text.vocabulary import DIRECTIONS
-
-    lines = [prediction.report]
-    if prediction.progression:
-        lines += ["", f"{'If in either film':<18}" + "".join(f"{direction:>11}" for direction in DIRECTIONS)]
-    for finding, row in prediction.progression.items():
-        lines.append(f"{finding:<18}" + "".join(f"{probability:>11.2f}" for probability in row.values()))
+    lines, table = [prediction.report], prediction.table()
+    if table:
+        title = "Finding" if prediction.findings else "If in either film"
+        width, columns = max(map(len, [title, *table])) + 1, max(table.values(), key=len)
+        lines += ["", title.ljust(width) + "".join(f"{column:>11}" for column in columns)]
+        lines += [name.ljust(width) + "".join(f"{one:>11.2f}" for one in row.values()) for name, row in table.items()]
     return "\n".join(lines)
 
 

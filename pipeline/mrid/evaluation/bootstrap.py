@@ -43,6 +43,11 @@ class Bootstrap:
             drawn = generator.integers(patients, size=(size, patients)) + patients * np.arange(size)[:, None]
             yield np.bincount(drawn.ravel(), minlength=size * patients).reshape(size, patients).astype(float)
 
+    def row_weights(self, patient_ids: Sequence[str]) -> Iterator[np.ndarray]:
+        """Blocks [draws, rows] of the same resamples, for a score such as AUROC that is no function of sums."""
+        patients, owner = np.unique(np.asarray(patient_ids, dtype=str), return_inverse=True)
+        return (block[:, owner] for block in self.weights(len(patients)))
+
     def totals(self, statistics: Statistics, patient_ids: Sequence[str]) -> Totals:
         patients, owner = np.unique(np.asarray(patient_ids, dtype=str), return_inverse=True)
         columns = np.hstack(list(statistics.values()))

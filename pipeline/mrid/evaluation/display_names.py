@@ -2,6 +2,7 @@
 
 from mrid.evaluation.bootstrap import Estimate
 from mrid.evaluation.metrics import all_scores
+from mrid.evaluation.runs.head_metrics import HEAD_SCORES
 
 ABSENT = "-"
 PHANTOM_NOTICE = "Phantom data: these figures come from drawn films and say nothing about patients."
@@ -20,6 +21,10 @@ NAMES = {
     "swapped": "Pair swapped",
     "zero_shot": "Zero-shot",
     "few_shot": "Few-shot",
+    "heads": "Direction head",
+    "heads_wrong_prior": "Direction head, another patient's prior",
+    "findings": "Finding heads",
+    "overall": "Whole film",
     "mixed_change": "Mixed-change subset",
     "true_prior_stable": "Says stable, given the true prior",
     "same_image_stable": "Says stable, given the same image twice",
@@ -35,7 +40,7 @@ NAMES = {
 
 
 def name_of(key: str) -> str:
-    if score := all_scores().get(key):
+    if score := (all_scores() | HEAD_SCORES).get(key):
         return score.name
     words = key.replace("_", " ")
     return NAMES.get(key, words[:1].upper() + words[1:])

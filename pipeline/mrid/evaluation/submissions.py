@@ -1,6 +1,5 @@
 """Scores anybody's reports, from two tables that are joined by study id."""
 
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,11 +10,12 @@ from mrid.evaluation.metrics import report_draws, undefined
 from mrid.evaluation.metrics.change_f1 import named_confusion
 from mrid.evaluation.protocol import describe_cohort, describe_method
 from mrid.evaluation.scorer import Scorer, distinct_share, headline
+from mrid.files import Readable
 from mrid.sources.problems import some
 from mrid.tables.reader import read_table
 
 
-def read_submission(references: Path, predictions: Path) -> pd.DataFrame:
+def read_submission(references: Readable, predictions: Readable) -> pd.DataFrame:
     """Columns `study_id`, `reference`, `prediction` and, if either table has it, `patient_id`, ordered by study."""
     true, predicted = _read_reports(references), _read_reports(predictions)
     faults = [
@@ -72,7 +72,7 @@ def score_submission(studies: pd.DataFrame, scorer: Scorer, bootstrap: Bootstrap
     }
 
 
-def _read_reports(path: Path) -> pd.DataFrame:
+def _read_reports(path: Readable) -> pd.DataFrame:
     table = read_table(path, required=["study_id", "report"], optional=["patient_id"])
     if table.empty:
         raise MridError(f"{path} has no reports. Give one row per study, under the headers study_id and report.")

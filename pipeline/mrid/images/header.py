@@ -3,8 +3,8 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, time
-from pathlib import Path
 
+from mrid.files import Readable
 from mrid.images.reader import is_dicom, open_image_file
 
 
@@ -19,7 +19,7 @@ class DicomHeader:
     misfit: str | None = None  # A phrase that names the tag by which this is no frontal chest radiograph.
 
 
-def read_dicom_header(path: Path) -> DicomHeader | None:
+def read_dicom_header(path: Readable) -> DicomHeader | None:
     """None for a file that is not DICOM. No pixel is decoded."""
     with open_image_file(path) as file:
         if not is_dicom(file):

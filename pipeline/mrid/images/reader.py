@@ -17,6 +17,7 @@ import numpy as np
 from PIL import Image, ImageOps, JpegImagePlugin, PngImagePlugin
 
 from mrid.errors import MridError
+from mrid.files import Readable
 from mrid.images.pixels import DAMAGED, PixelError, check_dimensions, equalize, equalize_picture
 
 DICOM_PREAMBLE_BYTES = 128
@@ -28,7 +29,7 @@ LOW_BYTE_MODES = {"RGB;16B": "RGB;16L", "RGBA;16B": "RGBA;16L", "LA;16B": "RGBA"
 
 
 class UnreadableImageError(MridError):
-    def __init__(self, path: Path, reason: str) -> None:
+    def __init__(self, path: Readable, reason: str) -> None:
         super().__init__(path, reason)
         self.path = path
         self.reason = reason
@@ -37,7 +38,7 @@ class UnreadableImageError(MridError):
         return f"Cannot read the image {self.path}: {self.reason}."
 
 
-def read_image(path: Path, size: int, *, equalize_all: bool = True, chest_only: bool = True) -> np.ndarray:
+def read_image(path: Readable, size: int, *, equalize_all: bool = True, chest_only: bool = True) -> np.ndarray:
     """The whole of a JPEG, PNG or DICOM image as uint8 [size, size], upright, with bone bright.
 
     Without `equalize_all`, 8-bit pixels are kept as they are, for a model that was trained on them so.
@@ -54,11 +55,12 @@ def read_image(path: Path, size: int, *, equalize_all: bool = True, chest_only: 
 
 
 @contextmanager
-def open_image_file(path: Path) -> Iterator[BinaryIO]:
+def open_image_file(path: Readable) -> Iterator[BinaryIO]:
     """Whatever goes wrong in the block becomes an error that names the file and the cause."""
-    check_file(path)
+    if isinstance(path, Path):
+        check_file(path)
     try:
-        with path.open("rb") as file:
+        with path.open("rb") if isinstance(path, Path) else io.BytesIO(path.content) as file:
             yield file
     except PixelError as error:
         raise UnreadableImageError(path, str(error)) from None

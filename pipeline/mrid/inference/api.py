@@ -1,26 +1,30 @@
-"""The Python API. Images are paths to JPEG, PNG or DICOM files, and are prepared exactly as in training."""
+"""The Python API. An image is a path, an open file, a PIL image or an array, and is prepared as in training."""
 
 import warnings
+from dataclasses import replace
 from itertools import chain
-from pathlib import Path
+from os import PathLike
 
 import numpy as np
 import pandas as pd
 import torch
 
 from mrid.errors import MridError
+from mrid.held import ImageInput, TableInput, as_image, as_table, wrong_type
 from mrid.inference.cautions import MridWarning, find_cautions
 from mrid.inference.explain.explanation import Explanation, explain_pair
 from mrid.inference.loading import load_predictor
 from mrid.inference.manifest import predict_studies
 from mrid.inference.prediction import Prediction, Progression, Reading
 from mrid.inference.predictor import Predictor
-from mrid.inference.priors import Date, File, Priors, arrange, unread
+from mrid.inference.priors import Date, Prior, Priors, arrange, unread
 from mrid.params.data import DateOrder
 
 
-def load(source: File, *, device: str = "auto", revision: str | None = None) -> "Model":
+def load(source: str | PathLike[str], *, device: str = "auto", revision: str | None = None) -> "Model":
     """Open a bundle's folder, or a Hugging Face id at `revision`. Nothing is unpickled, and none of its code is run."""
+    if not isinstance(source, str | PathLike):
+        raise wrong_type("source", source, "a folder or a Hugging Face id")
     return Model(load_predictor(source, device, revision))
 
 
@@ -31,61 +35,69 @@ class Model:
         self._predictor = predictor
 
     def predict(
-        self, image: File, prior: Priors = None, *, date: Date | None = None, indication: str | None = None
+        self, image: ImageInput, prior: Priors = None, *, date: Date | None = None, indication: str | None = None
     ) -> Prediction:
         """`generate` and, with a prior, `classify`, encoding the films once.
 
         `prior` is a file, a `Prior` with its date and report, or a list of those. `date` is the current film's.
         """
-        return self._read(image, prior, date, indication)[0].prediction
+        reading, cautions = self._read(image, prior, date, indication)
+        return replace(reading.prediction, cautions=cautions)
 
     def generate(
-        self, image: File, prior: Priors = None, *, date: Date | None = None, indication: str | None = None
+        self, image: ImageInput, prior: Priors = None, *, date: Date | None = None, indication: str | None = None
     ) -> str:
         """The report."""
         return self._read(image, prior, date, indication)[0].report
 
     def classify(
-        self, image: File, prior: Priors, *, date: Date | None = None, indication: str | None = None
+        self, image: ImageInput, prior: Priors, *, date: Date | None = None, indication: str | None = None
     ) -> Progression:
         """Finding to direction to probability, supposing that the finding is in either film."""
         return self._read(image, _needed(prior), date, indication)[0].progression
 
-    def embed(self, image: File, prior: File | None = None) -> np.ndarray:
+    def embed(self, image: ImageInput, prior: ImageInput | None = None) -> np.ndarray:
         """A unit vector for the film or the pair, in the space that it shares with `embed_text`."""
         with torch.no_grad():
-            return self._predictor.network.embed_image(self._read(image, prior)[0].visual)[0].cpu().numpy()
+            return self._predictor.network.embed_image(self._read(image, prior)[0].compared.tokens)[0].cpu().numpy()
 
     def embed_text(self, text: str) -> np.ndarray:
         """A unit vector for a report or a sentence."""
+        if not isinstance(text, str):
+            raise wrong_type("text", text, "a report or a sentence")
         return self._predictor.embed_texts([text])[0]
 
-    def explain(self, image: File, prior: File) -> Explanation:
+    def explain(self, image: ImageInput, prior: ImageInput) -> Explanation:
         """Heat maps, and the prediction with the pair reversed, occluded, shifted, rotated and brightened."""
-        return explain_pair(*self._read(image, _needed(prior and Path(prior))))
+        if isinstance(prior, list | tuple | Prior):
+            raise wrong_type("prior", prior, "one film")
+        return explain_pair(*self._read(image, _needed(prior)))
 
-    def predict_manifest(self, manifest: File, *, date_order: DateOrder | None = None) -> pd.DataFrame:
-        """One row for each study, predicted with its prior, in batches."""
-        table, notes = predict_studies(self._predictor, Path(manifest), date_order)
+    def predict_manifest(self, manifest: TableInput, *, date_order: DateOrder | None = None) -> pd.DataFrame:
+        """One row for each study, predicted with its prior, in batches.
+
+        The image paths in a DataFrame or an open file start from the working folder.
+        """
+        table, notes = predict_studies(self._predictor, as_table(manifest, "manifest"), date_order)
         for note in notes:
             warnings.warn(note, MridWarning, stacklevel=2)
         return table
 
     def _read(
-        self, image: File, prior: Priors, date: Date | None = None, indication: str | None = None
+        self, image: ImageInput, prior: Priors, date: Date | None = None, indication: str | None = None
     ) -> tuple[Reading, list[str]]:
-        predictor, (priors, background) = self._predictor, arrange(prior, date, indication)
-        files = Path(image), next(iter(priors), None)
-        reading = Reading.of_files(predictor, *files, background)
+        predictor, (priors, context) = self._predictor, arrange(prior, date, indication)
+        current = as_image(image, "image")
+        reading = Reading.of_files(predictor, [current, *priors], context)
         record, views = predictor.bundle.record, predictor.bundle.vocabulary.views
-        found = (find_cautions(record, Path(image), one, views) for one in (files[1], *priors[1:]))
-        cautions = [*dict.fromkeys(chain(*found)), *unread(background, predictor.network.config)]
+        found = (find_cautions(record, current, one, views) for one in (next(iter(priors), None), *priors[1:]))
+        cautions = [*dict.fromkeys(chain(*found)), *unread(context, predictor.network.config)]
         for caution in cautions:
             warnings.warn(caution, MridWarning, stacklevel=3)
         return reading, cautions
 
 
 def _needed(prior: Priors) -> Priors:
-    if not prior:
+    if prior is None or (isinstance(prior, list | tuple) and not prior):
         raise MridError("A change needs two films. Give the prior as well, or use `generate` for a single film.")
     return prior

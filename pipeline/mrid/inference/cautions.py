@@ -1,11 +1,12 @@
 """Reasons to distrust a prediction. None quotes a header's ids or dates, as warnings end up in logs."""
 
 import warnings
-from pathlib import Path
 
 import pandas as pd
 
-from mrid.bundle.card import PHANTOM_WARNING, Record
+from mrid.bundle.card import PHANTOM_WARNING
+from mrid.bundle.schema import Record
+from mrid.files import Readable
 from mrid.images.header import DicomHeader, read_dicom_header
 from mrid.sources.cohort.studies import classify_views
 from mrid.sources.source import OTHER_VIEW
@@ -33,7 +34,7 @@ def model_cautions(record: Record, has_prior: bool) -> list[str]:
     return cautions
 
 
-def find_cautions(record: Record, image: Path, prior: Path | None, views: Views = CHEST.views) -> list[str]:
+def find_cautions(record: Record, image: Readable, prior: Readable | None, views: Views = CHEST.views) -> list[str]:
     """Those about the model, then those that the films' DICOM headers give."""
     cautions = model_cautions(record, has_prior=prior is not None)
     now, before = read_dicom_header(image), read_dicom_header(prior) if prior else None

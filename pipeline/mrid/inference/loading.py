@@ -1,18 +1,20 @@
-"""Opening a bundle that may be a stranger's: only JSON and safetensors are fetched or read."""
+"""Opening a bundle that may be a stranger's: only JSON, TOML and safetensors are fetched or read."""
 
 import re
 from os import PathLike
 from pathlib import Path
 from typing import get_args
 
-from mrid.bundle.bundle import CONFIG, IMAGE_ENCODER, TOKENIZER, WEIGHTS, Bundle
+from mrid.bundle.bundle import CONFIG, IMAGE_ENCODER, LEXICON, TOKENIZER, WEIGHTS, Bundle
 from mrid.devices import choose_device
 from mrid.errors import MridError
 from mrid.files import read_json
 from mrid.hub import HUB_ID
 from mrid.inference.predictor import Predictor
-from mrid.model.image_encoder import PREPROCESSOR
+from mrid.model.findings.config import HEADS_CONFIG
+from mrid.model.image_encoder import HEADS_WEIGHTS, PREPROCESSOR
 from mrid.params.runtime import Device
+from mrid.text.vocabulary import LEXICON_FILES
 
 ENCODER_FILES = (CONFIG, WEIGHTS, PREPROCESSOR)
 DEVICES = get_args(Device)
@@ -39,7 +41,13 @@ def _is_hub_id(source: str | PathLike[str]) -> bool:
 def _download(hub_id: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
 
-    wanted = [CONFIG, WEIGHTS, TOKENIZER, *(f"{IMAGE_ENCODER}/{name}" for name in ENCODER_FILES)]
+    wanted = [
+        CONFIG,
+        WEIGHTS,
+        TOKENIZER,
+        *(f"{IMAGE_ENCODER}/{name}" for name in (*ENCODER_FILES, HEADS_CONFIG, HEADS_WEIGHTS)),
+    ]
+    wanted += [f"{LEXICON}/{name}" for name in LEXICON_FILES]
     try:
         return Path(snapshot_download(hub_id, revision=revision, allow_patterns=wanted))
     except Exception as error:  # the hub client and its HTTP library share no base class

@@ -1,6 +1,7 @@
-"""Every study of a manifest, predicted with the prior and the background that training would have given it."""
+"""Every study of a manifest, predicted with the prior and the clinical context that training would have given it."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,18 @@ import pandas as pd
 from mrid.console import track
 from mrid.distributed import DistributedContext
 from mrid.errors import MridError
+from mrid.files import Readable
 from mrid.images.reader import UnreadableImageError
 from mrid.images.store import as_pairs
 from mrid.inference.cautions import find_cautions
 from mrid.inference.pair_runner import PairRunner
 from mrid.inference.prediction import read_film
 from mrid.inference.predictor import Predictor
+from mrid.inference.writing.reports import Report
+from mrid.model.extensions.clinical_context import Study
 from mrid.model.extensions.timeline import Timeline
+from mrid.model.findings.decision import PredictedFindings
+from mrid.model.image_encoder import Encoded
 from mrid.params.data import DataParams, DateOrder
 from mrid.sources.cohort.pairs import build_pairs, build_timeline
 from mrid.sources.indications import with_indications
@@ -30,7 +36,7 @@ BYTES_KEPT = 1 << 30
 
 
 def predict_studies(
-    predictor: Predictor, manifest: Path, date_order: DateOrder | None
+    predictor: Predictor, manifest: Readable, date_order: DateOrder | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """One row per study with a readable frontal film, and what the user should know about the whole."""
     views = predictor.bundle.vocabulary.views
@@ -46,29 +52,40 @@ def predict_studies(
         raise MridError(" ".join([f"{manifest.name} has no study to predict.", *notes]))
 
     pairs = as_pairs(studies["image_id"], studies["prior_image_id"])
-    backgrounds = []
-    if (config := predictor.network.config).reads_clinical_context:
-        texts = with_indications(source.reports, parse_reports(source.reports))
-        timeline = Timeline(build_timeline(images, films.readable, texts), config)
-        backgrounds = [timeline.background(*pair) for pair in pairs]
-    answers = PairRunner(predictor, films.read, DistributedContext(predictor.device)).map(
-        lambda seen: zip(predictor.generate(visual := seen(predictor)), predictor.classify(visual), strict=True),
-        pairs,
-        "Predicting",
-        backgrounds,
-    )
-    reports, probabilities = zip(*answers, strict=True)
+    config, known = predictor.network.config, pd.DataFrame()
+    if config.reads_clinical_context:
+        known = build_timeline(images, films.readable, with_indications(source.reports, parse_reports(source.reports)))
+    timeline = Timeline(known, config)
+
+    def predict(batch: list[Study], encoded: Mapping[str, Encoded]) -> Iterable[dict[str, object]]:
+        compared = predictor.compare(batch, encoded)
+        answers = zip(batch, predictor.generate(compared), predictor.classify(compared), compared.findings, strict=True)
+        return [_row(predictor, *answer) for answer in answers]
+
+    runner = PairRunner(predictor, films.read, DistributedContext(predictor.device))
+    rows = runner.map(predict, [timeline.study(*pair) for pair in pairs], "Predicting")
     record = predictor.bundle.record
     cautions = [find_cautions(record, root / now, root / old if old else None, views) for now, old in pairs]
     counts = Counter(caution for found in cautions for caution in found)
     notes += [f"{caution} ({count:,} of {len(pairs):,} studies)" for caution, count in counts.items()]
 
     table = studies.drop(columns="split").rename(columns={"image_id": "image", "prior_image_id": "prior_image"})
-    columns = [f"{finding}_{direction}" for finding in predictor.prompts.findings for direction in DIRECTIONS]
-    table["report"] = list(reports)
-    table[columns] = np.stack(probabilities).reshape(len(table), -1).astype(float).round(6)
-    table.loc[table["prior_image"].isna(), columns] = np.nan
+    table = pd.concat([table.reset_index(drop=True), pd.DataFrame(rows).round(6)], axis=1)
     return table.assign(warnings=[" ".join(found) for found in cautions]), notes
+
+
+def _row(
+    predictor: Predictor, study: Study, report: Report, progression: np.ndarray, findings: PredictedFindings
+) -> dict[str, object]:
+    columns = [f"{finding}_{direction}" for finding in predictor.prompts.findings for direction in DIRECTIONS]
+    probabilities = progression.ravel().tolist() if study.prior_image_id else [np.nan] * len(columns)
+    compared = predictor.encoder.heads.config.with_direction if predictor.encoder.heads else ()
+    return {
+        "report": report.text,
+        **dict(zip(columns, probabilities, strict=True)),
+        **{f"{finding}_present": probability for finding, probability in findings.presence.items()},
+        **{f"{state.finding}_direction": state.direction for state in findings.states if state.finding in compared},
+    }
 
 
 class _Films:

@@ -11,14 +11,15 @@ from mrid.images.reader import UnreadableImageError
 from mrid.inference.cautions import find_cautions
 from mrid.inference.examples import unseen_examples
 from mrid.inference.explain.figure import COLOURS
-from mrid.inference.explain.heat_map import METHOD, heat_map
+from mrid.inference.explain.heat_map import heat_map, method_name
 from mrid.inference.explain.overlay import overlay, seen_part
-from mrid.inference.prediction import Progression, Reading, read_film
+from mrid.inference.prediction import Prediction, Reading, read_film
 from mrid.inference.predictor import Predictor
 
 LOOPBACK = "127.0.0.1"
 EXAMPLES = 3
 DISPLAY_SIZE = 512
+PRESENT_COLOUR = "#56b4e9"
 STYLE = """
 .notice { margin: 0 0 .4rem; padding: .5rem .8rem; border-left: 4px solid #e69f00; background: #e69f0022; }
 .notice.error { border-color: #b3261e; background: #b3261e22; }
@@ -92,30 +93,37 @@ def answer(predictor: Predictor, current: str | None, prior: str | None) -> tupl
         return _notices(["Add the current film."] if prior else []), None, None, None, "", ""
     files, images = (Path(current), Path(prior) if prior else None), predictor.bundle.images
     try:
-        reading = Reading.of_files(predictor, *files)
+        reading = Reading.of_files(predictor, [file for file in files if file])
         cautions = find_cautions(predictor.bundle.record, *files, predictor.bundle.vocabulary.views)
         now, before = (seen_part(read_film(file, predictor, DISPLAY_SIZE), images) if file else None for file in files)
     except UnreadableImageError as error:
         return _notices([f"Cannot read {error.path.name}: {error.reason}."], "error"), None, None, None, "", ""
     report = f"<h3>Report</h3><p>{escape(reading.report)}</p>"
+    table = _table(reading.prediction)
     if now is None or before is None:
-        return _notices(cautions), None, now, None, report, "<p>Add a prior film to see what changed.</p>"
-    report += f"<small>Heat map: {METHOD}. Each map is stretched to its own peak, even if nothing changed.</small>"
-    return _notices(cautions), before, now, overlay(now, heat_map(reading)), report, _table(reading.progression)
+        return _notices(cautions), None, now, None, report, f"{table}<p>Add a prior film to see what changed.</p>"
+    report += f"<small>Heat map: {method_name(predictor)}. It is stretched to its own peak, however faint.</small>"
+    return _notices(cautions), before, now, overlay(now, heat_map(reading)), report, table
 
 
 def _notices(messages: list[str], kind: str = "") -> str:
     return "".join(f'<p class="notice {kind}" role="alert">{escape(message)}</p>' for message in messages)
 
 
-def _table(progression: Progression) -> str:
-    def cell(direction: str, share: float) -> str:
-        bar = f"linear-gradient(90deg, {COLOURS[direction]}99 {share:.1%}, transparent 0)"
+def _table(prediction: Prediction) -> str:
+    def cell(column: str, share: float | None) -> str:
+        if share is None:
+            return "<td></td>"
+        bar = f"linear-gradient(90deg, {COLOURS.get(column, PRESENT_COLOUR)}99 {share:.1%}, transparent 0)"
         return f'<td style="background: {bar}">{share:.2f}</td>'
 
-    head = "".join(f"<th>{direction}</th>" for direction in COLOURS)
+    if not (table := prediction.table()):
+        return ""
+    columns = list(dict.fromkeys(column for row in table.values() for column in row))
+    head = "".join(f"<th>{column}</th>" for column in columns)
     rows = "".join(
-        f"<tr><th>{finding.replace('_', ' ')}</th>{''.join(cell(*item) for item in row.items())}</tr>"
-        for finding, row in progression.items()
+        f"<tr><th>{finding.replace('_', ' ')}</th>{''.join(cell(column, row.get(column)) for column in columns)}</tr>"
+        for finding, row in table.items()
     )
-    return f"<h3>Direction, if the finding is in either film</h3><table><tr><th></th>{head}</tr>{rows}</table>"
+    title = "Findings" if prediction.findings else "Direction, if the finding is in either film"
+    return f"<h3>{title}</h3><table><tr><th></th>{head}</tr>{rows}</table>"

@@ -1,38 +1,49 @@
-"""One study at a time: its films, and what the model makes of them.
+"""One study at a time: its films, and what the model makes of them."""
 
-Shapes: S the packed size, N image tokens, F the frozen encoder's width, D width.
-"""
-
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Self
 
 import numpy as np
-from torch import Tensor
+import torch
 
+from mrid.files import Readable
 from mrid.images.reader import read_image
-from mrid.inference.predictor import Predictor
-from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext
+from mrid.images.transforms import augment, center_crop
+from mrid.inference.predictor import ComparedStudies, Predictor
+from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext, Study
+from mrid.model.findings.decision import PredictedFindings
+from mrid.model.image_encoder import Encoded
 from mrid.text.vocabulary import DIRECTIONS
 
+# Finding to direction to probability.
 Progression = dict[str, dict[str, float]]
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """`progression` maps finding to direction to probability, and is empty without a prior."""
-
     report: str
+    # The decoder's, for each finding that it is asked about, supposing that the finding is in either film.
     progression: Progression
+    # The probability that each finding is on the current film. A model without finding heads has none.
+    findings: dict[str, float]
+    # The heads', for just the findings that they see in either film.
+    directions: Progression
+    # What limits this answer.
+    cautions: list[str] = field(default_factory=list)
+
+    def table(self) -> Progression:
+        """What a reader is shown: each finding's chance of being `present`, and its directions if it was seen."""
+        if not self.findings:
+            return self.progression
+        return {name: {"present": chance} | self.directions.get(name, {}) for name, chance in self.findings.items()}
 
 
-def read_film(path: Path, predictor: Predictor, size: int | None = None) -> np.ndarray:
+def read_film(path: Readable, predictor: Predictor, size: int | None = None) -> np.ndarray:
     """The film as the model's training films were prepared, at their size unless another is given."""
-    bundle = predictor.bundle
-    return read_image(
-        path, size or bundle.images.size, equalize_all=False, chest_only=bundle.vocabulary.is_frontal_chest
-    )
+    images, chest_only = predictor.bundle.images, predictor.bundle.vocabulary.is_frontal_chest
+    return read_image(path, size or images.size, equalize_all=images.equalize_all, chest_only=chest_only)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,44 +51,50 @@ class Reading:
     """Each step runs when it is first asked for, and once."""
 
     predictor: Predictor
-    films: np.ndarray  # uint8 [films, S, S]: the current film, its prior, then the background's earlier ones
-    background: ClinicalContext = NO_CONTEXT
+    films: np.ndarray  # uint8 [films, size, size]: the current film, its prior, then the context's earlier ones
+    context: ClinicalContext = NO_CONTEXT
 
     @classmethod
-    def of_files(
-        cls, predictor: Predictor, image: Path, prior: Path | None, background: ClinicalContext = NO_CONTEXT
-    ) -> Self:
-        """The `background` names its earlier films by their paths."""
-        files = [image, prior, *(Path(file) for file, _ in background.earlier)]
-        return cls(predictor, np.stack([read_film(path, predictor) for path in files if path]), background)
+    def of_files(cls, predictor: Predictor, files: Sequence[Readable], context: ClinicalContext = NO_CONTEXT) -> Self:
+        return cls(predictor, np.stack([read_film(file, predictor) for file in files]), context)
 
     @property
     def has_prior(self) -> bool:
         return len(self.films) > 1
 
+    @property
+    def crops(self) -> torch.Tensor:
+        """The films as the image encoder takes them."""
+        images, device = self.predictor.bundle.images, self.predictor.device
+        centred = torch.tensor(np.tile(center_crop(images), (len(self.films), 1)), device=device)
+        return augment(torch.tensor(self.films, device=device), centred, images.crop)
+
     @cached_property
-    def features(self) -> Tensor:
-        """[films, N, F]"""
+    def encoded(self) -> list[Encoded]:
         return self.predictor.encode(self.films)
 
     @cached_property
-    def visual(self) -> Tensor:
-        """[1, N, D]"""
-        prior = self.features[1] if self.has_prior else None
-        earlier = {name: film for (name, _), film in zip(self.background.earlier, self.features[2:], strict=True)}
-        return self.predictor.encode_images([self.features[0]], [prior], [self.background], earlier)
+    def compared(self) -> ComparedStudies:
+        names = ["current", "prior", *(name for name, _ in self.context.earlier)]
+        study = Study("current", "prior" if self.has_prior else None, self.context)
+        return self.predictor.compare([study], dict(zip(names, self.encoded, strict=False)))
+
+    @property
+    def findings(self) -> PredictedFindings:
+        return self.compared.findings[0]
 
     @cached_property
     def report(self) -> str:
-        return self.predictor.generate(self.visual)[0]
+        return self.predictor.generate(self.compared)[0].text
 
     @cached_property
     def progression(self) -> Progression:
         if not self.has_prior:
             return {}
-        rows = zip(self.predictor.prompts.findings, self.predictor.classify(self.visual)[0].tolist(), strict=True)
+        rows = zip(self.predictor.prompts.findings, self.predictor.classify(self.compared)[0].tolist(), strict=True)
         return {finding: dict(zip(DIRECTIONS, row, strict=True)) for finding, row in rows}
 
     @property
     def prediction(self) -> Prediction:
-        return Prediction(self.report, self.progression)
+        directions = {name: dict(zip(DIRECTIONS, row, strict=True)) for name, row in self.findings.changes.items()}
+        return Prediction(self.report, self.progression, self.findings.presence, directions)

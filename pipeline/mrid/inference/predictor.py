@@ -1,35 +1,46 @@
 """A loaded bundle at work on prepared films. The pipeline's stages and `mrid predict` both go through it.
 
-Shapes: B studies, N image tokens, F the frozen encoder's width, D width.
+Shapes: B studies, N image tokens, D width.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from mrid.bundle.bundle import Bundle
+from mrid.bundle.schema import Decoding
 from mrid.devices import choose_dtype, to_device
 from mrid.images.transforms import center_crop
+from mrid.inference.writing.reports import Report, drop_repeats, follow_states
+from mrid.inference.writing.state_check import StateCheck
 from mrid.model.beam_search import Search, beam_search
-from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext
-from mrid.model.extensions.history import Timing
-from mrid.model.extensions.notes import Context
-from mrid.model.image_encoder import ImageEncoder
+from mrid.model.extensions.clinical_context import FilmOrder, Study
+from mrid.model.findings.decision import PredictedFindings, predict_findings
+from mrid.model.findings.states import FindingState
+from mrid.model.image_encoder import Encoded, ImageEncoder
 from mrid.model.network import ImageFeatures
 from mrid.model.packing import Texts
 from mrid.model.prompts import ProgressionPrompts
-from mrid.params.model import GenerateParams
+from mrid.text.labeler import RuleLabeler
+
+
+class ComparedStudies(NamedTuple):
+    studies: list[Study]  # with the predicted states
+    tokens: Tensor  # [B, N, D] I_d
+    findings: list[PredictedFindings]
 
 
 class Predictor:
     def __init__(
-        self, bundle: Bundle, device: torch.device, params: GenerateParams, encoder: ImageEncoder | None = None
+        self, bundle: Bundle, device: torch.device, decoding: Decoding, encoder: ImageEncoder | None = None
     ) -> None:
         """`encoder` is another predictor's, if their bundles have the same."""
-        dtype = choose_dtype(params.precision, device)
-        self.bundle, self.device, self.batch_size = bundle, device, params.batch_size
+        dtype = choose_dtype(decoding.precision, device)
+        self.bundle, self.device, self.decoding = bundle, device, decoding
         self.network, self.tokenizer = bundle.network.cast(device, dtype).eval(), bundle.tokenizer
         self.encoder = encoder or bundle.load_image_encoder().cast(device, dtype)
         self.prompts = ProgressionPrompts(self.tokenizer, bundle.vocabulary).to(device)
@@ -37,46 +48,59 @@ class Predictor:
             start=self.tokenizer.start,
             end=self.tokenizer.end,
             max_tokens=self.network.config.max_tokens,
-            beams=params.beams,
-            length_penalty=params.length_penalty,
+            beams=decoding.beams,
+            length_penalty=decoding.length_penalty,
             banned=[token for token in self.tokenizer.special_ids if token != self.tokenizer.end],
         )
 
-    def encode(self, pixels: np.ndarray) -> Tensor:
-        """ImageFeatures [B, size, size], as packed or as `read_image` gives them, to features [B, N, F]."""
+    @cached_property
+    def labeler(self) -> RuleLabeler:
+        return RuleLabeler(self.bundle.lexicon)
+
+    @torch.no_grad()
+    def encode(self, pixels: np.ndarray) -> list[Encoded]:
+        """Films [B, size, size], as packed or as `read_image` gives them. Each result is one film's."""
         images = self.bundle.images
-        return self.encoder.encode(pixels, np.tile(center_crop(images), (len(pixels), 1)), images.crop)
+        return self.encoder.encode(pixels, np.tile(center_crop(images), (len(pixels), 1)), images.crop).unbind()
 
     @torch.no_grad()
-    def encode_images(
-        self,
-        current: Sequence[Tensor],
-        priors: Sequence[Tensor | None],
-        backgrounds: Sequence[ClinicalContext] = (),
-        earlier: Mapping[str, Tensor] | None = None,
-    ) -> Tensor:
-        """Each study's features [N, F], and its prior's or None, to the tokens [B, N, D] that the decoder reads.
+    def compare(self, studies: Sequence[Study], films: Mapping[str, Encoded]) -> ComparedStudies:
+        """`films` has every film that the studies name."""
+        findings = predict_findings(self.encoder.heads, studies, films)
+        studies = [
+            study._replace(context=study.context.read_by(self.network.config)).with_states(predicted.states)
+            for study, predicted in zip(studies, findings, strict=True)
+        ]
+        order = FilmOrder.of(studies)
+        paired = torch.tensor(order.paired, dtype=torch.long, device=self.device)
+        features = torch.stack([films[image_id].features for image_id in order.image_ids])
+        conditioning = to_device(self.network.collate(studies, self.tokenizer), self.device)
+        visual = self.network.encode_images(ImageFeatures.split(features, len(studies), paired), conditioning)
+        return ComparedStudies(studies, visual.tokens, findings)
 
-        `earlier` has the features of the films that the `backgrounds` name.
-        """
-        config = self.network.config
-        backgrounds = [one.read_by(config) for one in backgrounds] or [NO_CONTEXT] * len(current)
-        known = {row: prior for row, prior in enumerate(priors) if prior is not None}
-        older = [(earlier or {})[film] for row in known for film, _ in backgrounds[row].earlier]
-        features = torch.stack([*current, *known.values(), *older]).split([len(current), len(known), len(older)])
-        paired = torch.tensor(list(known), dtype=torch.long, device=self.device)
-        timing = to_device(Timing.of([backgrounds[row] for row in known]), self.device) if known else None
-        tokens = self.network.encode_images(ImageFeatures(features[0], features[1], paired, features[2], timing)).tokens
-        context = Context.of(backgrounds, self.tokenizer, config.max_tokens)
-        return self.network.with_context(tokens, to_device(context, self.device))
+    def generate(self, compared: ComparedStudies) -> list[Report]:
+        def redraft(asked: Sequence[tuple[int, FindingState]]) -> list[Report]:
+            studies = [_with_only(compared.studies[row], state) for row, state in asked]
+            return self._draft(studies, compared.tokens[[row for row, _ in asked]])
 
-    def generate(self, visual: Tensor) -> list[str]:
-        return [self.tokenizer.decode(ids) for ids in beam_search(self.network.text, visual, self._search)]
+        reports = self._draft(compared.studies, compared.tokens)
+        if self.encoder.heads and self.network.config.state_findings:
+            checks = [
+                StateCheck(self.labeler, self.encoder.heads.config, one.context.states, one.prior_image_id is not None)
+                for one in compared.studies
+            ]
+            follow_states(reports, checks, redraft)
+        if self.decoding.unique_sentences:
+            for report in reports:
+                drop_repeats(report)
+        return reports
 
     @torch.no_grad()
-    def classify(self, visual: Tensor) -> np.ndarray:
-        """Probabilities [B, findings, directions]."""
-        return self.prompts(self.network.text, visual).exp().cpu().numpy()
+    def classify(self, compared: ComparedStudies) -> np.ndarray:
+        """Probabilities [B, findings, directions] of the word after "<finding> is"."""
+        pairs = zip(compared.studies, compared.findings, strict=True)
+        studies = [study.with_states(predicted.supposing_change()) for study, predicted in pairs]
+        return self.prompts(self.network.text, self._decoder_inputs(studies, compared.tokens)).exp().cpu().numpy()
 
     @torch.no_grad()
     def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
@@ -85,3 +109,21 @@ class Predictor:
         packed = Texts.of([[tokenizer.cls_id, *tokenizer.encode(text, most).ids, tokenizer.end] for text in texts])
         summaries = self.network.text(to_device(packed, self.device), first_only=True)
         return self.network.embed_text(summaries).cpu().numpy()
+
+    @torch.no_grad()
+    def _decoder_inputs(self, studies: Sequence[Study], tokens: Tensor) -> Tensor:
+        return self.network.decoder_inputs(
+            tokens, to_device(self.network.collate(studies, self.tokenizer), self.device)
+        )
+
+    def _draft(self, studies: Sequence[Study], tokens: Tensor) -> list[Report]:
+        reports, size = [], self.decoding.batch_size
+        for start in range(0, len(studies), size):
+            inputs = self._decoder_inputs(studies[start : start + size], tokens[start : start + size])
+            for ids in beam_search(self.network.text, inputs, self._search):
+                reports.append(Report(self.tokenizer.decode(ids), truncated=len(ids) == self._search.max_tokens))
+        return reports
+
+
+def _with_only(study: Study, kept: FindingState) -> Study:
+    return study.with_states(tuple(one if one == kept else FindingState(one.finding) for one in study.context.states))

@@ -4,15 +4,15 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from os import PathLike
-from pathlib import Path
+from typing import Any
 
 from mrid.errors import MridError
+from mrid.files import Readable
+from mrid.held import ImageInput, as_image, wrong_type
 from mrid.model.config import NetworkConfig
 from mrid.model.extensions.clinical_context import ClinicalContext
 from mrid.text.sections import free_sections
 
-File = str | PathLike[str]
 Date = datetime.date | str
 
 
@@ -20,18 +20,21 @@ Date = datetime.date | str
 class Prior:
     """An earlier study. `date` is a date, a datetime, or ISO 8601 text. Only the latest prior's `report` is read."""
 
-    image: File
+    image: ImageInput
     date: Date | None = None
     report: str | None = None
 
 
-Priors = File | Prior | Sequence[File | Prior] | None
+Priors = ImageInput | Prior | Sequence[ImageInput | Prior] | None
 
 
-def arrange(given: Priors, date: Date | None, indication: str | None) -> tuple[list[Path], ClinicalContext]:
+def arrange(given: Priors, date: Date | None, indication: str | None) -> tuple[list[Readable], ClinicalContext]:
     """The priors' files, latest first: by their dates or, with no dates, as they were given."""
-    listed = [] if given is None else [given] if isinstance(given, str | PathLike | Prior) else given
+    listed: Sequence[Any] = [] if given is None else given if isinstance(given, list | tuple) else [given]
     priors = [one if isinstance(one, Prior) else Prior(one) for one in listed]
+    for name, text in (("indication", indication), *(("A prior's report", one.report) for one in priors)):
+        if not isinstance(text, str | None):
+            raise wrong_type(name, text, "text")
     if not priors:
         return [], ClinicalContext(indication=indication)
     days: Sequence[float | None] = [None] * len(priors)
@@ -40,20 +43,20 @@ def arrange(given: Priors, date: Date | None, indication: str | None) -> tuple[l
         days, priors = sorted(since), [priors[index] for index in sorted(range(len(since)), key=since.__getitem__)]
         if any(later >= earlier for later, earlier in pairwise([0, *sorted(since)])):
             raise MridError("Each prior must be earlier than the film, and no two at the same time. Check the dates.")
-    files = [Path(one.image) for one in priors]
-    earlier = tuple(zip(map(str, files[1:]), days[1:], strict=True))
+    files = [as_image(one.image, "prior") for one in priors]
+    earlier = tuple((f"earlier {place}", since) for place, since in enumerate(days[1:]))
     report = free_sections(priors[0].report).text if priors[0].report else None  # as in training
     return files, ClinicalContext(days[0], earlier, report, indication)
 
 
-def unread(background: ClinicalContext, config: NetworkConfig) -> list[str]:
+def unread(context: ClinicalContext, config: NetworkConfig) -> list[str]:
     """A caution for each thing that was given and that this model cannot use."""
-    read = background.read_by(config)
+    read = context.read_by(config)
     lost = {
-        f"priors beyond the latest {config.priors}": len(read.earlier) < len(background.earlier),
-        "intervals, so the dates only put the priors in order": read.days != background.days,
-        "the prior's report": read.prior_report != background.prior_report,
-        "the indication": read.indication != background.indication,
+        f"priors beyond the latest {config.priors}": len(read.earlier) < len(context.earlier),
+        "intervals, so the dates only put the priors in order": read.days != context.days,
+        "the prior's report": read.prior_report != context.prior_report,
+        "the indication": read.indication != context.indication,
     }
     return [f"This model was not trained to read {what}." for what, is_lost in lost.items() if is_lost]
 

@@ -7,17 +7,22 @@ import pandas as pd
 
 from mrid.images.store import as_pairs
 from mrid.inference.controls import control_pairs
-from mrid.inference.pair_runner import PairRunner, Seen
+from mrid.inference.pair_runner import PairRunner
 from mrid.inference.predictor import Predictor
-from mrid.model.extensions.clinical_context import ClinicalContext
+from mrid.model.extensions.clinical_context import Study
 from mrid.model.extensions.timeline import Timeline
+from mrid.model.findings.decision import predict_findings
+from mrid.model.image_encoder import Encoded
 from mrid.text.vocabulary import DIRECTIONS
 
 LABEL_COLUMNS = ["patient_id", "study_id", "image_id", "prior_image_id", "finding", "direction", "origin"]
+FINDING_COLUMNS = ["patient_id", "study_id", "finding", "probability", "threshold", *DIRECTIONS, "stated_direction"]
+HEADS, HEADS_WRONG_PRIOR = "heads", "heads_wrong_prior"
+UNKNOWN = (np.nan,) * len(DIRECTIONS)
 
 
 def generate_reports(
-    runner: PairRunner, studies: pd.DataFrame, timeline: Timeline | None = None
+    runner: PairRunner, studies: pd.DataFrame, timeline: Timeline
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The predictions for both tasks, and for the controls. `studies` are rows of the pairs table, with `text`."""
     paired = studies.dropna(subset="prior_image_id")
@@ -28,19 +33,23 @@ def generate_reports(
             control_pairs(paired),
         ]
     ).sort_values("patient_id", kind="stable")
-    written = runner.generate_reports(
-        as_pairs(requests["shown"], requests["shown_prior"]), _backgrounds(requests, timeline)
-    )
-    requests = requests.assign(reference=requests["text"], prediction=written).sort_values(["task", "study_id"])
-    is_control = requests["control"].notna()
+    reports = runner.generate_reports(_as_shown(requests, timeline))
+    requests = requests.assign(
+        reference=requests["text"],
+        prediction=[report.text for report in reports],
+        draft=[report.draft for report in reports],
+        truncated=np.array([report.truncated for report in reports], dtype=bool),
+        plain_sentences=np.array([report.edits.count("plain") for report in reports], dtype=int),
+    ).sort_values(["task", "study_id"])
+    is_control, texts = requests["control"].notna(), ["task", "study_id", "reference", "prediction", "draft"]
     return (
-        requests.loc[~is_control, ["task", "study_id", "reference", "prediction"]].astype("str"),
+        requests.loc[~is_control, [*texts, "truncated", "plain_sentences"]].astype(dict.fromkeys(texts, "str")),
         requests.loc[is_control, ["control", "study_id", "prediction"]].astype("str"),
     )
 
 
 def classify_labels(
-    runner: PairRunner, predictors: Mapping[str, Predictor], labels: pd.DataFrame, timeline: Timeline | None = None
+    runner: PairRunner, predictors: Mapping[str, Predictor], labels: pd.DataFrame, timeline: Timeline
 ) -> pd.DataFrame:
     """Each label's probabilities under each setting. `zero_shot`'s model also answers the controls.
 
@@ -48,23 +57,47 @@ def classify_labels(
     """
     as_given = labels.assign(shown=labels["image_id"], shown_prior=labels["prior_image_id"])
     controls = control_pairs(labels).assign(setting=lambda rows: rows["control"])
-    rows = pd.concat([*(as_given.assign(setting=setting) for setting in predictors), controls])
-    rows = rows.sort_values("patient_id", kind="stable")
+    parts = [*(as_given.assign(setting=setting) for setting in predictors), controls]
+    if (heads := runner.predictor.encoder.heads) and heads.config.with_direction:
+        wrong = controls[controls["control"] == "wrong_prior"].assign(setting=HEADS_WRONG_PRIOR)
+        headed = pd.concat([as_given.assign(setting=HEADS), wrong])
+        parts.append(headed[headed["finding"].isin(heads.config.with_direction)])
+    rows = pd.concat(parts).sort_values("patient_id", kind="stable")
 
-    def classify(seen: Seen) -> np.ndarray:
-        return np.stack([model.classify(seen(model)) for model in predictors.values()], axis=1)
+    def classify(studies: list[Study], films: Mapping[str, Encoded]) -> list[dict[str, Mapping]]:
+        """For each study, setting to finding to probabilities."""
+        by_heads = [one.directions for one in predict_findings(heads, studies, films)]
+        answers: dict[str, list] = {HEADS: by_heads, HEADS_WRONG_PRIOR: by_heads}
+        for setting, model in predictors.items():
+            classified = model.classify(model.compare(studies, films))
+            answers[setting] = [dict(zip(model.prompts.findings, one, strict=True)) for one in classified]
+        return [{setting: found[row] for setting, found in answers.items()} for row in range(len(studies))]
 
-    answers = runner.map(
-        classify, as_pairs(rows["shown"], rows["shown_prior"]), "Classifying", _backgrounds(rows, timeline)
-    )
-    model_of = {setting: index for index, setting in enumerate(predictors)}
+    answers = runner.map(classify, _as_shown(rows, timeline), "Classifying")
     probabilities = [
-        answer[model_of.get(setting, model_of["zero_shot"]), predictors["zero_shot"].prompts.findings.index(finding)]
+        answer.get(setting, answer["zero_shot"])[finding]
         for answer, setting, finding in zip(answers, rows["setting"], rows["finding"], strict=True)
     ]
     table = rows[["setting", *LABEL_COLUMNS]].astype("str").reset_index(drop=True)
     table[list(DIRECTIONS)] = np.array(probabilities, dtype=float).reshape(-1, len(DIRECTIONS))
     return table.sort_values(["setting", "patient_id"], kind="stable")
+
+
+def detect_findings(runner: PairRunner, studies: pd.DataFrame) -> pd.DataFrame:
+    """The heads' answers for each of the pairs table's `studies` and each finding. It is empty without heads."""
+    rows = []
+    if heads := runner.predictor.encoder.heads:
+        studies = studies.sort_values("patient_id", kind="stable")
+        shown = [Study(*pair) for pair in as_pairs(studies["image_id"], studies["prior_image_id"])]
+        answers = runner.map(lambda *batch: predict_findings(heads, *batch), shown, "Detecting findings")
+        for patient, study, answer in zip(studies["patient_id"], studies["study_id"], answers, strict=True):
+            for state in answer.states:
+                probability, ways = answer.presence[state.finding], answer.directions.get(state.finding, UNKNOWN)
+                rows.append(
+                    (patient, study, state.finding, probability, heads.config.threshold, *ways, state.direction)
+                )
+    numbers = dict.fromkeys(["probability", "threshold", *DIRECTIONS], float)
+    return pd.DataFrame(rows, columns=FINDING_COLUMNS).astype(dict.fromkeys(FINDING_COLUMNS, "str") | numbers)
 
 
 def compare_sentences(predictor: Predictor, sentences: pd.DataFrame) -> pd.DataFrame:
@@ -74,12 +107,12 @@ def compare_sentences(predictor: Predictor, sentences: pd.DataFrame) -> pd.DataF
     return sentences[["category", "subset"]].assign(similarity=np.array(similarity, dtype=float))
 
 
-def _backgrounds(requests: pd.DataFrame, timeline: Timeline | None) -> list[ClinicalContext]:
+def _as_shown(requests: pd.DataFrame, timeline: Timeline) -> list[Study]:
     """A study that is shown no prior is told nothing of one."""
-    if not timeline:
-        return []
-    pairs = as_pairs(requests["image_id"], requests["prior_image_id"].where(requests["shown_prior"].notna()))
-    known = (timeline.background(*pair) for pair in pairs)
+    real = as_pairs(requests["image_id"], requests["prior_image_id"].where(requests["shown_prior"].notna()))
+    shown = as_pairs(requests["shown"], requests["shown_prior"])
+    contexts = (timeline.context(*pair) for pair in real)
     return [
-        one if pd.isna(kind) else one.for_other_films() for one, kind in zip(known, requests["control"], strict=True)
+        Study(*pair, context if pd.isna(control) else context.for_other_films())
+        for pair, context, control in zip(shown, contexts, requests["control"], strict=True)
     ]

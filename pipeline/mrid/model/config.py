@@ -1,16 +1,29 @@
-"""Everything needed to rebuild the trainable network."""
+"""Everything needed to rebuild the trainable network. Bundles store it, so a change here needs a migration."""
 
-from mrid.params.model import Additions, DualDesign
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
 
 
-class NetworkConfig(Additions):
+class Config(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class AdapterConfig(Config):
+    components: int
+    regions: int  # along one side
+    local: int
+    shared: int
+
+
+class NetworkConfig(Config):
     image_width: int
     image_grid: int  # patches along one side
     width: int
     heads: int
     feed_forward_width: int
     projection_width: int
-    dual_encoder: DualDesign = "asymmetric"
+    dual_encoder: Literal["asymmetric", "bidirectional", "symmetric"]
     dual_layers: int
     dual_self_attention: bool
     text_layers: int
@@ -18,9 +31,18 @@ class NetworkConfig(Additions):
     vocabulary_size: int
     positions: int
     max_tokens: int
-    # Of the feature basis. With neither, the visual_projection reads the features as they are.
-    local_components: int = 0
-    change_components: int = 0
     norm_epsilon: float
     dropout: float
+
+    # Beyond the paper. The defaults leave each out.
+    adapter: AdapterConfig | None = None
+    priors: int = 1
+    intervals: bool = False
+    prior_report: bool = False
+    indication: bool = False
     context_tokens: int = 0
+    state_findings: tuple[str, ...] = ()
+
+    @property
+    def reads_clinical_context(self) -> bool:
+        return self.priors > 1 or self.intervals or self.prior_report or self.indication

@@ -26,7 +26,7 @@ def sinusoidal_positions(grid: int, width: int) -> Tensor:
     return functional.pad(patches, (0, 0, 1, 0))
 
 
-def standardise(tokens: Tensor) -> Tensor:
+def standardize(tokens: Tensor) -> Tensor:
     """Fix the scale of I_d, which MIDM could otherwise lower its loss by shrinking."""
     return functional.layer_norm(tokens, tokens.shape[-1:])
 
@@ -81,4 +81,4 @@ class DualEncoder(nn.Module):
         states = self.embed_current(current)
         for depth, layer in enumerate(self.layers):
             states = run_layer(layer, self.recompute, states, prior[depth], text[depth] if text else None)
-        return standardise(states)
+        return standardize(states)

@@ -1,114 +1,146 @@
-"""Enc_i: a Vision Transformer, frozen in all but stage 0 (section 3.1).
+"""Enc_i (section 3.1): a backbone, and the finding heads if it was trained on the cohort. The curriculum freezes it.
 
-Shapes: B films, C the crop's side, N = patches + 1, F width.
+Shapes: B films, S the crop's side, G cells along a side of the backbone's grid, N = patches + 1, F width, K findings.
 """
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
+from torch.nn import functional
 
 from mrid.devices import autocast
 from mrid.errors import MridError
 from mrid.files import read_json, write_json
 from mrid.images.transforms import augment
-from mrid.model.pretrained import load_weights, opening
+from mrid.model.backbones import BACKBONES, Backbone
+from mrid.model.backbones.vit import VisionTransformer
+from mrid.model.findings.config import HEADS_CONFIG, HeadsConfig
+from mrid.model.findings.heads import FindingHeads
+from mrid.model.pretrained import opening
 from mrid.params.model import RANDOM
 
-PREPROCESSOR = "preprocessor_config.json"
+PREPROCESSOR, HEADS_WEIGHTS = "preprocessor_config.json", "heads.safetensors"
 PARAMETER = "model.image_encoder"
-# Untrained and tiny, for runs that may download nothing.
-RANDOM_VIT = {"hidden_size": 48, "num_attention_heads": 2, "intermediate_size": 96, "patch_size": 16}
+BY_PLUGIN = "use its plugin: under `plugins` in a project, and elsewhere with `mrid --plugin` or `mrid.use_plugin`"
+
+
+class UnknownBackboneError(MridError):
+    pass
+
+
+class Encoded(NamedTuple):
+    features: Tensor  # [B, N, F] the global token, then the patches
+    scores: Tensor | None  # [B, K, 4] as `FindingHeads.forward` gives them
+
+    def unbind(self) -> list["Encoded"]:
+        """Each film's own copy, without the first dimension."""
+        scores = [None] * len(self.features) if self.scores is None else [one.clone() for one in self.scores]
+        return list(map(Encoded, map(Tensor.clone, self.features), scores))
 
 
 class ImageEncoder(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, vit: Any, preprocessor: dict[str, Any], pool: int = 1) -> None:
+    def __init__(self, backbone: Backbone, preprocessor: dict[str, Any], pool: int = 1) -> None:
         super().__init__()
-        vit.pooler = None
-        self.vit = vit.requires_grad_(False).eval()
-        self.normalisation = {key: preprocessor[key] for key in ("image_mean", "image_std")}
-        self.register_buffer("mean", torch.tensor(preprocessor["image_mean"]).reshape(-1, 1, 1))
-        self.register_buffer("deviation", torch.tensor(preprocessor["image_std"]).reshape(-1, 1, 1))
-        self.pool = pool
-        self.patch: int = vit.config.patch_size * pool  # the side, in pixels, that one token covers
+        self.backbone, self.pool = backbone, pool
+        self.heads: FindingHeads | None = None
+        self.normalization = {key: preprocessor[key] for key in ("image_mean", "image_std")}
+        for name, values in zip(("mean", "deviation"), self.normalization.values(), strict=True):
+            per_channel = torch.tensor(values).reshape(-1, 1, 1)
+            self.register_buffer(name, per_channel.mean(dim=0, keepdim=True) if backbone.channels == 1 else per_channel)
+        self.requires_grad_(False).eval()
 
     @classmethod
     def load(cls, name: str, layers: int | None = None, pool: int | None = None) -> Self:
-        """From a hub id, a folder or `random`, keeping the first `layers` layers.
+        """Frozen, from a hub id, a folder or `random`, keeping the first `layers` layers.
 
-        Each square of `pool` x `pool` patches is averaged into one token. A saved encoder remembers its own.
+        Each square of `pool` x `pool` cells is averaged into one token. A saved encoder remembers its own.
         """
-        from transformers import AutoModel, ViTConfig, ViTModel
         from transformers.utils import cached_file
 
         if name == RANDOM:
-            vit = ViTModel(ViTConfig(num_hidden_layers=layers or 2, **RANDOM_VIT))
-            return cls(vit, {"image_mean": [0.5], "image_std": [0.5]}, pool or 1)
+            return cls(VisionTransformer.untrained(layers or 2), {"image_mean": [0.5], "image_std": [0.5]}, pool or 1)
         with opening(PARAMETER, name):
-            vit, _ = load_weights(AutoModel, name, "pooler.", **({"num_hidden_layers": layers} if layers else {}))
-            if layers and hasattr(vit.config, "stage_names"):  # these still name the last layer, and would not reload
-                vit.config.stage_names = vit.config.stage_names[: layers + 1]
-                vit.config.set_output_features_output_indices(None, None)
-            preprocessor = read_json(Path(cached_file(name, PREPROCESSOR)))
-            return cls(vit, preprocessor, pool or preprocessor.get("patch_pool", 1))
+            config = read_json(Path(cached_file(name, "config.json")))
+            if not (kind := next((kind for kind in BACKBONES if kind.accepts(config)), None)):
+                choices = " or ".join(kind.description for kind in BACKBONES)
+                found = config.get("model_type", "checkpoint with no model_type")
+                raise UnknownBackboneError(f"{PARAMETER} '{name}' is a {found}. Choose {choices}, or {BY_PLUGIN}.")
+            backbone, preprocessor = kind.load(name, layers), read_json(Path(cached_file(name, PREPROCESSOR)))
+            return cls(backbone, preprocessor, pool or preprocessor.get("patch_pool", 1))
+
+    @classmethod
+    def load_saved(cls, folder: Path) -> Self:
+        """What `save` wrote, with its heads."""
+        if not folder.is_dir():  # its name would be taken for a hub id
+            raise MridError(f"There is no image encoder in {folder}. Run `dvc repro`.")
+        encoder = cls.load(str(folder))
+        if config := HeadsConfig.read(folder):
+            with torch.random.fork_rng(devices=[]):
+                encoder.heads = FindingHeads(config, encoder.backbone.width)
+            encoder.heads.load_state_dict(load_file(folder / HEADS_WEIGHTS))
+        return encoder.requires_grad_(False).eval()
 
     def save(self, folder: Path) -> None:
-        with opening(PARAMETER, str(folder)):
-            self.vit.save_pretrained(folder)
-        write_json(folder / PREPROCESSOR, self.normalisation | {"patch_pool": self.pool})
+        from transformers.utils import logging
 
-    def train(self, mode: bool = True) -> Self:
-        return super().train(False)
+        logging.disable_progress_bar()
+        self.backbone.save(folder)
+        write_json(folder / PREPROCESSOR, self.normalization | {"patch_pool": self.pool})
+        if self.heads:
+            save_file(self.heads.state_dict(), folder / HEADS_WEIGHTS)
+            write_json(folder / HEADS_CONFIG, self.heads.config.model_dump())
 
     def cast(self, device: torch.device, dtype: torch.dtype) -> Self:
-        self.vit.to(dtype)
+        """The heads stay in fp32, because a direction is a small difference between two severities."""
+        self.backbone.to(dtype)
         return self.to(device)
 
     def output_shape(self, crop: int) -> tuple[int, int]:
-        return (crop // self.patch) ** 2 + 1, self.vit.config.hidden_size
+        stride = self.backbone.stride
+        if crop % stride or crop < stride * self.pool:
+            raise MridError(
+                f"images.crop ({crop}) must be a multiple of the image encoder's patch size ({stride}), "
+                f"and at least model.patch_pool ({self.pool}) times that."
+            )
+        return (crop // stride // self.pool) ** 2 + 1, self.backbone.width
 
-    def encode(self, pixels: np.ndarray, views: np.ndarray, crop: int) -> Tensor:
-        """Packed films [B, size, size], each under its view, to [B, N, F]."""
+    def encode(self, pixels: np.ndarray, augmentations: np.ndarray, crop: int) -> Encoded:
+        """Packed films [B, size, size], each under its augmentation."""
         device = self.mean.device
-        return self(augment(torch.tensor(pixels, device=device), torch.tensor(views, device=device), crop))
+        return self(augment(torch.tensor(pixels, device=device), torch.tensor(augmentations, device=device), crop))
 
-    def forward(self, crops: Tensor, hidden_patches: Tensor | None = None) -> Tensor:
-        """Grey crops [B, C, C] in 0..1 to [B, N, F]. `hidden_patches` [B, N - 1] are painted the mean grey first."""
-        grid = crops.shape[-1] // self.patch
-        pixels = ((crops[:, None] - self.mean) / self.deviation).expand(-1, self.vit.config.num_channels, -1, -1)
+    def forward(self, crops: Tensor, hidden_patches: Tensor | None = None) -> Encoded:
+        """Grey crops [B, S, S] in 0..1. `hidden_patches` [B, N - 1] are painted the mean grey first."""
+        whole, grid = self.feature_maps(crops, hidden_patches)
+        patches = functional.adaptive_avg_pool2d(grid, grid.shape[-1] // self.pool).flatten(2).mT
+        return Encoded(torch.cat([whole[:, None], patches], dim=1), self.heads(grid) if self.heads else None)
+
+    def feature_maps(self, crops: Tensor, hidden_patches: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The whole film's vector [B, F] and the grid [B, F, G, G]."""
+        pixels = ((crops[:, None] - self.mean) / self.deviation).expand(-1, self.backbone.channels, -1, -1)
         if hidden_patches is not None:
-            hidden = hidden_patches.view(-1, 1, grid, 1, grid, 1).expand(-1, 1, -1, self.patch, -1, self.patch)
-            pixels = pixels.masked_fill(hidden.reshape(-1, 1, *crops.shape[1:]), 0)
+            side = crops.shape[-1] // self.backbone.stride // self.pool
+            hidden = functional.interpolate(hidden_patches.view(-1, 1, side, side).float(), crops.shape[1:])
+            pixels = pixels.masked_fill(hidden.bool(), 0)
+        weight = next(self.backbone.parameters())
         # Frozen, it has the precision that it was cast to. In training it follows the step's.
-        with nullcontext() if next(self.parameters()).requires_grad else autocast(crops.device, enabled=False):
-            tokens = self.vit(pixels.to(self.vit.dtype), interpolate_pos_encoding=True).last_hidden_state
-        # Some checkpoints put register tokens between the global token and the patches.
-        patches = tokens[:, -((grid * self.pool) ** 2) :].unflatten(1, (grid, self.pool, grid, self.pool))
-        return torch.cat([tokens[:, :1], patches.mean(dim=(2, 4)).flatten(1, 2)], dim=1)
+        with nullcontext() if weight.requires_grad else autocast(crops.device, enabled=False):
+            whole, grid = self.backbone(pixels.to(weight.dtype))
+        return self.heads.standardize(whole, grid) if self.heads else (whole, grid)
 
 
 def check_image_encoder(name: str, layers: int | None, crop: int, pool: int = 1) -> tuple[int, int]:
-    """The number of tokens and their width, from the checkpoint's configuration alone."""
-    patch, width = RANDOM_VIT["patch_size"], RANDOM_VIT["hidden_size"]
-    if name != RANDOM:
-        from transformers import AutoConfig
-
-        with opening(PARAMETER, name):
-            config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-        if not isinstance(getattr(config, "patch_size", None), int) or not hasattr(config, "num_hidden_layers"):
-            raise MridError(f"{PARAMETER} '{name}' is a {config.model_type}. Choose a ViT or DINOv2 checkpoint.")
-        if layers and layers > config.num_hidden_layers:
-            raise MridError(f"model.image_layers is {layers}, but '{name}' has {config.num_hidden_layers}. Lower it.")
-        patch, width = config.patch_size, config.hidden_size
-    if crop % (patch * pool):
-        raise MridError(
-            f"images.crop ({crop}) must be a multiple of the patch size of '{name}' ({patch}) "
-            f"times model.patch_pool ({pool})."
-        )
-    return (crop // (patch * pool)) ** 2 + 1, width
+    """The number of tokens and their width, once the checkpoint has been seen to work."""
+    encoder = ImageEncoder.load(name, layers, pool)
+    shape = encoder.output_shape(crop)
+    with opening(PARAMETER, name):
+        encoder.backbone.verify(crop)
+    return shape

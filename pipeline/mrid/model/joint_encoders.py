@@ -11,7 +11,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from mrid.model.dual_encoder import DualEncoder, DualLayer, Reference, standardise
+from mrid.model.dual_encoder import DualEncoder, DualLayer, Reference, standardize
 from mrid.model.layers import KeyValues, run_layer
 
 
@@ -27,7 +27,7 @@ class JointEncoder(DualEncoder):
         for depth, layer in enumerate(self.each_layer()):
             update = partial(self._update, layer, depth == len(self.layers) - 1)
             films = run_layer(update, self.recompute, films, text[depth] if text else None)
-        return standardise(films[:, 0])
+        return standardize(films[:, 0])
 
     def exchange(self, layer: DualLayer, films: Tensor, updated: int) -> Tensor:
         """Attention within and between `films` [B, 2, N, D], for the first `updated` of the two."""

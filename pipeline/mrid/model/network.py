@@ -1,27 +1,38 @@
-"""Everything in MRID that is trained. It starts where the frozen image encoder ends.
+"""Everything in MRID that the curriculum trains, but for the objectives' own heads. It follows the image encoder.
 
 Shapes: B studies, P of them with a prior, N image tokens, F the frozen encoder's width, D width.
 """
 
 import math
-from typing import NamedTuple, Self
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mrid.devices import to_device
+from mrid.model.adapter import FeatureAdapter
 from mrid.model.config import NetworkConfig
-from mrid.model.dual_encoder import Reference, standardise
-from mrid.model.extensions.clinical_context import NO_CONTEXT
-from mrid.model.extensions.history import History, Timing
-from mrid.model.extensions.notes import Context, ContextReader
-from mrid.model.feature_basis import FeatureBasis
+from mrid.model.dual_encoder import Reference, standardize
+from mrid.model.extensions.base import Extension
+from mrid.model.extensions.clinical_context import Study
+from mrid.model.extensions.history import History
+from mrid.model.extensions.notes import NotesReader
+from mrid.model.findings.state_tokens import StateTokens
 from mrid.model.joint_encoders import DESIGNS
 from mrid.model.text_stack import TextStack
+from mrid.text.tokenizer import ReportTokenizer
 
 INITIAL_TEMPERATURE = 0.07
 TEMPERATURE_RANGE = (0.01, 0.5)
+
+EXTENSIONS: dict[str, type[Extension]] = {
+    "history": History,
+    "notes": NotesReader,
+    "state_tokens": StateTokens,
+}
+# Each enabled extension's inputs for a batch, under its name. It is empty for the paper's model.
+Conditioning = dict[str, Any]
 
 
 class ImageFeatures(NamedTuple):
@@ -30,39 +41,40 @@ class ImageFeatures(NamedTuple):
     current: Tensor  # [B, N, F]
     prior: Tensor  # [P, N, F]
     paired: Tensor  # [P] the rows of `current` that the priors belong to
-    earlier: Tensor | None = None  # [E, N, F] the films before those priors
-    timing: Timing | None = None
+    earlier: Tensor  # [E, N, F] the films before those priors
+
+    @classmethod
+    def split(cls, features: Tensor, studies: int, paired: Tensor) -> Self:
+        """From the features of all the films, in `FilmOrder`."""
+        current, prior, earlier = features.tensor_split([studies, studies + len(paired)])
+        return cls(current, prior, paired, earlier)
 
 
 class VisualTokens(NamedTuple):
     tokens: Tensor  # [B, N, D] I_d, or I_c for a study with no prior (section 6.3)
     current: Tensor  # [B, N, D] I_c
     prior: Reference
-    differences: Tensor  # [P, N, D] I_d, before any history
+    differences: Tensor  # [P, N, D] I_d, before any extension
 
 
 class Network(nn.Module):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
-        self.config = config
-        components = (config.local_components, config.change_components)
-        self.basis = (
-            FeatureBasis(config.image_grid**2 + 1, config.image_width, *components) if any(components) else None
-        )
-        inputs = sum(components) or config.image_width
+        self.config, adapter = config, config.adapter
+        self.adapter = FeatureAdapter(adapter, config.image_grid**2 + 1, config.image_width) if adapter else None
+        inputs = adapter.local + adapter.shared if adapter else config.image_width
         self.visual_projection = nn.Linear(inputs, config.width) if inputs != config.width else nn.Identity()
         self.dual = DESIGNS[config.dual_encoder](config)
         self.text = TextStack(config)
-        self.masked_patch = nn.Parameter(torch.zeros(config.width))
-        self.difference_head = nn.Linear(config.width, config.width)
         self.image_projection = nn.Linear(config.width, config.projection_width)
         self.text_projection = nn.Linear(config.width, config.projection_width)
         self.log_temperature = nn.Parameter(torch.tensor(math.log(INITIAL_TEMPERATURE)))
-        self.match_head = nn.Linear(config.width, 1)
-        # From a copy of the generator, so that turning them on changes none of the paper's starting weights.
-        with torch.random.fork_rng(devices=[]):
-            self.history = History(config) if config.reads_history else None
-            self.context = ContextReader(config) if config.reads_context else None
+        self.extensions = nn.ModuleDict()
+        # From a copy of the generator, so that turning one on changes no other starting weight.
+        for name, kind in EXTENSIONS.items():
+            if kind.is_enabled(config):
+                with torch.random.fork_rng(devices=[]):
+                    self.extensions[name] = kind(config)
 
     @property
     def temperature(self) -> Tensor:
@@ -77,32 +89,36 @@ class Network(nn.Module):
         self.dual.recompute = self.text.recompute = enabled
 
     def cast(self, device: torch.device, dtype: torch.dtype) -> Self:
-        """The basis stays in fp32: its components are small differences between large numbers."""
-        basis, self.basis = self.basis, None
-        self.to(dtype).basis = basis
+        """The adapter stays in fp32."""
+        adapter, self.adapter = self.adapter, None
+        self.to(dtype).adapter = adapter
         return self.to(device)
 
-    def join(self, features: Tensor) -> Tensor:
+    def collate(self, studies: Sequence[Study], tokenizer: ReportTokenizer) -> Conditioning:
+        return {name: extension.collate(studies, tokenizer) for name, extension in self._extensions()}
+
+    def project(self, features: Tensor) -> Tensor:
         """[B, N, F] to [B, N, D]."""
-        dtype = self.masked_patch.dtype
-        return self.visual_projection((self.basis(features) if self.basis else features).to(dtype)).to(dtype)
+        dtype = self.log_temperature.dtype
+        return self.visual_projection((self.adapter(features) if self.adapter else features).to(dtype)).to(dtype)
 
-    def encode_images(self, films: ImageFeatures) -> VisualTokens:
-        current = self.join(films.current)
-        if not len(films.paired):
-            return VisualTokens(standardise(current), current, [], current[:0])
-        prior = self.join(films.prior)
+    def encode_images(self, images: ImageFeatures, conditioning: Conditioning) -> VisualTokens:
+        current = self.project(images.current)
+        if not len(images.paired):
+            return VisualTokens(standardize(current), current, [], current[:0])
+        prior = self.project(images.prior)
         reference = self.dual.project_prior(prior)
-        tokens = differences = self.dual(current.index_select(0, films.paired), reference)
-        if self.history:
-            timing = films.timing or to_device(Timing.of([NO_CONTEXT] * len(prior)), prior.device)
-            earlier = self.join(films.earlier) if films.earlier is not None and len(films.earlier) else prior[:0]
-            tokens = self.history(differences, prior, earlier, timing, self.dual.position_embeddings)
-        return VisualTokens(standardise(current).index_copy(0, films.paired, tokens), current, reference, differences)
+        tokens = differences = self.dual(current.index_select(0, images.paired), reference)
+        earlier = self.project(images.earlier) if len(images.earlier) else prior[:0]
+        for name, extension in self._extensions():
+            tokens = extension.after_comparison(conditioning[name], tokens, prior, earlier)
+        return VisualTokens(standardize(current).index_copy(0, images.paired, tokens), current, reference, differences)
 
-    def with_context(self, tokens: Tensor, context: Context | None = None) -> Tensor:
-        """What Dec_t attends to. The other objectives get no context, so that they cannot do without the films."""
-        return self.context(tokens, context, self.text) if self.context else tokens
+    def decoder_inputs(self, tokens: Tensor, conditioning: Conditioning) -> Tensor:
+        """What Dec_t attends to: `tokens` itself, unless an extension adds its own."""
+        added = [one.decoder_tokens(conditioning[name], len(tokens), self.text) for name, one in self._extensions()]
+        extra = [more.to(tokens.dtype) for more in added if more is not None]
+        return torch.cat([tokens, *extra], dim=1) if extra else tokens
 
     def embed_image(self, tokens: Tensor) -> Tensor:
         """The unit vector of [IMG] in IRC's shared space."""
@@ -111,3 +127,6 @@ class Network(nn.Module):
     def embed_text(self, summaries: Tensor) -> Tensor:
         """The unit vector of [TXT] in IRC's shared space."""
         return functional.normalize(self.text_projection(summaries).float(), dim=-1)
+
+    def _extensions(self) -> Iterator[tuple[str, Extension]]:
+        return ((name, module) for name, module in self.extensions.items() if isinstance(module, Extension))

@@ -36,3 +36,8 @@ def load_weights(model_class: Any, name: str, may_lack: str, **overrides: Any) -
     if needed := [key for key in missing if not key.startswith(may_lack)]:
         raise MridError(f"'{name}' lacks {len(needed)} weights, such as {needed[0]}. Choose a complete checkpoint.")
     return model, missing
+
+
+def check_layers(name: str, wanted: int, available: int) -> None:
+    if wanted > available:
+        raise MridError(f"model.image_layers is {wanted}, but '{name}' has {available}. Lower it.")

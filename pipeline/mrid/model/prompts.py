@@ -1,6 +1,6 @@
 """Progression as the decoder's next word after "<finding> is" (section 6.4).
 
-Shapes: B pairs, F findings, Q continuations of a prompt, W words, P the most pieces in a word, C directions.
+Shapes: B pairs, F findings, Q continuations of a prompt, W words, P the most tokens in a word, C directions.
 """
 
 import torch
@@ -9,10 +9,7 @@ from torch import Tensor, nn
 from mrid.model.packing import Layout, Texts
 from mrid.model.text_stack import TextStack
 from mrid.text.tokenizer import ReportTokenizer
-from mrid.text.vocabulary import (
-    CHEST,
-    Vocabulary,
-)
+from mrid.text.vocabulary import CHEST, Vocabulary
 
 Word = tuple[int, ...]
 
@@ -23,9 +20,9 @@ class ProgressionPrompts(nn.Module):
     ids: Tensor
     real: Tensor
     read_at: Tensor
-    stem_of_piece: Tensor
-    pieces: Tensor
-    is_piece: Tensor
+    prefix_of_token: Tensor
+    tokens: Tensor
+    is_token: Tensor
     other_class: Tensor
 
     def __init__(self, tokenizer: ReportTokenizer, vocabulary: Vocabulary = CHEST) -> None:
@@ -35,30 +32,30 @@ class ProgressionPrompts(nn.Module):
         def encode(text: str) -> Word:
             return tuple(tokenizer.encode(text).ids.tolist())
 
-        classes = [_without_extensions({encode(term) for term in terms}) for _, terms in vocabulary.changes]
-        words = [word for members in classes for word in members]
-        # A stem is what has been written when a piece is predicted. Only the longest need a row of their own.
-        stems = sorted({word[:length] for word in words for length in range(len(word))})
-        rows = [stem for stem in stems if not any(_extends(other, stem) for other in stems)]
-        row_of_stem = [next(i for i, row in enumerate(rows) if row[: len(stem)] == stem) for stem in stems]
-
+        words_of_direction = [_without_extensions(set(map(encode, terms))) for _, terms in vocabulary.changes]
+        words = [word for members in words_of_direction for word in members]
+        # A prefix is what has been written when one of a word's tokens is predicted.
+        prefixes = sorted({word[:length] for word in words for length in range(len(word))})
         prompts = [(tokenizer.start, *encode(f"{name.replace('_', ' ')} is")) for name in self.findings]
-        texts = Texts.of([prompt + row for prompt in prompts for row in rows])
-        firsts = texts.layout.firsts.view(len(prompts), len(rows))[:, row_of_stem]
-        read_at = firsts + torch.tensor([[len(prompt) + len(stem) - 1 for stem in stems] for prompt in prompts])
+        texts, read_at = _continue_prompts(prompts, prefixes)
 
-        depths = range(max(map(len, words)))
+        prefix_of_token = torch.zeros(len(words), max(map(len, words)), dtype=torch.long)  # [W, P]
+        tokens, is_token = torch.zeros_like(prefix_of_token), torch.zeros_like(prefix_of_token, dtype=torch.bool)
+        for row, word in enumerate(words):
+            for column, token in enumerate(word):
+                prefix_of_token[row, column] = prefixes.index(word[:column])
+                tokens[row, column], is_token[row, column] = token, True
         buffers = {
             "ids": texts.layout.pad(texts.ids[:, None])[:, :, 0],  # [F * Q, L]
             "real": texts.layout.real,
-            "read_at": texts.layout.slots[read_at],  # [F, stems]
-            "stem_of_piece": [[stems.index(word[:i]) if i < len(word) else 0 for i in depths] for word in words],
-            "pieces": [[word[i] if i < len(word) else 0 for i in depths] for word in words],  # [W, P]
-            "is_piece": [[i < len(word) for i in depths] for word in words],
-            "other_class": [[word not in members for word in words] for members in classes],  # [C, W]
+            "read_at": texts.layout.slots[read_at],  # [F, prefixes]
+            "prefix_of_token": prefix_of_token,
+            "tokens": tokens,
+            "is_token": is_token,
+            "other_class": torch.tensor([[word not in members for word in words] for members in words_of_direction]),
         }
         for name, values in buffers.items():
-            self.register_buffer(name, torch.as_tensor(values), persistent=False)
+            self.register_buffer(name, values, persistent=False)
 
     def forward(self, stack: TextStack, visual: Tensor) -> Tensor:
         """Log-probabilities [B, F, C], normalised over the directions."""
@@ -66,15 +63,25 @@ class ProgressionPrompts(nn.Module):
         texts = Texts(self.ids.flatten().repeat(pairs), Layout.padded(self.real.repeat(pairs, 1)))
         states = stack(texts, stack.project_key_values(visual), causal=True).unflatten(0, (pairs, -1))
         states = states.index_select(1, self.read_at.flatten()).unflatten(1, self.read_at.shape)
-        next_piece = stack.logits(states).float().log_softmax(dim=-1)  # [B, F, stems, V]
-        wanted = (self.stem_of_piece * next_piece.shape[-1] + self.pieces).flatten()
-        pieces = next_piece.flatten(2).index_select(2, wanted).unflatten(2, self.pieces.shape)
-        words = (pieces * self.is_piece).sum(dim=-1)
+        next_token = stack.logits(states).float().log_softmax(dim=-1)  # [B, F, prefixes, V]
+        wanted = (self.prefix_of_token * next_token.shape[-1] + self.tokens).flatten()
+        tokens = next_token.flatten(2).index_select(2, wanted).unflatten(2, self.tokens.shape)
+        words = (tokens * self.is_token).sum(dim=-1)
         return words[:, :, None].masked_fill(self.other_class, float("-inf")).logsumexp(dim=-1).log_softmax(dim=-1)
 
 
-def _extends(word: Word, stem: Word) -> bool:
-    return len(word) > len(stem) and word[: len(stem)] == stem
+def _continue_prompts(prompts: list[Word], prefixes: list[Word]) -> tuple[Texts, Tensor]:
+    """Each prompt followed by each of the longest prefixes, and where [F, prefixes] in those every prefix ends."""
+    longest = [prefix for prefix in prefixes if not any(_extends(other, prefix) for other in prefixes)]
+    holders = [next(i for i, one in enumerate(longest) if one[: len(prefix)] == prefix) for prefix in prefixes]
+    texts = Texts.of([prompt + prefix for prompt in prompts for prefix in longest])
+    starts = texts.layout.firsts.view(len(prompts), len(longest))[:, holders]
+    lengths = torch.tensor([len(prompt) for prompt in prompts])[:, None] + torch.tensor(list(map(len, prefixes)))
+    return texts, starts + lengths - 1
+
+
+def _extends(word: Word, prefix: Word) -> bool:
+    return len(word) > len(prefix) and word[: len(prefix)] == prefix
 
 
 def _without_extensions(words: set[Word]) -> list[Word]:

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+from pydantic import NonNegativeFloat, PositiveInt, model_validator
 
 from mrid.params.base import Block, Share
 
@@ -19,16 +19,8 @@ class Additions(Block):
     indication: bool
 
     @property
-    def reads_history(self) -> bool:
-        return self.priors > 1 or self.intervals
-
-    @property
-    def reads_context(self) -> bool:
-        return self.prior_report or self.indication
-
-    @property
     def reads_clinical_context(self) -> bool:
-        return self.reads_history or self.reads_context
+        return self.priors > 1 or self.intervals or self.prior_report or self.indication
 
 
 class ModelParams(Additions):
@@ -43,8 +35,6 @@ class ModelParams(Additions):
     dual_encoder: DualDesign
     dual_layers: PositiveInt
     dual_self_attention: bool
-    difference_start: bool
-    change_components: NonNegativeInt
     context_tokens: PositiveInt
     projection_width: PositiveInt
     max_tokens: PositiveInt
@@ -58,7 +48,8 @@ class ModelParams(Additions):
 
 
 class GenerateParams(Block):
-    beams: PositiveInt = 3
-    length_penalty: NonNegativeFloat = 1.0
-    batch_size: PositiveInt = 32
-    precision: Literal["fp32", "bf16"] = "fp32"
+    beams: PositiveInt
+    length_penalty: NonNegativeFloat
+    batch_size: PositiveInt
+    precision: Literal["fp32", "bf16"]
+    unique_sentences: bool

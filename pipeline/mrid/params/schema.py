@@ -1,6 +1,6 @@
 """The whole of `params.yaml`."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import NonNegativeInt, model_validator
 
@@ -12,12 +12,15 @@ from mrid.params.reversal import ReversalParams
 from mrid.params.runtime import RuntimeParams
 from mrid.params.training import (
     FeatureParams,
+    FindingParams,
     FinetuneParams,
     ObjectiveParams,
     SingleImageParams,
     StageParams,
     TrainParams,
 )
+
+STAGES = ("stage0", "stage1", "stage2", "stage3", "stage4")
 
 
 class Params(Block):
@@ -27,6 +30,7 @@ class Params(Block):
     images: ImageParams
     reversal: ReversalParams
     model: ModelParams
+    findings: FindingParams
     features: FeatureParams
     train: TrainParams
     objectives: ObjectiveParams
@@ -38,6 +42,7 @@ class Params(Block):
     finetune: FinetuneParams
     generate: GenerateParams
     evaluate: EvaluateParams
+    plugins: dict[str, dict[str, Any] | None]
     runtime: RuntimeParams
 
     @model_validator(mode="after")
@@ -47,13 +52,6 @@ class Params(Block):
                 "cached features cannot be masked before the encoder; "
                 "set objectives.mask_images to after_encoder, or features.cache to false"
             )
-        if self.model.difference_start and self.objectives.mask_images == "before_encoder":
-            raise ValueError(
-                "model.difference_start is fitted on whole films, so they cannot be masked before the encoder; "
-                "set objectives.mask_images to after_encoder, or model.difference_start to false"
-            )
-        if self.model.difference_start and self.features.cache and self.features.views < 2:
-            raise ValueError("model.difference_start learns pose from two views; set features.views to 2 or more")
         shares = self.train.accumulation * self.runtime.processes * self.runtime.machines
         if self.train.batch_size % shares:
             raise ValueError(

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from mrid.params.base import Block, Share
 
@@ -20,14 +20,12 @@ class TrainParams(Block):
     batch_size: PositiveInt
     accumulation: PositiveInt
     learning_rate: PositiveFloat
-    image_rate_share: Share
     beta2: Annotated[float, Field(ge=0, lt=1)]
     weight_decay: NonNegativeFloat
     warmup: Share
     max_gradient_norm: PositiveFloat
     precision: Precision
     single_studies: bool
-    finding_repeats: NonNegativeInt
 
 
 class ObjectiveParams(Block):
@@ -35,8 +33,6 @@ class ObjectiveParams(Block):
     mask_images: Literal["before_encoder", "after_encoder"]
     midm_over_width: Literal["mean", "sum"]
     rg_over_tokens: Literal["mean", "sum"]
-    direction_weight: NonNegativeFloat
-    swapped_negatives: bool
     background_dropout: Share
     queue_size: PositiveInt
     momentum: Share
@@ -51,7 +47,25 @@ class Duration(Block):
         return not self.epochs or self.max_steps == 0
 
 
+class FindingParams(Duration):
+    enabled: bool
+    state_tokens: bool
+    batch_size: Annotated[int, Field(ge=2)]
+    learning_rate: PositiveFloat
+
+    @model_validator(mode="after")
+    def _heads_are_trained(self) -> Self:
+        if self.enabled and self.is_skipped:
+            raise ValueError("untrained heads would guess; raise epochs and max_steps, or set enabled to false")
+        return self
+
+
 class StageParams(Duration):
+    """Any further key is the weight of an objective beyond the paper's five. `use_project_plugins` checks its name."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, NonNegativeFloat]
+
     mrm: NonNegativeFloat
     midm: NonNegativeFloat
     irc: NonNegativeFloat
@@ -64,7 +78,8 @@ class StageParams(Duration):
     @property
     def weights(self) -> dict[str, float]:
         """The objectives that this stage computes."""
-        return {name: getattr(self, name) for name in OBJECTIVES if getattr(self, name)}
+        weights = {name: getattr(self, name) for name in OBJECTIVES} | self.__pydantic_extra__
+        return {name: weight for name, weight in weights.items() if weight}
 
     @model_validator(mode="after")
     def _trains_something(self) -> Self:

@@ -74,13 +74,11 @@ class Checks:
         return f"{len(observations.clinical)} findings, {len(observations.progression)} of them with a direction."
 
     def image_encoder(self) -> str:
-        from mrid.model.image_encoder import ImageEncoder, check_image_encoder
+        from mrid.model.image_encoder import check_image_encoder
 
         model = self._params.model
         name = locate_weights(model.image_encoder, self._root)
         tokens, width = check_image_encoder(name, model.image_layers, self._params.images.crop, model.patch_pool)
-        if name != RANDOM:
-            ImageEncoder.load(name, model.image_layers)
         return f"{model.image_encoder}: {tokens} tokens of width {width}."
 
     def text_encoder(self) -> str:

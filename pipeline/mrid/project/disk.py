@@ -26,9 +26,9 @@ def bytes_needed(params: Params, images: int, root: Path) -> int:
     own_sizes = (model.width, model.text_layers, model.vocabulary_size)
     width, layers, words = own_sizes if model.text_encoder == RANDOM else BERT_BASE.values()
     network = 4 * (20 * width**2 * (layers + model.dual_layers) + words * width)
-    encoder = 4 * 12 * image_width**2 * (model.image_layers or 12)
+    encoder = 4 * 12 * image_width**2 * (model.image_layers or 12)  # a ViT's, which is near enough for a ResNet
 
     outputs = images * (params.images.size**2 + TABLE_BYTES_PER_IMAGE) + BUNDLES * (network + encoder)
     if params.features.cache:
         outputs += cache_bytes(images * params.features.views, (tokens, image_width))
-    return 2 * outputs + CHECKPOINT_COPIES * network
+    return 2 * outputs + CHECKPOINT_COPIES * max(network, encoder if params.findings.enabled else 0)

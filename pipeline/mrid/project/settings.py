@@ -8,8 +8,9 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from mrid.errors import MridError
-from mrid.params.loading import check_params
-from mrid.params.schema import Params
+from mrid.params.loading import check_params, parse_yaml
+from mrid.params.schema import STAGES, Params
+from mrid.params.training import StageParams
 
 PRESETS = ("demo", "smoke", "openi", "paper")
 
@@ -22,24 +23,34 @@ def preset_text(name: str) -> str:
 
 
 def preset_params(name: str, overrides: Mapping[str, Any] | None = None) -> Params:
-    read = YAML(typ="safe", pure=True).load
-    values = read(preset_text("demo"))
-    for key, value in [*flatten(read(preset_text(name))), *(overrides or {}).items()]:
-        _assign(values, key, value)
-    return check_params(values)
+    changes = dict(flatten(parse_yaml(preset_text(name))))
+    return check_params(with_values(with_values(parse_yaml(preset_text("demo")), changes), overrides or {}))
 
 
 def with_overrides(params: Params, overrides: Mapping[str, Any]) -> Params:
-    values = params.model_dump()
+    return check_params(with_values(params.model_dump(), overrides))
+
+
+def with_values(values: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """`values` itself, changed. The keys of `overrides` are dotted."""
     for key, value in overrides.items():
         _assign(values, key, value)
-    return check_params(values)
+    return values
+
+
+def plugin_values(values: Mapping[str, Any]) -> dict[str, Any]:
+    """What no preset has a value for: the plugins, and the weights of their objectives."""
+    plugins = {key: value for key, value in flatten(values) if key.startswith("plugins.")}
+    staged = [(key, value, *key.partition(".")[::2]) for key, value in flatten(values) if plugins]
+    return plugins | {
+        key: one for key, one, block, name in staged if block in STAGES and name not in StageParams.model_fields
+    }
 
 
 def differences(old: Params, new: Params) -> dict[str, Any]:
     """The overrides that turn `old` into `new`."""
     before = dict(flatten(old.model_dump()))
-    return {key: value for key, value in flatten(new.model_dump()) if value != before[key]}
+    return {key: value for key, value in flatten(new.model_dump()) if key not in before or value != before[key]}
 
 
 def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
@@ -50,7 +61,7 @@ def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
         if not equals:
             raise MridError(f"--set takes KEY=VALUE, such as stage2.midm=0.25, and '{assignment}' has no '='.")
         try:
-            overrides[key.strip()] = YAML(typ="safe", pure=True).load(value)
+            overrides[key.strip()] = parse_yaml(value)
         except YAMLError:
             raise MridError(f"The value of --set {key} is not valid YAML. Put it in quotes.") from None
     return overrides
@@ -70,7 +81,7 @@ def rewrite(text: str, params: Params) -> tuple[str, dict[str, Any]]:
     if not isinstance(document, dict):
         raise MridError("params.yaml is not a YAML mapping, so its comments cannot be kept. Mend or delete it.")
     old, new = dict(flatten(document)), dict(flatten(params.model_dump()))
-    changed = {key: None for key in old if key not in new}
+    changed = {key: None for key in old if key not in new and not any(one.startswith(f"{key}.") for one in new)}
     for key in changed:
         block, last = _find(document, key)
         del block[last]
@@ -78,7 +89,7 @@ def rewrite(text: str, params: Params) -> tuple[str, dict[str, Any]]:
         if key not in old or old[key] != value:
             _assign(document, key, value)
             changed[key] = value
-    for name in [name for name, block in document.items() if block == {}]:
+    for name in [name for name, block in document.items() if block == {} and name not in new]:
         del document[name]
     written = StringIO()
     yaml.dump(document, written)
@@ -87,7 +98,7 @@ def rewrite(text: str, params: Params) -> tuple[str, dict[str, Any]]:
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in values.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and value:
             yield from flatten(value, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", value
@@ -101,7 +112,9 @@ def _assign(values: dict[str, Any], key: str, value: Any) -> None:
 def _find(values: dict[str, Any], key: str) -> tuple[dict[str, Any], str]:
     *blocks, last = key.split(".")
     for block in blocks:
-        values = values.setdefault(block, {})
+        if values.get(block) is None:
+            values[block] = {}
+        values = values[block]
         if not isinstance(values, dict):
             raise MridError(f"{key} is not a parameter: {block} has no keys of its own.")
     return values, last

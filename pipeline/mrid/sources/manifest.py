@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mrid.errors import MridError
+from mrid.files import Readable
 from mrid.params.data import DataParams
 from mrid.sources.cells import user_columns
 from mrid.sources.cohort.splits import given_splits, hashed_splits
@@ -23,7 +24,9 @@ MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
 OPTIONAL = ("study_id", "day_offset", "date", "time", "view", "split")
 
 
-def read_manifest(path: Path, params: DataParams, *, need_reports: bool = True, views: Views = CHEST.views) -> Source:
+def read_manifest(
+    path: Readable, params: DataParams, *, need_reports: bool = True, views: Views = CHEST.views
+) -> Source:
     """Read and check the table. Prediction, which has no use for reports, passes `need_reports=False`."""
     problems = Problems()
     source = survey_manifest(path, params, problems, need_reports=need_reports, views=views)
@@ -32,7 +35,7 @@ def read_manifest(path: Path, params: DataParams, *, need_reports: bool = True, 
 
 
 def survey_manifest(
-    path: Path, params: DataParams, problems: Problems, *, need_reports: bool = True, views: Views = CHEST.views
+    path: Readable, params: DataParams, problems: Problems, *, need_reports: bool = True, views: Views = CHEST.views
 ) -> Source:
     """Read on past faulty cells, noting them in `problems`. If there are any, the result is fit only for checking."""
     required = ["patient_id", "image", *(["report"] if need_reports else [])]

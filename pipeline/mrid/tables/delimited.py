@@ -6,10 +6,10 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from mrid.console import say
 from mrid.errors import MridError
+from mrid.files import Readable
 from mrid.tables.header import Row, best_header, missing_names
 
 DELIMITERS = ",;\t|"
@@ -25,7 +25,7 @@ EXCEL_DELIMITER_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*$', re.IGNORECASE | re.MU
 SAVE_AS_UTF8 = 'Save it as "CSV UTF-8" or as .xlsx.'
 
 
-def read_delimited(path: Path, content: bytes, required: Sequence[str]) -> list[Row]:
+def read_delimited(path: Readable, content: bytes, required: Sequence[str]) -> list[Row]:
     """Every row, blank ones too, so that positions are the row numbers that a spreadsheet shows."""
     text = _decode(path, content).replace("\ufeff", "").removesuffix("\x1a")
     if "\0" in text:
@@ -50,7 +50,7 @@ def read_delimited(path: Path, content: bytes, required: Sequence[str]) -> list[
     return rows
 
 
-def check_widths(path: Path, header: Row, rows: dict[int, Row]) -> None:
+def check_widths(path: Readable, header: Row, rows: dict[int, Row]) -> None:
     """A row with a cell too many or too few has its values under the wrong names, even if the last ones are blank."""
     widths = Counter(map(len, rows.values()))
     named = max(place for place, cell in enumerate(header, start=1) if cell.strip())
@@ -68,7 +68,7 @@ def _split(text: str, delimiter: str, *, strict: bool) -> Iterator[Row]:
     return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def _decode(path: Path, content: bytes) -> str:
+def _decode(path: Readable, content: bytes) -> str:
     encoding = _wide_encoding(content)
     try:
         return content.decode(encoding or "utf-8")

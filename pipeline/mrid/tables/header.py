@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from pathlib import Path
 
 from mrid.errors import MridError
+from mrid.files import Readable
 
 HEADER_SEARCH_ROWS = 100
 
@@ -33,7 +33,7 @@ def missing_names(cells: Row, required: Sequence[str]) -> list[str]:
     return [name for name in required if name not in names]
 
 
-def check_header(path: Path, cells: Row, number: int, required: Sequence[str], optional: Sequence[str]) -> None:
+def check_header(path: Readable, cells: Row, number: int, required: Sequence[str], optional: Sequence[str]) -> None:
     if not cells:
         raise MridError(f"{path} is empty. It needs a header row with the columns {_quoted(required)}.")
     if missing := missing_names(cells, required):

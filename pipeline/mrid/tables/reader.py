@@ -4,11 +4,11 @@ import gzip
 import re
 import zlib
 from collections.abc import Sequence
-from pathlib import Path
 
 import pandas as pd
 
 from mrid.errors import MridError
+from mrid.files import Readable
 from mrid.tables.delimited import check_widths, read_delimited
 from mrid.tables.header import Row, best_header, check_header, column_names
 from mrid.tables.writer import unprotect
@@ -19,7 +19,7 @@ OLD_EXCEL_SIGNATURE = b"\xd0\xcf\x11\xe0"
 ROUNDED_NUMBER = re.compile(r"\d(?:[.,]\d+)?E\+\d+")
 
 
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
+def read_table(path: Readable, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
     """Every cell as typed, less the spaces around it, and "" when blank. The index is the row's number in the file.
 
     The header is the first row with all the `required` names. Those and the `optional` ones that exist are spelled
@@ -56,7 +56,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     return table
 
 
-def _read_bytes(path: Path) -> bytes:
+def _read_bytes(path: Readable) -> bytes:
     try:
         content = path.read_bytes()
         if content.startswith(GZIP_SIGNATURE):
@@ -77,7 +77,7 @@ def _cell(row: Row, place: int) -> str:
     return unprotect(row[place].replace("\xa0", " ").strip()) if place < len(row) else ""
 
 
-def _check_ids(path: Path, table: pd.DataFrame, names: Sequence[str]) -> None:
+def _check_ids(path: Readable, table: pd.DataFrame, names: Sequence[str]) -> None:
     """Rounded ids would merge different patients into one."""
     for name in names:
         rounded = table.index[table[name].str.fullmatch(ROUNDED_NUMBER.pattern)]

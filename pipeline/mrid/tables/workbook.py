@@ -5,19 +5,19 @@ import re
 import warnings
 from collections.abc import Sequence
 from datetime import datetime, time, timedelta
-from pathlib import Path
 from typing import Any
 
 import openpyxl
 from openpyxl.utils.escape import unescape
 
 from mrid.errors import MridError
+from mrid.files import Readable
 from mrid.tables.header import Row, best_header, missing_names
 
 EXACT_BELOW = 1e15  # Excel keeps 15 digits of a number.
 
 
-def read_workbook(path: Path, content: bytes, required: Sequence[str]) -> list[Row]:
+def read_workbook(path: Readable, content: bytes, required: Sequence[str]) -> list[Row]:
     """The one visible sheet that has the required columns, or else the sheet that comes closest."""
     try:
         sheets = _read_sheets(content)

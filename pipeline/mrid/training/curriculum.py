@@ -1,106 +1,113 @@
 """One stage of the curriculum: a weighted sum of objectives (equation 18)."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
-from torch.nn.functional import cross_entropy
+from torch import Tensor, nn
 
 from mrid.bundle.bundle import Bundle
 from mrid.devices import to_device
 from mrid.distributed import DistributedContext
+from mrid.errors import MridError
 from mrid.params.training import ObjectiveParams, StageParams, TrainParams
+from mrid.seeds import stable_hash
 from mrid.text.masking import WordMasker
 from mrid.training.batches import Batch, BatchMaker
 from mrid.training.features import FeatureSource
-from mrid.training.forward import ForwardPass, Values
-from mrid.training.momentum import MomentumEncoders, Queue
-from mrid.training.objectives.irc import irc
-from mrid.training.objectives.irm import irm
-from mrid.training.objectives.midm import midm
-from mrid.training.objectives.mrm import mrm
-from mrid.training.objectives.rg import next_token_logits, rg
+from mrid.training.forward import ForwardPass
+from mrid.training.objectives import OBJECTIVES
+from mrid.training.objectives.base import Objective, Setup
+from mrid.training.objectives.rg import summed_token_loss
 from mrid.training.samples import Sample
-from mrid.training.task import Task
+from mrid.training.task import Task, Values
 
-OBJECTIVES = {"mrm": mrm, "midm": midm, "irc": irc, "irm": irm, "rg": rg}
+
+class StageData(NamedTuple):
+    features: FeatureSource
+    masker: WordMasker
+    training: Sequence[Sample]
+    validation: Sequence[Sample]
 
 
 class CurriculumStage(Task):
     def __init__(
         self,
         bundle: Bundle,
-        films: FeatureSource,
-        masker: WordMasker,
-        training: Sequence[Sample],
-        validation: Sequence[Sample],
+        data: StageData,
         stage: StageParams,
         train: TrainParams,
         objectives: ObjectiveParams,
         distributed: DistributedContext,
+        seed: int,
     ) -> None:
         super().__init__()
-        self.network, self.samples = bundle.network, len(training)
-        self._training, self._train, self._distributed = training, train, distributed
-        self._validation = validation if stage.rg or stage.keep_best else []
-        self.weights = stage.weights
-        if all(sample.prior_image_id is None for sample in training):
-            self.weights.pop("midm", None)
-
-        config = self.network.config
+        self.network, self.samples = bundle.network, len(data.training)
+        self._training, self._train, self._distributed = data.training, train, distributed
+        self._validation = data.validation if stage.rg or stage.keep_best else []
+        masker = data.masker if stage.mrm else None
         self.maker = BatchMaker(
-            films=films,
-            tokenizer=bundle.tokenizer,
-            masker=masker if stage.mrm else None,
-            objectives=objectives,
-            max_tokens=config.max_tokens,
-            patches=config.image_grid**2,
-            shuffle_sentences=stage.shuffle_sentences,
-            swapped_negatives=objectives.swapped_negatives and bool(stage.irm),
-            vocabulary=bundle.vocabulary,
+            self.network, data.features, bundle.tokenizer, masker, objectives, stage.shuffle_sentences
         )
-        self.momentum = MomentumEncoders(self.network, objectives.momentum) if stage.irc else None
-        self.queue = Queue(min(objectives.queue_size, len(training)), config.projection_width) if stage.irc else None
+
+        has_priors = any(sample.study.prior_image_id is not None for sample in data.training)
+        setup = Setup(self.network, data.features, objectives, self.samples)
+        opened = {name: _open_objective(name, setup, bundle, seed) for name in stage.weights}
+        self.weights = {name: w for name, w in stage.weights.items() if has_priors or not opened[name].needs_priors}
+        self.objectives = nn.ModuleDict({name: opened[name] for name in self.weights})
+
+    def objective_weights(self) -> dict[str, Tensor]:
+        """For the bundle, from which the next stage takes them up."""
+        return {name: weight.detach() for name, weight in self.objectives.named_parameters() if weight.requires_grad}
 
     def batches(self, rows: list[int], seed: int) -> list[Batch]:
-        return self.maker.for_step(
-            [self._training[row] for row in rows], self._train.accumulation, self._distributed, seed
-        )
+        samples = [self._training[row] for row in rows]
+        return self.maker.for_step(samples, self._train.accumulation, self._distributed, seed)
 
     def begin(self, batch: Batch) -> ForwardPass:
-        films, tokenizer, params = self.maker.films, self.maker.tokenizer, self.maker.objectives
-        return ForwardPass(batch, self.network, films, tokenizer, params, self._distributed, self.momentum, self.queue)
+        return ForwardPass(batch, self.network, self.maker.features, self.maker.tokenizer, self._distributed)
 
     def forward(self, batch: Batch) -> Values:
-        forward = self.begin(batch)
+        shared = self.begin(batch)
         # Starting from a weight keeps a backward pass possible when MIDM alone is on and the batch has no prior.
-        values = {"loss": self.network.masked_patch.sum() * 0}
+        values = {"loss": self.network.log_temperature * 0}
         for name, weight in self.weights.items():
-            computed = OBJECTIVES[name](forward)
-            values["loss"] = values["loss"] + weight * computed[name]
-            values |= {key: value.detach() for key, value in computed.items()}
+            computed = self.objectives[name](shared)
+            values["loss"] = values["loss"] + weight * computed["loss"]
+            values |= {name if key == "loss" else f"{name}_{key}": value.detach() for key, value in computed.items()}
         return values
 
     def after_step(self) -> None:
         self.network.bound_temperature()
-        if self.momentum is not None:
-            self.momentum.follow(self.network)
+        for objective in self.objectives.values():
+            if isinstance(objective, Objective):
+                objective.after_step(self.network)
 
     def validate(self) -> float | None:
-        """Equation 17's mean over tokens, with no term for direction."""
+        """Equation 17's mean over tokens."""
         if not self._validation:
             return None
-        distributed, size = self._distributed, self._train.batch_size // self._train.accumulation
+        network, distributed = self.network, self._distributed
+        size = self._train.batch_size // self._train.accumulation
         summed, tokens = torch.zeros(2, dtype=torch.float64, device=distributed.device)
         for start in range(distributed.rank * size, len(self._validation), distributed.size * size):
-            loaded, targets, context = self.maker.for_validation(self._validation[start : start + size])
-            network, targets, context = (
-                self.network,
-                to_device(targets, distributed.device),
-                to_device(context, distributed.device),
-            )
-            visual = network.encode_images(self.maker.films.encode(to_device(loaded, distributed.device))).tokens
-            logits = next_token_logits(
-                network.text, targets, network.text.project_key_values(network.with_context(visual, context))
-            )
-            summed, tokens = summed + cross_entropy(logits, targets.ids, reduction="sum"), tokens + len(logits)
+            batch = self.maker.for_validation(self._validation[start : start + size])
+            images, conditioning, targets = to_device(batch, distributed.device)
+            visual = network.encode_images(self.maker.features.encode(images), conditioning)
+            inputs = network.text.project_key_values(network.decoder_inputs(visual.tokens, conditioning))
+            summed, tokens = summed + summed_token_loss(network.text, targets, inputs), tokens + len(targets.ids)
         return float(distributed.sum(summed) / distributed.sum(tokens))
+
+
+def _open_objective(name: str, setup: Setup, bundle: Bundle, seed: int) -> Objective:
+    """With the weights that an earlier stage left it, if one did."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(stable_hash(seed, "objective", name))
+        objective = OBJECTIVES[name](setup)
+    prefix = f"{name}."
+    saved = {key.removeprefix(prefix): one for key, one in bundle.objective_weights.items() if key.startswith(prefix)}
+    own = {key: weight.shape for key, weight in objective.named_parameters() if weight.requires_grad}
+    if saved and {key: weight.shape for key, weight in saved.items()} != own:
+        raise MridError(f"The model has weights for another version of the objective {name}. Give this one a new name.")
+    objective.load_state_dict(saved, strict=False)
+    return objective

@@ -1,16 +1,24 @@
 """Logged values. They stay on the device between rows, so that a step never waits for it."""
 
 import time
+from pathlib import Path
 
+import pandas as pd
 import torch
 
 from mrid.distributed import DistributedContext
 from mrid.errors import MridError
-from mrid.training.forward import Values
+from mrid.files import write_text
+from mrid.training.task import Values
 
 Row = dict[str, float]
 # Made from the objectives' losses, so they are blamed only if none of those is at fault.
 DERIVED = ("loss", "gradient_norm")
+
+
+def write_curve(curve: list[Row], path: Path) -> None:
+    table = pd.DataFrame(curve) if curve else pd.DataFrame(columns=["step", "loss"])
+    write_text(path, table.to_csv(index=False, float_format="%.5g"))
 
 
 class Window:

@@ -1,4 +1,7 @@
-"""What the objectives of one batch have in common. Each part is computed once, and only if one asks for it."""
+"""What the objectives of one batch have in common. Each part is computed once, and only if one asks for it.
+
+Shapes: B studies, T packed tokens, D width, E the width of IRC's shared space.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,14 +11,9 @@ from torch import Tensor
 from mrid.distributed import DistributedContext
 from mrid.model.layers import KeyValues
 from mrid.model.network import ImageFeatures, Network, VisualTokens
-from mrid.params.training import ObjectiveParams
 from mrid.text.tokenizer import ReportTokenizer
 from mrid.training.batches import Batch
 from mrid.training.features import FeatureSource
-from mrid.training.momentum import MomentumEncoders, Queue
-
-# An objective's loss under its name, and any diagnostics. Summed over a step's batches, they give the step's values.
-Values = dict[str, Tensor]
 
 
 @dataclass
@@ -24,44 +22,38 @@ class ForwardPass:
     network: Network
     feature_source: FeatureSource
     tokenizer: ReportTokenizer
-    params: ObjectiveParams
     distributed: DistributedContext
-    momentum: MomentumEncoders | None = None
-    queue: Queue | None = None
-    momentum_source: FeatureSource | None = None  # only if the image encoder is being trained
 
     @cached_property
-    def films(self) -> ImageFeatures:
-        return self.feature_source.encode(self.batch.films)
-
-    @property
-    def momentum_films(self) -> ImageFeatures:
-        return self.momentum_source.encode(self.batch.films) if self.momentum_source else self.films
+    def features(self) -> ImageFeatures:
+        return self.feature_source.encode(self.batch.images)
 
     @cached_property
     def visual(self) -> VisualTokens:
-        return self.network.encode_images(self.films)
+        return self.network.encode_images(self.features, self.batch.conditioning)
 
     @cached_property
-    def image_memory(self) -> list[KeyValues]:
-        """I_d's keys and values, for Cro_t and Dec_t."""
+    def image_key_values(self) -> list[KeyValues]:
+        """I_d's, for Cro_t."""
         return self.network.text.project_key_values(self.visual.tokens)
 
-    @property
-    def decoder_memory(self) -> list[KeyValues]:
-        if not self.network.context:
-            return self.image_memory
-        return self.network.text.project_key_values(self.network.with_context(self.visual.tokens, self.batch.context))
+    @cached_property
+    def decoder_key_values(self) -> list[KeyValues]:
+        """Those of I_d and of any extension's tokens, for Dec_t."""
+        inputs = self.network.decoder_inputs(self.visual.tokens, self.batch.conditioning)
+        return self.image_key_values if inputs is self.visual.tokens else self.network.text.project_key_values(inputs)
 
     @cached_property
     def text_states(self) -> Tensor:
-        """T of equation 2, packed."""
+        """Equation 2's output, [T, D]."""
         return self.network.text(self.batch.texts)
 
     @cached_property
     def image_embeddings(self) -> Tensor:
+        """Unit vectors [B, E]."""
         return self.network.embed_image(self.visual.tokens)
 
     @cached_property
     def text_embeddings(self) -> Tensor:
+        """Unit vectors [B, E]."""
         return self.network.embed_text(self.text_states.index_select(0, self.batch.texts.layout.firsts))

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import Any
+from functools import lru_cache
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor
@@ -17,44 +18,48 @@ from mrid.console import say
 from mrid.devices import autocast, choose_dtype, to_device
 from mrid.distributed import DistributedContext
 from mrid.params.training import TrainParams
-from mrid.seeds import stable_hash
+from mrid.seeds import random_for, stable_hash
 from mrid.training.checkpoint import Checkpoint
 from mrid.training.curve import Row, Window
-from mrid.training.forward import Values
 from mrid.training.optimizer import learning_rate, make_optimizer
-from mrid.training.samples import rows_of_step
-from mrid.training.task import Task
+from mrid.training.task import Task, Values
 
 STEPS_LOADED_AHEAD = 4
 ROWS_IN_A_SHORT_CURVE = 40
 MOST_STEPS_IN_A_ROW = 50
 
+Trained = TypeVar("Trained", bound=Task)
+
 
 @dataclass
-class Progress:
+class TrainingState:
     step: int = 0
     curve: list[Row] = field(default_factory=list)
     best_loss: float = math.inf
     best_weights: dict[str, Tensor] | None = None
 
 
-class Trainer:
-    def __init__(self, name: str, task: Task, train: TrainParams, distributed: DistributedContext, seed: int) -> None:
-        self.name, self.task, self.train, self.distributed = (
-            name,
-            task.to(distributed.device).train(),
-            train,
-            distributed,
-        )
-        self.optimizer = make_optimizer(task.trained, train)
-        self._weights = list(task.trained.parameters())
+class Trainer(Generic[Trained]):
+    def __init__(
+        self, name: str, task: Trained, train: TrainParams, distributed: DistributedContext, seed: int
+    ) -> None:
+        self.name, self.train, self.distributed = name, train, distributed
+        self.task = task.to(distributed.device).train()
+        self.optimizer = make_optimizer(task, train)
+        self._weights = list(task.trained_weights().values())
         self._seed = stable_hash(seed, name)
         self._averaged = distributed.prepare(task)
         self._half = choose_dtype(train.precision, distributed.device) == torch.bfloat16
+        self._order = lru_cache(4)(lambda epoch: task.epoch_order(random_for(self._seed, "order", epoch)))
+
+    def rows(self, step: int) -> list[int]:
+        """Epochs follow each other with no gap, so every batch is full and no sample is dropped."""
+        size = self.train.batch_size
+        positions = (divmod(position, self.task.samples) for position in range(step * size, (step + 1) * size))
+        return [int(self._order(epoch)[index]) for epoch, index in positions]
 
     def load(self, step: int) -> list[Any]:
-        rows = rows_of_step(step, self.train.batch_size, self.task.samples, self._seed)
-        return self.task.batches(rows, stable_hash(self._seed, step))
+        return self.task.batches(self.rows(step), stable_hash(self._seed, step))
 
     def backward(self, batches: list[Any]) -> Values:
         """Leave the gradient of the whole step's loss on every process."""
@@ -79,7 +84,7 @@ class Trainer:
         return values | {"gradient_norm": norm / self.distributed.size}
 
     def fit(self, steps: int, checkpoint: Checkpoint, keep_best: bool = False) -> list[Row]:
-        """Train the task's network in place, and return the curve. Validation follows each epoch and the last step."""
+        """Train the task in place, and return the curve. Validation follows each epoch and the last step."""
         progress = self._resume(checkpoint)
         steps_in_row = min(math.ceil(steps / ROWS_IN_A_SHORT_CURVE), MOST_STEPS_IN_A_ROW)
         steps_in_epoch = math.ceil(self.task.samples / self.train.batch_size)
@@ -100,33 +105,33 @@ class Trainer:
                     checkpoint.save(self._state(progress))
                 window = Window(self.distributed, self.train.batch_size)
         if progress.best_weights:
-            self.task.trained.load_state_dict(progress.best_weights)
+            self.task.load_state_dict(progress.best_weights, strict=False)
         return progress.curve
 
-    def _validate(self, progress: Progress, keep_best: bool) -> None:
+    def _validate(self, progress: TrainingState, keep_best: bool) -> None:
         self.task.eval()
         with torch.no_grad(), autocast(self.distributed.device, self._half):
             loss = self.task.validate()
         self.task.train()
         if loss is None:
             return
-        progress.curve[-1]["val_rg"] = loss
+        progress.curve[-1][self.task.validation_name] = loss
         if keep_best and loss < progress.best_loss:
-            weights = self.task.trained.state_dict()
+            weights = self.task.trained_weights()
             progress.best_loss = loss
-            progress.best_weights = {name: value.to("cpu", copy=True) for name, value in weights.items()}
+            progress.best_weights = {name: value.detach().to("cpu", copy=True) for name, value in weights.items()}
 
-    def _state(self, progress: Progress) -> dict[str, Any]:
+    def _state(self, progress: TrainingState) -> dict[str, Any]:
         return {"task": self.task.state_dict(), "optimizer": self.optimizer.state_dict(), "progress": vars(progress)}
 
-    def _resume(self, checkpoint: Checkpoint) -> Progress:
+    def _resume(self, checkpoint: Checkpoint) -> TrainingState:
         if (state := checkpoint.load()) is None:
-            return Progress()
+            return TrainingState()
         self.task.load_state_dict(state["task"])
         self.optimizer.load_state_dict(state["optimizer"])
         if self.distributed.is_main_process:
             say(f"{self.name}: continuing from step {state['progress']['step']:,}.")
-        return Progress(**state["progress"])
+        return TrainingState(**state["progress"])
 
 
 def _load_ahead(load: Callable[[int], list[Any]], steps: range) -> Iterator[tuple[list[Any], float]]:

@@ -6,16 +6,17 @@ from collections import defaultdict
 from torch import nn
 from torch.optim import AdamW
 
+from mrid.model.backbones import Backbone
 from mrid.params.training import Duration, TrainParams
 
-IMAGE_SIDE = {"image_encoder", "visual_projection", "dual", "history"}
 
-
-def make_optimizer(network: nn.Module, train: TrainParams) -> AdamW:
+def make_optimizer(model: nn.Module, train: TrainParams) -> AdamW:
     """Biases, norms and the temperature do not decay. Each group takes its `share` of the learning rate."""
+    backbones = [module for module in model.modules() if isinstance(module, Backbone)]
+    limits = {weight: one.max_learning_rate for one in backbones for weight in one.parameters()}
     members = defaultdict(list)
-    for name, weight in network.named_parameters():
-        share = 1.0 if IMAGE_SIDE.isdisjoint(name.split(".")) else train.image_rate_share
+    for weight in (weight for weight in model.parameters() if weight.requires_grad):
+        share = min(limits.get(weight, math.inf) / train.learning_rate, 1.0)
         members[share, train.weight_decay if weight.ndim > 1 else 0.0].append(weight)
     groups = [{"params": weights, "share": share, "weight_decay": decay} for (share, decay), weights in members.items()]
     return AdamW(groups, lr=train.learning_rate, betas=(0.9, train.beta2), fused=True)

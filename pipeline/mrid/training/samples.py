@@ -1,24 +1,23 @@
-"""Which studies a stage trains on, and in what order."""
+"""Which studies a stage trains on."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from mrid.errors import MridError
 from mrid.images.store import as_pairs
-from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext
+from mrid.model.extensions.clinical_context import Study
 from mrid.model.extensions.timeline import Timeline
-from mrid.seeds import random_for
+from mrid.training.state_table import StateTable
 
 
 class Sample(NamedTuple):
-    image_id: str
-    prior_image_id: str | None
+    study: Study
     text: str
-    background: ClinicalContext = NO_CONTEXT
+
+    def with_states(self, table: StateTable) -> "Sample":
+        return Sample(self.study.with_states(table.states(self.study.image_id, self.study.prior_image_id)), self.text)
 
 
 def split_texts(pairs: pd.DataFrame, reports: pd.DataFrame, split: str) -> pd.DataFrame:
@@ -27,42 +26,30 @@ def split_texts(pairs: pd.DataFrame, reports: pd.DataFrame, split: str) -> pd.Da
 
 
 def forward_samples(
-    pairs: pd.DataFrame, reports: pd.DataFrame, split: str, single_studies: bool, timeline: Timeline | None = None
+    pairs: pd.DataFrame,
+    reports: pd.DataFrame,
+    split: str,
+    single_studies: bool,
+    make_study: Callable[[str, str | None], Study] = Study,
 ) -> list[Sample]:
     rows = split_texts(pairs, reports, split)
     if not single_studies:
         rows = rows.dropna(subset="prior_image_id")
     if rows.empty and split == "train":
         raise MridError("No training study has a prior. Set train.single_studies to true to train without priors.")
-    return [
-        Sample(*pair, text, timeline.background(*pair) if timeline else NO_CONTEXT)
-        for pair, text in zip(as_pairs(rows["image_id"], rows["prior_image_id"]), rows["text"], strict=True)
-    ]
+    films = as_pairs(rows["image_id"], rows["prior_image_id"])
+    return [Sample(make_study(*pair), text) for pair, text in zip(films, rows["text"], strict=True)]
 
 
-def reversed_samples(
-    pairs: pd.DataFrame, reversed_reports: pd.DataFrame, timeline: Timeline | None = None
-) -> list[Sample]:
+def reversed_texts(pairs: pd.DataFrame, reversed_reports: pd.DataFrame) -> pd.DataFrame:
+    """The training pairs whose reversed report was accepted, with its `text`. Their films are as they were taken."""
+    return split_texts(pairs, reversed_reports[reversed_reports["accepted"].astype(bool)], "train")
+
+
+def reversed_samples(pairs: pd.DataFrame, reversed_reports: pd.DataFrame, timeline: Timeline) -> list[Sample]:
     """Each accepted reversed report, with its pair's films swapped."""
-    rows = split_texts(pairs, reversed_reports[reversed_reports["accepted"].astype(bool)], "train")
+    rows = reversed_texts(pairs, reversed_reports)
     return [
-        Sample(prior, current, text, timeline.reversed_background(current, prior) if timeline else NO_CONTEXT)
+        Sample(Study(prior, current, timeline.reversed_context(current, prior)), text)
         for current, prior, text in zip(rows["image_id"], rows["prior_image_id"], rows["text"], strict=True)
     ]
-
-
-def repeats_for_findings(samples: Sequence[Sample], counts: pd.DataFrame, repeats: int) -> list[Sample]:
-    """Each forward sample `repeats` more times for each of its findings."""
-    findings = dict(zip(counts["image_id"], counts["findings"], strict=True))
-    return [sample for sample in samples for _ in range(repeats * findings[sample.image_id])]
-
-
-def rows_of_step(step: int, batch_size: int, count: int, seed: int) -> list[int]:
-    """Epochs follow each other with no gap, so every batch is full and no sample is dropped."""
-    places = (divmod(place, count) for place in range(step * batch_size, (step + 1) * batch_size))
-    return [int(_epoch_order(seed, epoch, count)[index]) for epoch, index in places]
-
-
-@lru_cache(maxsize=4)
-def _epoch_order(seed: int, epoch: int, count: int) -> np.ndarray:
-    return random_for(seed, "order", epoch).permutation(count)

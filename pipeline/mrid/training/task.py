@@ -3,34 +3,36 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from torch import nn
+import numpy as np
+from torch import Tensor, nn
 
-from mrid.model.network import Network
-from mrid.training.forward import Values
+# A `loss` and any other values to log. Summed over a step's batches, they give the step's.
+Values = dict[str, Tensor]
 
 
 class Task(nn.Module, ABC):
-    """Its `state_dict` is all that a resume restores, beside the optimizer."""
+    """The optimizer moves those of its weights that need gradients, and a resume restores its `state_dict`."""
 
-    network: Network
     samples: int
+    validation_name = "val_rg"
 
-    @property
-    def trained(self) -> nn.Module:
-        """All that the optimizer moves."""
-        return self.network
+    def trained_weights(self) -> dict[str, nn.Parameter]:
+        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+
+    def epoch_order(self, random: np.random.Generator) -> np.ndarray:
+        """Every sample's row, once."""
+        return random.permutation(self.samples)
 
     @abstractmethod
     def batches(self, rows: list[int], seed: int) -> list[Any]:
         """This process's batches for the step that takes these samples. Runs in the loader's thread."""
 
     @abstractmethod
-    def forward(self, batch: Any) -> Values:
-        """The batch's part of the step's `loss`, and of each value to log."""
+    def forward(self, batch: Any) -> Values: ...
 
     def after_step(self) -> None:
         """Called once the weights have moved."""
 
     def validate(self) -> float | None:
-        """The validation RG loss, if the task has one."""
+        """The validation loss, if the task has one."""
         return None

@@ -4,7 +4,12 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score
 
 from mrid.errors import MridError
-from mrid.evaluation.runs.macro_accuracy import chance, progression_metrics, progression_statistics, with_predictions
+from mrid.evaluation.runs.macro_accuracy import (
+    progression_metrics,
+    progression_statistics,
+    unscorable_findings,
+    with_predictions,
+)
 from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
 
 
@@ -13,7 +18,9 @@ def labels(pairs=60):
     rows = [(f"i{pair}", "prior", finding) for pair in range(pairs) for finding in PROGRESSION_FINDINGS]
     table = pd.DataFrame(rows, columns=["image_id", "prior_image_id", "finding"])
     table[list(DIRECTIONS)] = random.dirichlet([1, 1, 1], len(table))
-    return table.assign(direction=random.choice(DIRECTIONS, len(table), p=[0.1, 0.6, 0.3]))
+    return table.assign(
+        patient_id=table["image_id"], direction=random.choice(DIRECTIONS, len(table), p=[0.1, 0.6, 0.3])
+    )
 
 
 def score(rows):
@@ -25,7 +32,6 @@ def score(rows):
 def test_a_constant_predictor_scores_a_third_however_skewed_the_labels(answer):
     scored = score(labels().assign(predicted=answer))
     assert list(scored.values()) == pytest.approx([1 / 3] * 7)
-    assert chance(labels()) == pytest.approx(1 / 3, abs=1e-6)
 
 
 def test_macro_accuracy_equals_scikit_learn_per_finding_and_findings_weigh_the_same():
@@ -40,15 +46,32 @@ def test_macro_accuracy_equals_scikit_learn_per_finding_and_findings_weigh_the_s
 
 
 def test_the_mixed_subset_is_the_pairs_whose_findings_go_different_ways():
-    rows = [
-        ("a", "p", "edema", "improving", "improving"),
-        ("a", "p", "pneumonia", "worsening", "improving"),
-        ("a", "other prior", "edema", "improving", "stable"),
-        ("a", "other prior", "pneumonia", "improving", "stable"),
-    ]
-    scored = score(pd.DataFrame(rows, columns=["image_id", "prior_image_id", "finding", "direction", "predicted"]))
-    assert (scored["mixed_change"], scored["mean"]) == (0.5, 0.25)
-    assert np.isnan(scored["pneumothorax"])
+    rows = labels()
+    mixed = rows["image_id"].isin([f"i{pair}" for pair in range(30)]) & (
+        rows.groupby("image_id")["direction"].transform("nunique") > 1
+    )
+    rows["direction"] = rows["direction"].where(mixed, "stable")
+    scored = score(rows.assign(predicted=rows["direction"].where(mixed, "improving")))
+    assert scored["mixed_change"] == 1
+    assert 2 / 3 < scored["mean"] < 0.9
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"direction": "stable"}, "none of its 60 labels is improving or worsening"),
+        ({"direction": ["stable", "improving"] * 30}, "none of its 60 labels is worsening"),
+        ({"patient_id": "one"}, "its 60 labels all come from one patient"),
+    ],
+)
+def test_a_finding_whose_labels_lack_a_direction_or_a_second_patient_is_left_out(change, reason):
+    rows = labels().assign(predicted="stable")
+    is_edema = rows["finding"] == "edema"
+    rows = pd.concat([rows[~is_edema], rows[is_edema].assign(**change)])
+    assert unscorable_findings(rows) == {"edema": reason}
+    scored = score(rows)
+    assert np.isnan(scored["edema"])
+    assert [scored["mean"], scored["mixed_change"]] == pytest.approx([1 / 3] * 2)
 
 
 def test_nan_is_not_taken_for_the_first_class():

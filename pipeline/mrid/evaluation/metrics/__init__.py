@@ -8,7 +8,9 @@ from mrid.evaluation.metrics.change_f1 import CHANGE_F1
 from mrid.evaluation.metrics.clinical_efficacy import CE, CE_RULES
 from mrid.evaluation.metrics.meteor import METEOR
 from mrid.evaluation.metrics.metric import Metric, Score
+from mrid.evaluation.metrics.repetition import REPETITION
 from mrid.evaluation.metrics.rouge_l import ROUGE_L
+from mrid.evaluation.metrics.sides import SIDES
 from mrid.evaluation.metrics.temporal_keywords import TEM, TEMPORAL_F1
 from mrid.text.vocabulary import CHEST, Observations
 
@@ -21,6 +23,8 @@ METRICS: list[Metric] = [
     TEMPORAL_F1,
     CE,
     CE_RULES,
+    SIDES,
+    REPETITION,
 ]
 
 

@@ -29,6 +29,7 @@ def choose_cases(studies: pd.DataFrame, scorer: Scorer, seed: int) -> list[dict[
                 "image_id": study["image_id"],
                 "prior_image_id": study["prior_image_id"] if has_prior else None,
                 "gap_days": float(study["gap_days"]) if has_prior else None,
+                "truncated": bool(study.get("truncated")),
                 "reference": _marked(study["reference"], reference_verdicts, scorer),
                 "prediction": _marked(study["prediction"], prediction_verdicts, scorer),
             }

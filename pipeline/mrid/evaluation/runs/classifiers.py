@@ -9,11 +9,12 @@ from mrid.evaluation.bootstrap import Bootstrap, estimates
 from mrid.evaluation.metrics.change_f1 import named_confusion
 from mrid.evaluation.protocol import describe_cohort
 from mrid.evaluation.runs.macro_accuracy import (
+    CHANCE,
     CONFUSION,
     LABEL,
-    chance,
     flipped_predictions,
     progression_statistics,
+    unscorable_findings,
     with_predictions,
 )
 from mrid.evaluation.runs.outputs import NO_OTHER_PATIENT
@@ -21,8 +22,16 @@ from mrid.evaluation.runs.statistics import Scored
 from mrid.evaluation.scorer import Scorer
 from mrid.text.vocabulary import OPPOSITE
 
-HEADLINE_SETTINGS = ("zero_shot", "few_shot", "supervised", "wrong_prior")
 NOT_TUNED = "no classifier was fine-tuned: there are no training labels, or `finetune` has no steps"
+# Each with the reason why it may be absent.
+HEADLINE_SETTINGS = {
+    "zero_shot": "the model gave no answers",
+    "few_shot": NOT_TUNED,
+    "supervised": NOT_TUNED,
+    "wrong_prior": NO_OTHER_PATIENT,
+    "heads": "the model has no direction head",
+    "heads_wrong_prior": f"the model has no direction head, or {NO_OTHER_PATIENT}",
+}
 
 
 class ProgressionEvaluation:
@@ -38,30 +47,45 @@ class ProgressionEvaluation:
         if not settings:
             self.left_out["progression"] = "this split has no progression labels"
             return {}
-        for setting in HEADLINE_SETTINGS:
-            if setting not in settings:
-                reason = NO_OTHER_PATIENT if setting == "wrong_prior" else NOT_TUNED
+        labels = pd.concat(rows for setting, rows in settings.items() if setting != "swapped").drop_duplicates(LABEL)
+        unscorable = unscorable_findings(labels)
+        self.left_out |= {f"progression.{finding}": reason for finding, reason in unscorable.items()}
+        if labels["finding"].isin(unscorable).all():
+            self.left_out["progression"] = "no finding has labels of all three directions from two or more patients"
+            return {}
+        details = {}
+        for setting in (*HEADLINE_SETTINGS, "swapped"):
+            if setting in settings and (described := self._describe_progression(setting, settings[setting])):
+                details[setting] = described
+            elif setting in HEADLINE_SETTINGS:
+                reason = "none of its findings can be scored" if setting in settings else HEADLINE_SETTINGS[setting]
                 self.left_out[f"progression.{setting}"] = reason
-        scored = [setting for setting in (*HEADLINE_SETTINGS, "swapped") if setting in settings]
-        return {setting: self._describe_progression(setting, settings[setting]) for setting in scored}
+        return details
 
-    def _describe_progression(self, setting: str, rows: pd.DataFrame) -> dict[str, Any]:
-        ids = ["/".join(key) for key in rows[LABEL].itertuples(index=False)]
+    def _describe_progression(self, setting: str, labels: pd.DataFrame) -> dict[str, Any]:
         observations = self._scorer.observations
-        statistics = progression_statistics(rows, observations.progression)
+        statistics = progression_statistics(labels, observations.progression)
+        counted = statistics["progression"].any(axis=1)
+        if not counted.any():
+            return {}
+        rows, statistics = labels[counted], {key: cells[counted] for key, cells in statistics.items()}
+        ids = ["/".join(key) for key in rows[LABEL].itertuples(index=False)]
         scored = Scored(ids, rows["patient_id"].tolist(), rows["direction"].tolist(), statistics, observations)
         if setting in HEADLINE_SETTINGS:
             self.groups[f"progression.{setting}"] = scored
         metrics = estimates(scored.draws(self._bootstrap))
         if "mixed_change" not in metrics:
-            self.left_out["progression.mixed_change"] = "no pair has findings that go different ways"
+            self.left_out["progression.mixed_change"] = (
+                "among pairs whose findings go different ways, no finding has all three directions from two patients"
+            )
         return {
             "cohort": {
                 "origin": ", ".join(sorted(set(rows["origin"]))),
                 **describe_cohort(ids, scored.patient_ids),
                 "mixed_change": int(scored.statistics["mixed_change"].sum()),
+                "left_out": len(labels) - len(rows),
             },
-            "chance": chance(rows),
+            "chance": CHANCE,
             "metrics": metrics,
             "confusion": named_confusion(scored.statistics["progression"].reshape(-1, *CONFUSION).sum(axis=0)),
         }

@@ -30,6 +30,12 @@ class ReportEvaluation:
         self.left_out = {task: reason for task, reason in NO_STUDIES.items() if task not in self.cohorts}
         self.details = self._score_reports()
 
+    @property
+    def studies(self) -> pd.DataFrame:
+        """Each study once, with the report that was written with its prior if it has one."""
+        tasks = [self.cohorts[task] for task in NO_STUDIES if task in self.cohorts]
+        return pd.concat(tasks).drop_duplicates("study_id") if tasks else pd.DataFrame()
+
     def _gather_cohorts(self, split: str) -> dict[str, pd.DataFrame]:
         """Each cohort's rows in the order of their `id`, once it is sure that every study has one prediction."""
         pairs, predictions, published = self._tables.pairs, self._tables.predictions, self._tables.published
@@ -37,7 +43,8 @@ class ReportEvaluation:
         cohorts = {}
         for task, rows in (("lrrg", studies.dropna(subset="prior_image_id")), ("rrg", studies)):
             written = _one_per_study(predictions[predictions["task"] == task], rows["study_id"], task)
-            cohorts[task] = rows.assign(**{column: written[column].tolist() for column in ("reference", "prediction")})
+            answers = written.filter(["reference", "prediction", "truncated"])
+            cohorts[task] = rows.assign(**{column: values.tolist() for column, values in answers.items()})
         # No prior is shown to the model in RRG, so none is shown beside its cases.
         cohorts["rrg"] = cohorts["rrg"].assign(prior_image_id=None)
         for name, rows in published.groupby("cohort"):
@@ -121,6 +128,8 @@ class ReportEvaluation:
             "distinct": {MODEL: distinct_share(systems[MODEL]), "references": distinct_share(rows["reference"])},
             "controls": controls,
         }
+        if "truncated" in rows:
+            described["truncated"] = int(rows["truncated"].sum())
         if name not in NO_STUDIES:
             described["cohort"]["unreadable"] = self._tables.published_dropped.get(name, 0)
         if name == "lrrg":

@@ -12,6 +12,7 @@ from mrid.text.vocabulary import DIRECTIONS, OPPOSITE, PROGRESSION_FINDINGS
 
 PAIR = ["image_id", "prior_image_id"]
 LABEL = [*PAIR, "finding"]
+CHANCE = round(1 / len(DIRECTIONS), 6)
 CONFUSION = (len(DIRECTIONS), len(DIRECTIONS))  # true, predicted; there is one for each finding
 
 
@@ -23,34 +24,44 @@ def with_predictions(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(predicted=np.array(DIRECTIONS)[probabilities.argmax(axis=1)])
 
 
-def progression_statistics(rows: pd.DataFrame, findings: Sequence[str] = PROGRESSION_FINDINGS) -> Statistics:
-    """One confusion cell per label, and the same again for labels of pairs whose findings go different ways."""
+def unscorable_findings(rows: pd.DataFrame) -> dict[str, str]:
+    """The findings on which a constant answer could score well, or no interval could be drawn, with the reason."""
+    reasons = {}
+    for finding, labels in rows.groupby("finding"):
+        if lacking := [direction for direction in DIRECTIONS if direction not in set(labels["direction"])]:
+            reasons[str(finding)] = f"none of its {len(labels):,} labels is {' or '.join(lacking)}"
+        elif labels["patient_id"].nunique() < 2:
+            reasons[str(finding)] = f"its {len(labels):,} labels all come from one patient"
+    return reasons
+
+
+def confusion_cells(rows: pd.DataFrame, findings: Sequence[str]) -> np.ndarray:
+    """For each label, a 1 in its cell of [finding, true direction, predicted direction], flattened."""
     shape = (len(findings), *CONFUSION)
-    cells = np.ravel_multi_index(
-        (
-            [findings.index(finding) for finding in rows["finding"]],
-            [DIRECTIONS.index(direction) for direction in rows["direction"]],
-            [DIRECTIONS.index(direction) for direction in rows["predicted"]],
-        ),
-        shape,
-    )
-    confusion = np.eye(math.prod(shape))[cells]
+    places = [
+        np.array([names.index(name) for name in rows[column]], dtype=int)
+        for column, names in (("finding", findings), ("direction", DIRECTIONS), ("predicted", DIRECTIONS))
+    ]
+    return np.eye(math.prod(shape))[np.ravel_multi_index(places, shape)]
+
+
+def progression_statistics(rows: pd.DataFrame, findings: Sequence[str] = PROGRESSION_FINDINGS) -> Statistics:
+    """Each label's cell, and the same for pairs whose findings go different ways. Unscorable labels count nowhere."""
+    cells = confusion_cells(rows, findings)
     mixed = rows.groupby(PAIR)["direction"].transform("nunique").to_numpy() > 1
-    return {"progression": confusion, "mixed_change": confusion * mixed[:, None]}
-
-
-def progression_metrics(totals: Totals, findings: Sequence[str] = PROGRESSION_FINDINGS) -> Draws:
-    per_finding = _macro_accuracy(totals["progression"])
     return {
-        "mean": mean_of_defined(per_finding),
-        **dict(zip(findings, per_finding.T, strict=True)),
-        "mixed_change": mean_of_defined(_macro_accuracy(totals["mixed_change"])),
+        key: cells * (chosen & ~rows["finding"].isin(unscorable_findings(rows[chosen])).to_numpy())[:, None]
+        for key, chosen in (("progression", np.ones_like(mixed)), ("mixed_change", mixed))
     }
 
 
-def chance(rows: pd.DataFrame) -> float:
-    """What guessing scores: 1/3, or more where a finding lacks a direction among its labels."""
-    return round(float((1 / rows.groupby("finding")["direction"].nunique()).mean()), 6)
+def progression_metrics(totals: Totals, findings: Sequence[str] = PROGRESSION_FINDINGS) -> Draws:
+    per_finding = macro_accuracy(totals["progression"])
+    return {
+        "mean": mean_of_defined(per_finding),
+        **dict(zip(findings, per_finding.T, strict=True)),
+        "mixed_change": mean_of_defined(macro_accuracy(totals["mixed_change"])),
+    }
 
 
 def flipped_predictions(forward: pd.DataFrame, swapped: pd.DataFrame) -> pd.DataFrame:
@@ -61,6 +72,7 @@ def flipped_predictions(forward: pd.DataFrame, swapped: pd.DataFrame) -> pd.Data
     return both.assign(directional=directional, flipped=directional & turned)
 
 
-def _macro_accuracy(totals: np.ndarray) -> np.ndarray:
+def macro_accuracy(totals: np.ndarray) -> np.ndarray:
+    """[draws, findings], from the sums of `confusion_cells`."""
     confusion = totals.reshape(len(totals), -1, *CONFUSION)
     return mean_of_defined(ratio(np.diagonal(confusion, axis1=2, axis2=3), confusion.sum(axis=3)))

@@ -1,4 +1,4 @@
-"""Evaluates one run: its reports beside their controls, its progression classifiers, and the sentence task."""
+"""Evaluates one run: its reports beside their controls, its finding heads, its classifiers, and the sentence task."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from mrid.evaluation.bootstrap import Bootstrap
 from mrid.evaluation.protocol import describe_method
 from mrid.evaluation.runs.cases import choose_cases
 from mrid.evaluation.runs.classifiers import HEADLINE_SETTINGS, ProgressionEvaluation
+from mrid.evaluation.runs.finding_heads import HeadEvaluation
 from mrid.evaluation.runs.generated_reports import NO_STUDIES, ReportEvaluation
 from mrid.evaluation.runs.outputs import RunOutputs
 from mrid.evaluation.runs.sentence_similarity import score_similarity
@@ -19,8 +20,9 @@ class RunEvaluation:
     def __init__(self, tables: RunOutputs, split: str, source: str, scorer: Scorer, bootstrap: Bootstrap) -> None:
         reports = ReportEvaluation(tables, split, scorer, bootstrap)
         progression = ProgressionEvaluation(tables.progression, scorer, bootstrap)
+        heads = HeadEvaluation(tables.findings, reports.studies, scorer, bootstrap)
         sentences = score_similarity(tables.similarity, bootstrap)
-        self.left_out = reports.left_out | progression.left_out
+        self.left_out = reports.left_out | heads.left_out | progression.left_out
         if not sentences:
             self.left_out["sentences"] = "the sentence task needs MS-CXR-T's sentence pairs and evaluate.split: test"
         self.details: dict[str, Any] = {
@@ -29,13 +31,15 @@ class RunEvaluation:
             "protocol": describe_method(scorer.labelers.names, bootstrap, classes=len(scorer.observations.clinical)),
             "observations": scorer.observations.model_dump(mode="json"),
             "reports": reports.details,
+            "findings": heads.details,
             "progression": progression.details,
             "progression_probes": progression.probes,
             "sentences": sentences,
             "left_out": self.left_out,
         }
         labelers = {key: value for key, value in self.details["protocol"].items() if key.endswith("labeler")}
-        self.scores = RunStatistics(reports.groups | progression.groups, {"split": split, **labelers}, source)
+        groups = reports.groups | heads.groups | progression.groups
+        self.scores = RunStatistics(groups, {"split": split, **labelers}, source)
         shown = reports.cohorts.get("lrrg", reports.cohorts.get("rrg"))
         self.cases = [] if shown is None else choose_cases(shown, scorer, bootstrap.seed)
 
@@ -44,6 +48,8 @@ class RunEvaluation:
         reports, progression = self.details["reports"], self.details["progression"]
         values = {"split": self.details["split"], "source": self.details["source"]}
         values |= {task: headline(reports[task]["metrics"]) for task in NO_STUDIES if task in reports}
+        if auroc := self.details["findings"].get("metrics", {}).get("auroc"):
+            values["findings"] = {"auroc": auroc["value"]}
         if settings := [setting for setting in HEADLINE_SETTINGS if setting in progression]:
             values["progression"] = {setting: progression[setting]["metrics"]["mean"]["value"] for setting in settings}
         return values

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from mrid.evaluation.bootstrap import Bootstrap, Draws, Statistics
 from mrid.evaluation.metrics import report_draws
+from mrid.evaluation.runs.head_metrics import head_draws
 from mrid.evaluation.runs.macro_accuracy import progression_metrics
 from mrid.files import atomic_path
 from mrid.text.vocabulary import CHEST, Observations
@@ -30,6 +31,8 @@ class Scored:
     observations: Observations = CHEST.observations
 
     def draws(self, bootstrap: Bootstrap) -> Draws:
+        if "probability" in self.statistics:
+            return head_draws(self.statistics, self.patient_ids, self.observations.clinical, bootstrap)
         totals = bootstrap.totals(self.statistics, self.patient_ids)
         if "progression" in self.statistics:
             return progression_metrics(totals, self.observations.progression)

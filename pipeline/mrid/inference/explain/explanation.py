@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from mrid.inference.explain.attention import dual_image_attention, sentence_attention, single_image_attention
-from mrid.inference.explain.heat_map import heat_map
+from mrid.images.transforms import Geometry
+from mrid.inference.explain.heat_map import heat_map, method_name, sentence_maps
 from mrid.inference.explain.overlay import peak, seen_part
 from mrid.inference.prediction import Prediction, Reading
-from mrid.params.data import ImageParams
 
 AS_GIVEN = "as_given"
 OCCLUDED_SHARE, SHIFT_SHARE = 0.3, 0.05  # of the crop's side
@@ -19,13 +18,11 @@ BRIGHTNESS = 1.2
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One version of the pair. The films are the uint8 crops that the model saw, and each map [G, G] covers a crop."""
+    """One version of the pair. The films are the uint8 crops that the model saw, and the map covers a crop."""
 
     current: np.ndarray
     prior: np.ndarray
     prediction: Prediction
-    single_image_attention: np.ndarray  # over `current`
-    dual_image_attention: np.ndarray  # over `prior`
     heat_map: np.ndarray  # over `current`
 
 
@@ -36,6 +33,7 @@ class Explanation:
     trials: dict[str, Trial]
     sentences: list[tuple[str, np.ndarray]]
     cautions: list[str]
+    method: str  # of the heat maps
 
     @property
     def as_given(self) -> Trial:
@@ -51,10 +49,10 @@ def explain_pair(reading: Reading, cautions: list[str]) -> Explanation:
     predictor, as_given = reading.predictor, _trial(reading)
     variations = vary(reading.films, as_given.heat_map, predictor.bundle.images)
     trials = {name: _trial(Reading(predictor, films)) for name, films in variations.items()}
-    return Explanation({AS_GIVEN: as_given} | trials, sentence_attention(reading), cautions)
+    return Explanation({AS_GIVEN: as_given} | trials, sentence_maps(reading), cautions, method_name(predictor))
 
 
-def vary(films: np.ndarray, heat: np.ndarray, images: ImageParams) -> dict[str, np.ndarray]:
+def vary(films: np.ndarray, heat: np.ndarray, images: Geometry) -> dict[str, np.ndarray]:
     """Only the current film is moved or brightened, as between two visits."""
     current, prior = films
     shift = round(SHIFT_SHARE * images.crop)
@@ -67,7 +65,7 @@ def vary(films: np.ndarray, heat: np.ndarray, images: ImageParams) -> dict[str, 
     return both | {name: np.stack([film, prior]) for name, film in altered.items()}
 
 
-def _occlude(films: np.ndarray, heat: np.ndarray, images: ImageParams) -> np.ndarray:
+def _occlude(films: np.ndarray, heat: np.ndarray, images: Geometry) -> np.ndarray:
     """Cover the heat map's peak in both films: in one alone, the cover would itself be a change."""
     covered, side = films.copy(), round(OCCLUDED_SHARE * images.crop)
     top, left = (np.array(peak(heat, images.crop)) - side // 2).clip(0, images.crop - side)
@@ -85,5 +83,4 @@ def _move(film: np.ndarray, degrees: float, shift: int) -> np.ndarray:
 
 def _trial(reading: Reading) -> Trial:
     current, prior = (seen_part(film, reading.predictor.bundle.images) for film in reading.films)
-    maps = single_image_attention(reading), dual_image_attention(reading), heat_map(reading)
-    return Trial(current, prior, reading.prediction, *maps)
+    return Trial(current, prior, reading.prediction, heat_map(reading))

@@ -13,7 +13,6 @@ from PIL import Image
 from mrid.errors import MridError
 from mrid.files import atomic_path
 from mrid.inference.explain.explanation import AS_GIVEN, BRIGHTNESS, ROTATION_DEGREES, SHIFT_SHARE, Explanation, Trial
-from mrid.inference.explain.heat_map import METHOD
 from mrid.inference.explain.overlay import overlay
 from mrid.inference.prediction import Progression
 from mrid.text.vocabulary import DIRECTIONS
@@ -28,7 +27,6 @@ TITLES = {
     "rotated": f"Current rotated {ROTATION_DEGREES}°",
     "brightened": f"Current {BRIGHTNESS - 1:.0%} brighter",
 }
-ROWS = ("Prior", "Current", "Single-image encoder:\nattention on current", "Dual-image encoder:\nattention on prior")
 # A report is text, even with two dollar signs in it.
 STYLE = {"font.size": 8.5, "text.parse_math": False, "svg.hashsalt": "mrid"}
 # Inches. A fixed layout draws several times faster than one that matplotlib has to solve.
@@ -86,7 +84,8 @@ def _draw(explanation: Explanation) -> Figure:
     for caution in explanation.cautions:
         sheet.texts([caution], width=columns * CHARACTERS_PER_LINE, color="#b3261e", weight="bold")
     sheet.texts([TITLES[name] for name in explanation.trials], weight="bold")
-    for label, *pictures in zip([*ROWS, f"Heat map:\n{textwrap.fill(METHOD, 20)}"], *map(_panels, trials), strict=True):
+    rows = ["Prior", "Current", f"Heat map:\n{textwrap.fill(explanation.method, 20)}"]
+    for label, *pictures in zip(rows, *map(_panels, trials), strict=True):
         sheet.pictures(pictures, label)
 
     cells = sheet.row(columns, BARS)
@@ -106,7 +105,7 @@ def _draw(explanation: Explanation) -> Figure:
     for start in range(0, len(explanation.sentences), columns):
         sentences, maps = zip(*explanation.sentences[start : start + columns], strict=True)
         sheet.pictures(
-            [overlay(film, patches) for patches in maps], "Decoder's attention\nfor each sentence,\nas given"
+            [overlay(film, patches) for patches in maps], "Where each\nsentence's finding\nis seen, as given"
         )
         sheet.texts(list(sentences))
     return sheet.finish(columns)
@@ -114,8 +113,7 @@ def _draw(explanation: Explanation) -> Figure:
 
 def _panels(trial: Trial) -> list[np.ndarray]:
     current, prior = _enlarged(trial.current), _enlarged(trial.prior)
-    single, dual = overlay(current, trial.single_image_attention), overlay(prior, trial.dual_image_attention)
-    return [prior, current, single, dual, overlay(current, trial.heat_map)]
+    return [prior, current, overlay(current, trial.heat_map)]
 
 
 def _enlarged(film: np.ndarray) -> np.ndarray:

@@ -1,39 +1,40 @@
-"""Where a pair changed. `benchmarks/heat_maps.py` measures this method against others."""
+"""Where a pair changed. `benchmarks/heat_maps.py` measures how often these maps point at the truth."""
 
 import numpy as np
-import torch
-from torch.nn import functional
 
-from mrid.images.transforms import augment, center_crop
+from mrid.inference.explain.pixel_gradients import pixel_gradients
+from mrid.inference.explain.severity import most_changed, severity_gradients
 from mrid.inference.prediction import Reading
-from mrid.model.network import ImageFeatures
-
-METHOD = "pixel gradients"
-INTEGRATION_STEPS = 4
-CELLS_PER_SIDE = 16
+from mrid.inference.predictor import Predictor
+from mrid.model.findings.states import stated_states
+from mrid.text.sentences import split_sentences
 
 
-@torch.enable_grad()
+def method_name(predictor: Predictor) -> str:
+    return "severity gradients" if _has_severity(predictor) else "pixel gradients"
+
+
 def heat_map(reading: Reading) -> np.ndarray:
-    """A square grid over the film as the model saw it: each region's part in the predicted directions.
-
-    Gradients are integrated through the frozen encoder as the prior fades in from a copy of the current film. What a
-    shifted edge adds on one side it takes away on the other, so summing over neighbouring pixels leaves what changed.
-    """
-    predictor, images = reading.predictor, reading.predictor.bundle.images
-    views = torch.tensor(np.tile(center_crop(images), (2, 1)), device=predictor.device)
-    current, prior = augment(torch.tensor(reading.films, device=predictor.device), views, images.crop)
-    steps = torch.arange(INTEGRATION_STEPS, device=predictor.device)
-    priors = torch.lerp(current, prior, (steps[:, None, None] + 0.5) / len(steps)).requires_grad_()
-    features = predictor.encoder(priors)
-    visual = predictor.network.encode_images(
-        ImageFeatures(reading.features[0].expand_as(features), features, steps)
-    ).tokens
-
-    improving, _, worsening = predictor.prompts(predictor.network.text, predictor.network.with_context(visual)).unbind(
-        dim=2
+    """A square grid over the film as the model saw it."""
+    return (
+        severity_gradients(reading, most_changed(reading))
+        if _has_severity(reading.predictor)
+        else pixel_gradients(reading)
     )
-    leaning = features.new_tensor([row["worsening"] - row["improving"] for row in reading.progression.values()])
-    (gradients,) = torch.autograd.grad(((worsening - improving) * leaning).sum(), priors)
-    cells = functional.adaptive_avg_pool2d((gradients.mean(dim=0) * (prior - current))[None], CELLS_PER_SIDE)
-    return functional.avg_pool2d(cells, 3, stride=1, padding=1)[0].clamp(min=0).float().cpu().numpy()
+
+
+def sentence_maps(reading: Reading) -> list[tuple[str, np.ndarray]]:
+    """Each sentence that says that a finding got better or worse, and where the heads see that change."""
+    if not _has_severity(reading.predictor):
+        return []
+    maps = []
+    for sentence in split_sentences(reading.report):
+        stated = stated_states(reading.predictor.labeler.label(sentence)).values()
+        changed = [state.finding for state in stated if state.direction in ("improving", "worsening")]
+        if named := [finding for finding in changed if finding in reading.findings.directions]:
+            maps.append((sentence, severity_gradients(reading, named[0])))
+    return maps
+
+
+def _has_severity(predictor: Predictor) -> bool:
+    return bool(predictor.encoder.heads and predictor.encoder.heads.config.with_direction)

@@ -4,13 +4,12 @@ import numpy as np
 from matplotlib import colormaps
 from PIL import Image
 
-from mrid.images.transforms import center_crop
-from mrid.params.data import ImageParams
+from mrid.images.transforms import Geometry, center_crop
 
 STRONGEST_TINT = 0.6
 
 
-def seen_part(film: np.ndarray, images: ImageParams) -> np.ndarray:
+def seen_part(film: np.ndarray, images: Geometry) -> np.ndarray:
     """The centre crop of a square film, at whatever resolution it was read."""
     scale = len(film) / images.size
     start, side = round(center_crop(images)[1] * scale), round(images.crop * scale)

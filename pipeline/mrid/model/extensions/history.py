@@ -13,9 +13,11 @@ import torch
 from torch import Tensor, nn
 
 from mrid.model.config import NetworkConfig
-from mrid.model.dual_encoder import standardise
-from mrid.model.extensions.clinical_context import ClinicalContext
+from mrid.model.dual_encoder import sinusoidal_positions, standardize
+from mrid.model.extensions.base import Extension
+from mrid.model.extensions.clinical_context import ClinicalContext, Study
 from mrid.model.layers import CrossAttention, FeedForward
+from mrid.text.tokenizer import ReportTokenizer
 
 # An interval is told by where it stands against an hour, ten years, and times between.
 LANDMARKS, SHORTEST_DAYS, LONGEST_DAYS = 16, 1 / 24, 3650
@@ -27,8 +29,8 @@ class Timing(NamedTuple):
     earlier_slots: Tensor  # [E] indices into the flattened [P * K]
 
     @classmethod
-    def of(cls, backgrounds: Sequence[ClinicalContext]) -> Self:
-        intervals = [[one.days, *(days for _, days in one.earlier)] for one in backgrounds]
+    def of(cls, contexts: Sequence[ClinicalContext]) -> Self:
+        intervals = [[one.days, *(days for _, days in one.earlier)] for one in contexts]
         most = max(map(len, intervals), default=1)
         rows = [[math.nan if days is None else days for days in row + [None] * (most - len(row))] for row in intervals]
         present = torch.arange(most) < torch.tensor(list(map(len, intervals))).view(-1, 1)
@@ -36,24 +38,32 @@ class Timing(NamedTuple):
         return cls(torch.tensor(rows, dtype=torch.float32).view(-1, most), present, earlier)
 
 
-class History(nn.Module):
+class History(Extension):
     landmarks: Tensor
+    position_embeddings: Tensor
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.register_buffer("landmarks", torch.linspace(math.log(SHORTEST_DAYS), math.log(LONGEST_DAYS), LANDMARKS))
+        self.register_buffer("position_embeddings", sinusoidal_positions(config.image_grid, config.width), False)
         self.interval = nn.Linear(LANDMARKS, config.width, bias=False) if config.intervals else None
         self.earlier = EarlierFilms(config) if config.priors > 1 else None
         if self.interval:
             nn.init.zeros_(self.interval.weight)
 
-    def forward(self, differences: Tensor, prior: Tensor, earlier: Tensor, timing: Timing, places: Tensor) -> Tensor:
-        """I_d and the joined features of the latest priors [P, N, D] and of earlier ones [E, N, D], to [P, N, D]."""
-        when = self._embed(timing.days, differences)[:, :, None]
+    @staticmethod
+    def is_enabled(config: NetworkConfig) -> bool:
+        return config.priors > 1 or config.intervals
+
+    def collate(self, studies: Sequence[Study], tokenizer: ReportTokenizer) -> Timing:
+        return Timing.of([study.context for study in studies if study.prior_image_id is not None])
+
+    def after_comparison(self, inputs: Timing, differences: Tensor, prior: Tensor, earlier: Tensor) -> Tensor:
+        when = self._embed(inputs.days, differences)[:, :, None]
         states = differences + when[:, 0]
         if self.earlier:
-            states = self.earlier(states, prior, earlier, when + places, timing)
-        return standardise(states)
+            states = self.earlier(states, prior, earlier, when + self.position_embeddings, inputs)
+        return standardize(states)
 
     def _embed(self, days: Tensor, like: Tensor) -> Tensor:
         """[P, K] to [P, K, D]. An unknown interval adds nothing."""
@@ -75,10 +85,10 @@ class EarlierFilms(nn.Module):
             nn.init.zeros_(sublayer.output.weight)
             nn.init.zeros_(sublayer.output.bias)
 
-    def forward(self, states: Tensor, prior: Tensor, earlier: Tensor, stamps: Tensor, timing: Timing) -> Tensor:
+    def forward(self, states: Tensor, prior: Tensor, earlier: Tensor, embeddings: Tensor, timing: Timing) -> Tensor:
         count, tokens = timing.present.shape[1], prior.shape[1]
         films = nn.functional.pad(prior[:, None], (0, 0, 0, 0, 0, count - 1))
         films = films.flatten(0, 1).index_copy(0, timing.earlier_slots, earlier).view_as(films)
-        memory = self.cross_attention.project_key_values((films + stamps + self.turns[:count]).flatten(1, 2))
+        memory = self.cross_attention.project_key_values((films + embeddings + self.turns[:count]).flatten(1, 2))
         visible = timing.present.repeat_interleave(tokens, dim=1)[:, None, None]
         return self.feed_forward(self.cross_attention(states, memory._replace(visible=visible)))

@@ -1,24 +1,24 @@
-"""Looking up a pair's background in the patient's record. Training and prediction both get it from here."""
+"""Looking up a pair's clinical context in the patient's record. Training and prediction both get it from here."""
 
 import math
 
 import pandas as pd
 
 from mrid.model.config import NetworkConfig
-from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext
+from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext, Study
 
 
 class Timeline:
-    """`films` is the table of `build_timeline`."""
+    """`films` is the table of `build_timeline`. It may be empty for a network that reads no context."""
 
     def __init__(self, films: pd.DataFrame, config: NetworkConfig) -> None:
         self._config = config
         self._time, self._prior, self._text, self._indication = (
-            dict(films[["image_id", column]].dropna().itertuples(index=False))
+            dict(films[["image_id", column]].dropna().itertuples(index=False)) if config.reads_clinical_context else {}
             for column in ("time", "prior_image_id", "text", "indication")
         )
 
-    def background(self, image_id: str, prior_image_id: str | None) -> ClinicalContext:
+    def context(self, image_id: str, prior_image_id: str | None) -> ClinicalContext:
         known = NO_CONTEXT._replace(indication=self._indication.get(image_id))
         if prior_image_id is None:
             return known.read_by(self._config)
@@ -32,7 +32,10 @@ class Timeline:
         known = known._replace(days=self._days(image_id, prior_image_id), earlier=tuple(earlier), prior_report=report)
         return known.read_by(self._config)
 
-    def reversed_background(self, image_id: str, prior_image_id: str) -> ClinicalContext:
+    def study(self, image_id: str, prior_image_id: str | None) -> Study:
+        return Study(image_id, prior_image_id, self.context(image_id, prior_image_id))
+
+    def reversed_context(self, image_id: str, prior_image_id: str) -> ClinicalContext:
         """The interval alone. A reversed report is made of both studies' reports, so neither may be its context."""
         return ClinicalContext(days=self._days(image_id, prior_image_id)).read_by(self._config)
 

@@ -23,7 +23,7 @@ phantom:
 
 images:
   size: 120 # films are packed at this size
-  crop: 112 # a multiple of the image encoder's patch size times model.patch_pool
+  crop: 112 # a multiple of the image encoder's patch size, which is 16 for three stages of a ResNet
   rotation: 5.0 # degrees either way
 
 reversal:
@@ -40,9 +40,9 @@ reversal:
   retries: 6
 
 model:
-  image_encoder: facebook/dinov2-small # a ViT or DINOv2: a Hugging Face id, a folder, or random
-  image_layers: 4 # keep only its first layers; null for all
-  patch_pool: 2 # average each 2 x 2 patches into one token
+  image_encoder: microsoft/resnet-18 # a ResNet, ViT or DINOv2: a Hugging Face id, a folder, or random
+  image_layers: 3 # keep only its first layers or stages; null for all
+  patch_pool: 2 # average about 2 x 2 patches into one token
   text_encoder: random # a BERT, which brings its own sizes; or random, with the next four
   width: 96
   heads: 3
@@ -51,8 +51,6 @@ model:
   dual_encoder: asymmetric # or bidirectional, or symmetric, as in Table 4
   dual_layers: 1
   dual_self_attention: true
-  difference_start: true # start attention to the prior as "the same place, subtracted"
-  change_components: 32 # with difference_start: directions in which films change, and pose does not
   priors: 1 # the most earlier films that a study attends to
   intervals: false # read the days since each prior
   prior_report: false # give the decoder the prior's report
@@ -62,31 +60,36 @@ model:
   max_tokens: 192 # word pieces; longer reports are cut for training, never for scoring
   dropout: 0.0
 
+# Not in the paper: the image encoder learns each finding's presence, side and direction from the training reports.
+findings:
+  enabled: true # false freezes the image encoder as it comes
+  state_tokens: true # give the decoder the predicted findings, and hold its reports to them
+  epochs: 10
+  max_steps: 480
+  batch_size: 24 # films
+  learning_rate: 0.002
+
 features:
   cache: true # run the frozen encoder once, before training
-  views: 2 # per training film: the plain one, then augmented ones
+  views: 1 # per training film: the plain one, then augmented ones
   precision: auto # of the frozen encoder: bf16 where the hardware has it; or fp32, or bf16
 
 train:
   batch_size: 16 # over all processes
   accumulation: 1 # cut each batch into this many passes, to save memory
-  learning_rate: 0.003
-  image_rate_share: 0.05 # of that rate, for the joiner, the dual-image encoder, and the image encoder in stage 0
+  learning_rate: 0.002
   beta2: 0.98
-  weight_decay: 0.2
+  weight_decay: 0.05
   warmup: 0.05 # the share of each stage's steps
   max_gradient_norm: 1.0
   precision: auto
   single_studies: true # also train on studies that have no prior
-  finding_repeats: 0 # draw a study this many times more for each finding in its report
 
 objectives:
   image_mask_ratio: 0.6
   mask_images: after_encoder # or before_encoder, which needs features.cache off
   midm_over_width: mean # or sum, as in equation 11
   rg_over_tokens: mean # or sum, as in equation 17
-  direction_weight: 6.0 # in the RG loss, of getting a change word's direction right
-  swapped_negatives: false # in IRM, a report of a change must not match its own pair swapped
   background_dropout: 0.25 # the chance that a step hides each of: intervals, earlier films, prior report, indication
   queue_size: 512
   momentum: 0.995
@@ -119,7 +122,7 @@ stage1:
 
 stage2:
   epochs: 15
-  max_steps: 600
+  max_steps: 150
   mrm: 1
   midm: 0.5
   irc: 1
@@ -131,7 +134,7 @@ stage2:
 
 stage3:
   epochs: 10
-  max_steps: 1000
+  max_steps: 150
   mrm: 0.5
   midm: 0.5
   irc: 0.5
@@ -143,7 +146,7 @@ stage3:
 
 stage4:
   epochs: 20
-  max_steps: 3300
+  max_steps: 1100
   mrm: 0
   midm: 0
   irc: 0
@@ -155,7 +158,7 @@ stage4:
 
 finetune: # few-shot and supervised progression classification
   epochs: 2
-  max_steps: 400
+  max_steps: 150
   learning_rate: 0.0005
   few_shot_share: 0.1 # of training patients
 
@@ -164,6 +167,7 @@ generate:
   length_penalty: 1.0
   batch_size: 32
   precision: fp32 # or bf16: faster, but a report may then depend on its batch
+  unique_sentences: true # drop a sentence that the report already has
 
 evaluate:
   split: val # test, once, for the numbers that you publish
@@ -172,6 +176,9 @@ evaluate:
   meteor: true # needs Java
   annotation: null # R2Gen's annotation.json, to add the cohorts of the paper's Table 2
   resamples: 1000 # for the bootstrap intervals
+
+# Your own modules in plugins/, each with its parameters. See docs/plugins.md.
+plugins: {}
 
 # Changing these reruns nothing, and does not prevent a resume.
 runtime:

@@ -10,17 +10,18 @@ model:
   heads: 12
   text_layers: 12
   dual_layers: 3
-  difference_start: false
   context_tokens: 32
   max_tokens: 256
   dropout: 0.1
+findings: {enabled: false, epochs: 3, max_steps: null, learning_rate: 0.001}
 features: {cache: false, views: 4}
-train: {batch_size: 32, learning_rate: 0.0001, image_rate_share: 1.0, beta2: 0.999, weight_decay: 0.01, single_studies: false}
-objectives: {mask_images: before_encoder, direction_weight: 0.0, queue_size: 8192}
+train: {batch_size: 32, learning_rate: 0.0001, beta2: 0.999, weight_decay: 0.01, single_studies: false}
+objectives: {mask_images: before_encoder, queue_size: 8192}
 stage1: {epochs: 15, max_steps: null}
 stage2: {epochs: 15, max_steps: null}
 stage3: {epochs: 10, max_steps: null}
 stage4: {epochs: 10, max_steps: null, shuffle_sentences: false}
 finetune: {epochs: 3, max_steps: null, learning_rate: 0.00002}
+generate: {unique_sentences: false}
 evaluate: {chexbert: StanfordAIMI/RRG_scorers}
 runtime: {activation_checkpointing: true, checkpoint_seconds: 600}

@@ -4,39 +4,58 @@ Shapes: P pairs, N image tokens (the global one first), M hidden patches, D widt
 """
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from mrid.training.forward import ForwardPass, Values
-
-
-def midm(forward: ForwardPass) -> Values:
-    batch, network = forward.batch, forward.network
-    paired = batch.films.paired
-    if not len(paired):
-        nothing = network.masked_patch.new_zeros(())
-        return {"midm": nothing, "midm_target_variance": nothing}
-
-    hidden = batch.hidden_patches + 1  # [P, M]
-    text = network.dual.project_text(forward.text_states, batch.texts.layout, paired)
-    rebuilt = network.dual(_masked_current(forward, hidden), forward.visual.prior, text)
-    target = forward.visual.differences.detach()
-    places = hidden[:, :, None].expand(-1, -1, target.shape[2])
-    errors = (network.difference_head(rebuilt.gather(1, places)).float() - target.gather(1, places)).square()
-    loss = errors.mean() if forward.params.midm_over_width == "mean" else errors.sum(dim=2).mean()
-
-    share = len(paired) / batch.totals.pairs
-    # Across pairs, at each place: it falls to 0 if I_d stops depending on the films.
-    variance = (target - target.mean(dim=0)).square().sum(dim=0).mean() / max(len(target) - 1, 1)
-    return {"midm": loss * share, "midm_target_variance": variance * share}
+from mrid.training.forward import ForwardPass
+from mrid.training.objectives.base import Objective, Setup
+from mrid.training.task import Values
 
 
-def _masked_current(forward: ForwardPass, hidden: Tensor) -> Tensor:
-    """I_c [P, N, D] of the masked current films."""
-    films, network = forward.batch.films, forward.network
-    is_hidden = hidden.new_zeros(len(hidden), len(network.dual.position_embeddings), dtype=torch.bool).scatter_(
-        1, hidden, True
-    )
-    if forward.params.mask_images == "before_encoder":
-        return network.join(forward.feature_source.encode_masked(films, is_hidden[:, 1:]))
-    current = forward.visual.current.index_select(0, films.paired)
-    return torch.where(is_hidden[:, :, None], network.masked_patch, current)
+class MaskedImageDifferenceModeling(Objective):
+    needs_priors = True
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        width = setup.network.config.width
+        self.masked_patch = nn.Parameter(torch.zeros(width))
+        self.head = nn.Linear(width, width)
+
+    def forward(self, shared: ForwardPass) -> Values:
+        batch, dual = shared.batch, shared.network.dual
+        paired = batch.images.paired
+        if not len(paired):
+            nothing = self.masked_patch.new_zeros(())
+            return {"loss": nothing, "target_variance": nothing}
+
+        hidden = batch.hidden_patches + 1  # [P, M]
+        text = dual.project_text(shared.text_states, batch.texts.layout, paired)
+        rebuilt = dual(self._masked_current(shared, hidden), shared.visual.prior, text)
+        target = _target(shared)
+        index = hidden[:, :, None].expand(-1, -1, target.shape[2])
+        errors = (self.head(rebuilt.gather(1, index)).float() - target.gather(1, index)).square()
+        loss = errors.mean() if self.params.midm_over_width == "mean" else errors.sum(dim=2).mean()
+
+        share = len(paired) / batch.totals.pairs
+        # Across pairs, at each position: it falls to 0 if I_d stops depending on the films.
+        variance = (target - target.mean(dim=0)).square().sum(dim=0).mean() / max(len(target) - 1, 1)
+        return {"loss": loss * share, "target_variance": variance * share}
+
+    def _masked_current(self, shared: ForwardPass, hidden: Tensor) -> Tensor:
+        """I_c [P, N, D] of the masked current films."""
+        images, current = shared.batch.images, shared.visual.current
+        is_hidden = hidden.new_zeros(len(hidden), current.shape[1], dtype=torch.bool).scatter_(1, hidden, True)
+        if self.params.mask_images == "before_encoder":
+            return shared.network.project(shared.feature_source.encode_masked(images, is_hidden[:, 1:]))
+        return torch.where(is_hidden[:, :, None], self.masked_patch, current.index_select(0, images.paired))
+
+
+@torch.no_grad()
+def _target(shared: ForwardPass) -> Tensor:
+    """I_d [P, N, D] without dropout, whose noise no one could predict."""
+    visual, dual = shared.visual, shared.network.dual
+    if not (dual.training and shared.network.config.dropout):
+        return visual.differences.detach()
+    try:
+        return dual.eval()(visual.current.index_select(0, shared.batch.images.paired), visual.prior)
+    finally:
+        dual.train()

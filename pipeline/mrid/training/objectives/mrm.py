@@ -3,13 +3,16 @@
 from torch.nn import functional
 
 from mrid.model.packing import Texts
-from mrid.training.forward import ForwardPass, Values
+from mrid.training.forward import ForwardPass
+from mrid.training.objectives.base import Objective
+from mrid.training.task import Values
 
 
-def mrm(forward: ForwardPass) -> Values:
-    batch, stack = forward.batch, forward.network.text
-    ids, layout = batch.texts
-    states = stack(Texts(ids.index_fill(0, batch.masked_tokens, forward.tokenizer.mask), layout), forward.image_memory)
-    logits = stack.logits(states.index_select(0, batch.masked_tokens))
-    summed = functional.cross_entropy(logits.float(), ids[batch.masked_tokens], reduction="sum")
-    return {"mrm": summed / max(batch.totals.masked_tokens, 1)}
+class MaskedReportModeling(Objective):
+    def forward(self, shared: ForwardPass) -> Values:
+        batch, stack = shared.batch, shared.network.text
+        ids, layout = batch.texts
+        masked = Texts(ids.index_fill(0, batch.masked_tokens, shared.tokenizer.mask), layout)
+        logits = stack.logits(stack(masked, shared.image_key_values).index_select(0, batch.masked_tokens))
+        summed = functional.cross_entropy(logits.float(), ids[batch.masked_tokens], reduction="sum")
+        return {"loss": summed / max(batch.totals.masked_tokens, 1)}

@@ -1,0 +1,48 @@
+"""A bundle's `config.json`. It shares no class with `params.yaml`, so a parameter can change without touching it."""
+
+from typing import Any, Literal, Self
+
+from mrid.model.config import Config, NetworkConfig
+from mrid.text.vocabulary import Vocabulary
+
+FORMAT_VERSION = 2
+
+
+class ImageConfig(Config):
+    """How films were prepared for training, and so how they must be for prediction."""
+
+    size: int
+    crop: int
+    rotation: float
+    equalize_all: bool = True
+
+
+class Decoding(Config):
+    beams: int = 3
+    length_penalty: float = 1.0
+    batch_size: int = 32
+    precision: Literal["fp32", "bf16"] = "fp32"
+    unique_sentences: bool = False
+
+
+class Record(Config):
+    """What a bundle knows about its own making. Aggregates only: it holds no id, path or report."""
+
+    source: str | None = None
+    studies: int = 0
+    pairs: int = 0
+    parameters: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
+    metrics: dict[str, Any] = {}  # noqa: RUF012
+    generate: Decoding = Decoding()
+
+    def extended(self, parameters: dict[str, Any], metrics: dict[str, Any]) -> Self:
+        return self.model_copy(update={"parameters": self.parameters | parameters, "metrics": self.metrics | metrics})
+
+
+class BundleConfig(Config):
+    format_version: int
+    network: NetworkConfig
+    images: ImageConfig
+    record: Record
+    vocabulary: Vocabulary
+    checksums: dict[str, str]  # SHA-256 by path within the bundle; format 1 had none

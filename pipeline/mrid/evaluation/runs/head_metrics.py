@@ -1,0 +1,136 @@
+"""Scores of the finding heads: ranking, calibration, direction, and whether the reports keep what they predict."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mrid.evaluation.bootstrap import Bootstrap, Draws, Statistics, mean_of_defined, ratio
+from mrid.evaluation.metrics.metric import Score
+from mrid.evaluation.runs.macro_accuracy import CONFUSION, macro_accuracy
+
+CALIBRATION_BINS = 10
+HEAD_SCORES = {
+    "auroc": Score(
+        "AUROC",
+        "The area under the receiver operating characteristic curve: the chance that a film with the finding gets a "
+        "higher probability than a film without it. Guessing scores 0.5.",
+        headline=True,
+        undefined_because="no finding is present in two patients' references and absent in two",
+    ),
+    "ece": Score(
+        "Calibration error",
+        "The expected calibration error: the mean gap between a probability and how often the finding is then there.",
+        lower_is_better=True,
+    ),
+    "brier": Score(
+        "Brier score",
+        "The mean squared gap between a probability and the truth, which is 0 or 1.",
+        lower_is_better=True,
+    ),
+    "direction_accuracy": Score(
+        "Direction accuracy",
+        "Of the changes that the references state, the share whose likeliest direction is the reference's.",
+        undefined_because="no finding with predicted directions has all three in the references, from two patients",
+    ),
+    "direction_macro_accuracy": Score(
+        "Direction macro-accuracy",
+        "Direction accuracy with each direction and each finding weighted equally. Guessing scores 0.333.",
+        undefined_because="no finding with predicted directions has all three in the references, from two patients",
+    ),
+    "states_kept": Score(
+        "All states kept", "The share of the reports that state every predicted finding and direction, and no other."
+    ),
+    "findings_kept": Score(
+        "Findings kept",
+        "Of the findings predicted to be present, the share that the report states.",
+        undefined_because="no finding was predicted to be present",
+    ),
+    "findings_added": Score(
+        "Findings added",
+        "Of the findings that the report states, the share that were predicted to be absent.",
+        undefined_because="no report states a finding that has a head",
+        lower_is_better=True,
+    ),
+    "directions_kept": Score(
+        "Directions kept",
+        "Of the directions handed to the decoder, the share that the report states.",
+        undefined_because="no direction was handed to the decoder",
+    ),
+}
+SHARES = ("states_kept", "findings_kept", "findings_added", "directions_kept")
+
+
+def head_draws(
+    statistics: Statistics, patient_ids: Sequence[str], findings: Sequence[str], bootstrap: Bootstrap
+) -> Draws:
+    """`probability` and `present` are [studies, findings], with NaN for the probability of a finding with no head."""
+    probability, present = statistics["probability"], statistics["present"]
+    totals = bootstrap.totals({key: statistics[key] for key in ("direction", *SHARES)}, patient_ids)
+    ranked = can_be_ranked(present, patient_ids)
+    blocks = []
+    for weights in bootstrap.row_weights(patient_ids):
+        block = np.full((len(weights), 3, len(findings)), np.nan)
+        for column in np.flatnonzero(np.isfinite(probability).all(axis=0)):
+            given = probability[:, column], present[:, column], weights
+            block[:, 1:, column] = np.column_stack([calibration_error(*given), brier_score(*given)])
+            if ranked[column]:
+                block[:, 0, column] = auroc(*given)
+        blocks.append(block)
+    per_finding = dict(zip(("auroc", "ece", "brier"), np.concatenate(blocks).swapaxes(0, 1), strict=True))
+    confusion = totals["direction"].reshape(len(totals["direction"]), -1, *CONFUSION).sum(axis=1)
+    return {
+        **{key: mean_of_defined(values) for key, values in per_finding.items()},
+        "direction_accuracy": ratio(np.trace(confusion, axis1=1, axis2=2), confusion.sum(axis=(1, 2))),
+        "direction_macro_accuracy": mean_of_defined(macro_accuracy(totals["direction"])),
+        **{key: ratio(*totals[key].T) for key in SHARES},
+        **{
+            f"finding.{finding}.{key}": values[:, column]
+            for column, finding in enumerate(findings)
+            for key, values in per_finding.items()
+        },
+    }
+
+
+def can_be_ranked(present: np.ndarray, patient_ids: Sequence[str]) -> list[bool]:
+    """For each finding, whether two patients have it and two lack it. With one, every resample would agree."""
+    patients = np.asarray(patient_ids)
+    return [all(len(set(patients[column == truth])) > 1 for truth in (0, 1)) for column in present.T]
+
+
+def auroc(probability: np.ndarray, present: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each row of `weights` [draws, studies]. A tie counts as half."""
+    order = np.argsort(probability, kind="stable")
+    starts = np.unique(probability[order], return_index=True)[1]
+    positive, negative = (
+        np.add.reduceat(weights[:, order] * truth[order], starts, axis=1) for truth in (present, 1 - present)
+    )
+    outranked = negative.cumsum(axis=1) - negative / 2
+    return ratio((positive * outranked).sum(axis=1), positive.sum(axis=1) * negative.sum(axis=1))
+
+
+def calibration_error(probability: np.ndarray, present: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    gaps = np.eye(CALIBRATION_BINS)[_bin_of(probability)] * (probability - present)[:, None]
+    return np.abs(weights @ gaps).sum(axis=1) / weights.sum(axis=1)
+
+
+def brier_score(probability: np.ndarray, present: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return weights @ (probability - present) ** 2 / weights.sum(axis=1)
+
+
+def calibration_curve(probability: np.ndarray, present: np.ndarray) -> list[dict[str, float]]:
+    """For each bin that is used, over all findings: the mean probability, and the share that are present."""
+    known = np.isfinite(probability)
+    probability, present = probability[known], present[known]
+    bins = _bin_of(probability)
+    return [
+        {
+            "probability": round(float(probability[bins == index].mean()), 6),
+            "observed": round(float(present[bins == index].mean()), 6),
+            "count": int((bins == index).sum()),
+        }
+        for index in np.unique(bins)
+    ]
+
+
+def _bin_of(probability: np.ndarray) -> np.ndarray:
+    return np.minimum((probability * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)

@@ -1,0 +1,69 @@
+"""Editing the decoder's drafts.
+
+On real text a decoder drifts towards the normal report, whatever it is told. So a sentence that disagrees with the
+states is dropped, and each state that is then missing is asked for again by itself.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from mrid.inference.writing.plain_sentences import NOTHING_SEEN, plain_sentence
+from mrid.inference.writing.state_check import StateCheck
+from mrid.model.findings.states import FindingState
+from mrid.text.sentences import split_sentences
+
+# Decodes a report for each (study's row, the one state to give the decoder).
+Redraft = Callable[[Sequence[tuple[int, FindingState]]], Sequence["Report"]]
+
+
+@dataclass
+class Report:
+    draft: str
+    truncated: bool  # the draft stopped at the token limit
+    sentences: list[str] | None = None  # once edited
+    edits: list[str] = field(default_factory=list)  # "dropped", "redrafted" or "plain", for each sentence
+
+    @property
+    def text(self) -> str:
+        return self.draft if self.sentences is None else " ".join(self.sentences)
+
+    def whole_sentences(self) -> list[str]:
+        """The draft's, without one that stops short."""
+        return [one for one in split_sentences(self.draft) if one[-1] in ".!?" or not self.truncated]
+
+
+def drop_repeats(report: Report) -> None:
+    sentences = split_sentences(report.text)
+    first = {sentence.lower().rstrip(" .!?"): sentence for sentence in reversed(sentences)}
+    kept = [one for one in dict.fromkeys(sentences) if one in first.values()]
+    report.edits += ["dropped"] * (len(sentences) - len(kept))
+    report.sentences = kept
+
+
+def follow_states(reports: Sequence[Report], checks: Sequence[StateCheck], redraft: Redraft) -> None:
+    kept = [_agreeing(report, check) for report, check in zip(reports, checks, strict=True)]
+    missing = [(row, state) for row, check in enumerate(checks) for state in check.missing(kept[row])]
+    for (row, state), again in zip(missing, redraft(missing), strict=True):
+        check, report = checks[row], reports[row]
+        if state not in check.missing(kept[row]):  # an earlier repair said this too
+            continue
+        others = [sentence for sentence in kept[row] if not check.is_only_about(sentence, state.finding)]
+        fitting = (
+            one for one in again.whole_sentences() if check.allows([], one) and state not in check.missing([one])
+        )
+        sentence = next(fitting, None)
+        report.edits += ["dropped"] * (len(kept[row]) - len(others)) + ["redrafted" if sentence else "plain"]
+        kept[row] = [sentence or plain_sentence(state), *others]
+    for report, sentences in zip(reports, kept, strict=True):
+        report.edits += [] if sentences else ["plain"]
+        report.sentences = sentences or [NOTHING_SEEN]
+
+
+def _agreeing(report: Report, check: StateCheck) -> list[str]:
+    kept: list[str] = []
+    for sentence in report.whole_sentences():
+        sentence += "" if sentence[-1] in ".!?" else "."
+        if check.allows(kept, sentence):
+            kept.append(sentence)
+    report.edits += ["dropped"] * (len(split_sentences(report.draft)) - len(kept))
+    return kept

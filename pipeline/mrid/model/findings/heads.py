@@ -1,0 +1,76 @@
+"""Each finding's presence, side and severity in one film. Its direction is the difference between two severities.
+
+Severity is never labelled: it is learned from the directions that reports state. So swapping two films swaps
+improving and worsening exactly, and a film compared with itself has not changed.
+
+Shapes: B films or pairs, K findings, F the backbone's width, G cells along a side of its grid.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mrid.devices import autocast
+from mrid.model.findings.config import HeadsConfig
+
+PRESENCE, LEFT, RIGHT, SEVERITY = range(4)
+# These put the weights at a scale that Adam covers in a few hundred steps.
+SEVERITY_GAIN, MARGIN_GAIN = 8.0, 10.0
+NEVER = -30.0
+
+
+class FindingHeads(nn.Module):
+    can_be_stable: Tensor
+
+    def __init__(self, config: HeadsConfig, width: int) -> None:
+        super().__init__()
+        self.config, count = config, len(config.findings)
+        self.norm = nn.BatchNorm1d(width, affine=False)
+        self.presence = nn.Linear(2 * width, count)
+        self.side = nn.Linear(2 * width, count)
+        self.severity = nn.Linear(width, count)
+        self.stable_margin = nn.Parameter(torch.full((count,), 0.5 / MARGIN_GAIN))
+        self.register_buffer("can_be_stable", torch.tensor([name in config.with_stable for name in config.findings]))
+        nn.init.normal_(self.severity.weight, std=0.01)
+        nn.init.constant_(self.severity.bias, -2.0)
+        nn.init.constant_(self.presence.bias, -1.0)
+
+    def standardize(self, whole: Tensor, grid: Tensor) -> tuple[Tensor, Tensor]:
+        """Centre and scale each channel over the cohort, for the heads and for the curriculum alike."""
+        tokens = torch.cat([whole[:, :, None], grid.flatten(2)], dim=2).float()
+        tokens = self.norm(tokens)
+        return tokens[:, :, 0], tokens[:, :, 1:].unflatten(2, grid.shape[2:])
+
+    def forward(self, grid: Tensor) -> Tensor:
+        """A standardized grid [B, F, G, G] to scores [B, K, 4]: presence, left and right as logits, and severity."""
+        half = (grid.shape[3] + 1) // 2
+        with autocast(grid.device, enabled=False):
+            # The patient's left is on the film's right.
+            left, right = self.side(_pool(grid[..., -half:])), self.side(_pool(grid[..., :half]))
+            severity = self.severity_maps(grid).mean(dim=(2, 3))
+            return torch.stack([self.presence(_pool(grid)), left, right, severity], dim=2)
+
+    def severity_maps(self, grid: Tensor) -> Tensor:
+        """[B, K, G, G]. Each is positive, so that severity is an amount of disease summed over the film."""
+        return SEVERITY_GAIN * functional.softplus(self.severity(grid.permute(0, 2, 3, 1))).permute(0, 3, 1, 2)
+
+    def presence_logits(self, scores: Tensor) -> Tensor:
+        """[B, K]"""
+        return self.config.presence_scale * scores[..., PRESENCE]
+
+    def side_logits(self, scores: Tensor) -> Tensor:
+        """[B, K, 3] for left, right and bilateral."""
+        left, right = scores[..., LEFT], scores[..., RIGHT]
+        return torch.stack([left, right, left + right], dim=2)
+
+    def direction_logits(self, current: Tensor, prior: Tensor) -> Tensor:
+        """[B, K, 3] for improving, stable and worsening, from two films' scores."""
+        growth = current[..., SEVERITY] - prior[..., SEVERITY]
+        margin = (MARGIN_GAIN * self.stable_margin + self.config.stable_offset).abs().expand_as(growth)
+        logits = self.config.direction_scale * torch.stack([-growth, margin, growth], dim=2)
+        logits[..., 1].masked_fill_(~self.can_be_stable, NEVER)
+        return logits
+
+
+def _pool(grid: Tensor) -> Tensor:
+    return torch.cat([grid.mean(dim=(2, 3)), grid.amax(dim=(2, 3))], dim=1) / 2

@@ -1,0 +1,1 @@
+"""Bringing a project made by an earlier release up to the installed one."""

@@ -1,0 +1,63 @@
+"""The findings' states that the labeler reads in the reports, and which of them occur often enough to be learned."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from mrid.errors import MridError
+from mrid.images.store import as_pairs
+from mrid.model.findings.config import HeadsConfig
+from mrid.model.findings.states import NOT_A_DISEASE, FindingState, stated_states
+from mrid.text.labeler import RuleLabeler
+from mrid.text.labels import LEFT, RIGHT
+from mrid.training.state_table import COLUMNS
+
+MIN_EXAMPLES = 5  # of an answer, for a head to learn it
+
+States = dict[str, FindingState]
+
+
+def read_states(texts: pd.DataFrame, labeler: RuleLabeler) -> dict[str, States]:
+    """Each `image_id`'s states, from its `text`."""
+    labels = labeler.label_many(texts["text"])
+    return {film: stated_states(one) for film, one in zip(texts["image_id"], labels, strict=True)}
+
+
+def state_table(studies: pd.DataFrame, stated: Mapping[str, States], of_priors: Mapping[str, States]) -> pd.DataFrame:
+    """One row for each finding that is in either film of a study. Without a prior, no direction can be seen."""
+    rows = []
+    for film, prior in as_pairs(studies["image_id"], studies["prior_image_id"]):
+        before = [name for name, state in of_priors.get(prior or "", {}).items() if state.present]
+        for name in dict.fromkeys([*stated[film], *before]):
+            state = stated[film].get(name, FindingState(name))
+            direction = state.direction if prior else None
+            in_prior = name in before or direction in ("improving", "stable")
+            rows.append((film, prior, name, state.present, state.side, direction, in_prior))
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def choose_heads(training: pd.DataFrame, studies: int, findings: tuple[str, ...]) -> HeadsConfig:
+    """From the `state_table` of that many training studies."""
+
+    def common(rows: pd.DataFrame, column: str) -> dict[str, set[str]]:
+        counts = rows.value_counts(["finding", column])
+        enough = counts.index[counts >= MIN_EXAMPLES]
+        return {name: {value for finding, value in enough if finding == name} for name in findings}
+
+    present = training[training["present"].astype(bool)]
+    positives = present["finding"].value_counts()
+    learned = tuple(name for name in findings if positives.get(name, 0) >= MIN_EXAMPLES)
+    if set(learned) <= set(NOT_A_DISEASE):
+        raise MridError(
+            f"The {studies:,} training reports give too few labels to train the image encoder on: the labeler reads no "
+            f"finding as present in {MIN_EXAMPLES} of them. To train on the text alone, "
+            "set findings.enabled to false in params.yaml. `mrid label` shows what the labeler reads."
+        )
+    sides, directions = common(present, "side"), common(training, "direction")
+    with_direction = tuple(name for name in learned if len(directions[name]) > 1)
+    return HeadsConfig(
+        findings=learned,
+        with_side=tuple(name for name in learned if {LEFT, RIGHT} <= sides[name]),
+        with_direction=with_direction,
+        with_stable=tuple(name for name in with_direction if "stable" in directions[name]),
+    )

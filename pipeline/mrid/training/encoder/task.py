@@ -1,0 +1,118 @@
+"""The image encoder's losses: each finding's presence, its side, and its direction between two films.
+
+Shapes: B films, P of them with their prior in the same batch, K findings, S the packed size.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from mrid.images.store import ImageStore
+from mrid.images.transforms import Geometry, augment, random_augmentation
+from mrid.model.findings.heads import FindingHeads
+from mrid.model.image_encoder import ImageEncoder
+from mrid.params.training import FindingParams, Precision, TrainParams
+from mrid.seeds import random_for
+from mrid.text.vocabulary import DIRECTIONS
+from mrid.training.encoder.films import UNLABELED, LabeledFilms
+from mrid.training.task import Task, Values
+
+PRESENCE_WEIGHT = 0.25
+SIDE_WEIGHT = 0.3
+ZOOM = 0.05  # either way
+
+
+class FilmBatch(NamedTuple):
+    pixels: Tensor  # [B, S, S]
+    augmentations: Tensor  # [B, 3]
+    zooms: Tensor  # [B]
+    presence: Tensor  # [B, K]
+    sides: Tensor  # [B, K]
+    pairs: Tensor  # [2, P] the current films' rows, and their priors'
+    directions: Tensor  # [P, K]
+
+
+class FindingTask(Task):
+    direction_weights: Tensor
+
+    def __init__(
+        self, encoder: ImageEncoder, heads: FindingHeads, films: LabeledFilms, store: ImageStore, images: Geometry
+    ) -> None:
+        """`heads` become the encoder's."""
+        super().__init__()
+        encoder.heads = heads
+        self.encoder, self.samples = encoder.requires_grad_(True), len(films)
+        self._films, self._store, self._images = films, store, images
+        self.register_buffer("direction_weights", balancing_weights(torch.from_numpy(films.directions)))
+
+    def epoch_order(self, random: np.random.Generator) -> np.ndarray:
+        return self._films.shuffled_runs(random)
+
+    def batches(self, rows: list[int], seed: int) -> list[FilmBatch]:
+        """Every film has its own pose, so that a difference in pose cannot pass for a change."""
+        films, random = self._films, random_for(seed)
+        position_of = {row: position for position, row in enumerate(rows)}
+        pairs = [(now, position_of[before]) for now, before in enumerate(films.priors[rows]) if before in position_of]
+        paired = torch.tensor(pairs, dtype=torch.long).view(-1, 2).T
+        batch = FilmBatch(
+            pixels=torch.from_numpy(self._store.read(films.image_ids[row] for row in rows)),
+            augmentations=torch.from_numpy(np.stack([random_augmentation(self._images, random) for _ in rows])),
+            zooms=torch.from_numpy(random.uniform(1 - ZOOM, 1 + ZOOM, len(rows))).float(),
+            presence=torch.from_numpy(films.presence[rows]).float(),
+            sides=torch.from_numpy(films.sides[rows]).long(),
+            pairs=paired,
+            directions=torch.from_numpy(films.directions[rows]).long()[paired[0]],
+        )
+        return [batch]
+
+    def forward(self, batch: FilmBatch) -> Values:
+        heads = self.encoder.heads
+        scores = self.encoder(augment(batch.pixels, batch.augmentations, self._images.crop, batch.zooms)).scores
+        assert heads and scores is not None
+        known = batch.presence != UNLABELED
+        errors = functional.binary_cross_entropy_with_logits(
+            heads.presence_logits(scores), batch.presence.clamp(min=0), reduction="none"
+        )
+        current, prior = scores[batch.pairs]
+        losses = {
+            # Summed over the findings, so that rare ones do not water down the others.
+            "presence": (errors * known).sum() / len(scores),
+            "side": mean_surprise(heads.side_logits(scores), batch.sides),
+            "direction": mean_surprise(
+                heads.direction_logits(current, prior), batch.directions, self.direction_weights
+            ),
+        }
+        total = PRESENCE_WEIGHT * losses["presence"] + SIDE_WEIGHT * losses["side"] + losses["direction"]
+        return {"loss": total} | losses
+
+
+def balancing_weights(directions: Tensor) -> Tensor:
+    """[3], so that each direction counts alike, as it does in macro-accuracy."""
+    counts = directions[directions != UNLABELED].long().bincount(minlength=len(DIRECTIONS)).clamp(min=1)
+    return counts.sum() / (len(DIRECTIONS) * counts)
+
+
+def mean_surprise(logits: Tensor, classes: Tensor, weights: Tensor | None = None) -> Tensor:
+    """Cross-entropy over the labeled entries of `classes`, and 0 if there are none."""
+    summed = functional.cross_entropy(
+        logits.flatten(0, -2), classes.flatten(), weights, ignore_index=UNLABELED, reduction="sum"
+    )
+    return summed / (classes != UNLABELED).sum().clamp(min=1)
+
+
+def encoder_train_params(findings: FindingParams, precision: Precision) -> TrainParams:
+    """Its own optimiser, so that a change to the curriculum's does not retrain the encoder."""
+    return TrainParams(
+        batch_size=findings.batch_size,
+        accumulation=1,
+        learning_rate=findings.learning_rate,
+        beta2=0.99,
+        weight_decay=0.05,
+        warmup=0.1,
+        max_gradient_norm=5.0,
+        precision=precision,
+        single_studies=True,
+    )

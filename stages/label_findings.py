@@ -1,0 +1,35 @@
+"""Read each finding's state in the training and validation reports, and choose the heads that those can teach."""
+
+import pandas as pd
+
+from mrid.console import say
+from mrid.files import write_json, write_table
+from mrid.params.schema import Params
+from mrid.project import paths
+from mrid.text.labeler import RuleLabeler
+from mrid.training.encoder.labeling import choose_heads, read_states, state_table
+from mrid.training.samples import reversed_texts, split_texts
+from stages._lexicon import own_lexicon
+from stages._studies import read_studies
+
+
+def main(params: Params) -> None:
+    if not params.findings.enabled:
+        write_table(paths.STATES, pd.DataFrame())
+        write_table(paths.REVERSED_STATES, pd.DataFrame())
+        write_json(paths.HEADS, None)
+        return
+    labeler, (pairs, reports) = RuleLabeler(own_lexicon()), read_studies()
+    training, validation = (split_texts(pairs, reports, split) for split in ("train", "val"))
+    stated = read_states(pd.concat([training, validation]), labeler)
+    tables = [state_table(studies, stated, stated) for studies in (training, validation)]
+    heads = choose_heads(tables[0], len(training), labeler.observations.clinical)
+    swapped = reversed_texts(pairs, pd.read_parquet(paths.REVERSED))
+    swapped = swapped.rename(columns={"image_id": "prior_image_id", "prior_image_id": "image_id"})
+
+    write_table(paths.STATES, pd.concat(tables))
+    write_table(paths.REVERSED_STATES, state_table(swapped, read_states(swapped, labeler), stated))
+    write_json(paths.HEADS, heads.model_dump())
+    say(f"Heads for {', '.join(heads.findings)}; {len(heads.with_direction)} of them learn a direction.")
+    if rare := [name for name in labeler.observations.clinical if name not in heads.findings]:
+        say(f"The training reports have too few examples of {', '.join(rare)}, which will not be predicted.")

@@ -1,0 +1,61 @@
+"""Train the image encoder and its finding heads on the cohort or, with `findings.enabled` false, take it as it is."""
+
+import pandas as pd
+import torch
+
+from mrid.console import say
+from mrid.devices import choose_device
+from mrid.distributed import DistributedContext
+from mrid.files import read_json
+from mrid.hub import locate_weights
+from mrid.images.store import ImageStore
+from mrid.model.findings.config import HeadsConfig
+from mrid.model.findings.heads import FindingHeads
+from mrid.model.image_encoder import ImageEncoder
+from mrid.params.schema import Params
+from mrid.project import paths
+from mrid.project.resume import resume_folder
+from mrid.seeds import stable_hash
+from mrid.training.checkpoint import Checkpoint
+from mrid.training.curve import Row, write_curve
+from mrid.training.encoder.calibration import MIN_LABELS, calibrate, score_films
+from mrid.training.encoder.films import LabeledFilms
+from mrid.training.encoder.task import FindingTask, encoder_train_params
+from mrid.training.loop import Trainer
+from mrid.training.optimizer import count_steps
+from mrid.training.state_table import StateTable
+
+CURVE = paths.CURVES / "encoder.csv"
+
+
+def main(params: Params) -> None:
+    torch.manual_seed(0)  # for a random encoder, so that runs of several seeds can share a frozen one's features
+    pretrained = paths.SINGLE_IMAGE_MODEL / paths.IMAGE_ENCODER.name
+    name = str(pretrained) if pretrained.is_dir() else locate_weights(params.model.image_encoder, paths.project_root())
+    encoder = ImageEncoder.load(name, params.model.image_layers, params.model.patch_pool)
+    write_curve(_train(encoder, params) if params.findings.enabled else [], CURVE)
+    encoder.save(paths.IMAGE_ENCODER)
+
+
+def _train(encoder: ImageEncoder, params: Params) -> list[Row]:
+    config, store = HeadsConfig(**read_json(paths.HEADS)), ImageStore(paths.IMAGES)
+    states, pairs = StateTable(pd.read_parquet(paths.STATES), config), pd.read_parquet(paths.PAIRS)
+    training, validation = (LabeledFilms.of(pairs[pairs["split"] == one], states, config) for one in ("train", "val"))
+    torch.manual_seed(stable_hash(params.seed, "heads"))
+    heads = FindingHeads(config, encoder.backbone.width)
+    task = FindingTask(encoder, heads, training, store, params.images)
+
+    train = encoder_train_params(params.findings, params.train.precision)
+    alone = DistributedContext(choose_device(params.runtime.device))
+    steps = count_steps(params.findings, len(training), train.batch_size)
+    say(f"encoder: {steps:,} steps on {len(training):,} films, on {alone.device.type}.")
+    with resume_folder("train_encoder", params, alone) as folder:
+        checkpoint = Checkpoint(folder / "checkpoint.pt", params.runtime.checkpoint_seconds)
+        curve = Trainer("encoder", task, train, alone, params.seed).fit(steps, checkpoint)
+    say("encoder: " + ", ".join(f"{key} {value:.4g}" for key, value in curve[-1].items()))
+
+    encoder.requires_grad_(False).eval()
+    fitted = calibrate(heads, validation, score_films(encoder, validation, store, params.images))
+    constants = ", ".join(f"{name} {getattr(heads.config, name):g}" for name in fitted)
+    say(f"Fitted on the validation split: {constants or f'nothing, as it has fewer than {MIN_LABELS} labels'}.")
+    return curve

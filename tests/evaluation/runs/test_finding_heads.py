@@ -1,0 +1,104 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import brier_score_loss, roc_auc_score
+
+from mrid.errors import MridError
+from mrid.evaluation.bootstrap import Bootstrap
+from mrid.evaluation.runs.finding_heads import HeadEvaluation
+from mrid.evaluation.runs.head_metrics import auroc, brier_score, calibration_error
+from mrid.evaluation.runs.statistics import STATISTICS_FILE, RunStatistics
+from mrid.inference.tables import FINDING_COLUMNS
+from mrid.text.vocabulary import DIRECTIONS
+
+BOOTSTRAP = Bootstrap(100)
+# The reference; the probability of edema; the likeliest direction, which the decoder is given; what it then writes.
+CASES = [
+    ("Edema has improved.", 0.9, "improving", "Edema has improved."),
+    ("Edema has worsened.", 0.9, "worsening", "Edema has improved."),
+    ("Edema is unchanged.", 0.7, "stable", "No edema."),
+    ("Edema is unchanged.", 0.3, "worsening", "Edema has worsened."),
+    ("No edema. Small effusion.", 0.5, None, "Mild edema."),
+    ("No edema.", 0.1, None, "No edema."),
+]
+
+
+def tables():
+    studies, answers = [], []
+    for number, (reference, probability, direction, prediction) in enumerate(CASES):
+        ids = f"patient{number}", f"study{number}"
+        studies.append((*ids, reference, prediction))
+        directions = [float(way == direction) if direction else None for way in DIRECTIONS]
+        answers += [(*ids, "edema", probability, 0.5, *directions, direction)]
+        answers += [(*ids, "pleural_effusion", 0.0, 0.5, None, None, None, None)]
+    columns = ["patient_id", "study_id", "reference", "prediction"]
+    return pd.DataFrame(answers, columns=FINDING_COLUMNS)[::-1], pd.DataFrame(studies, columns=columns)
+
+
+def test_the_scores_are_those_worked_out_by_hand(scorer):
+    heads = HeadEvaluation(*tables(), scorer, BOOTSTRAP)
+    values = {key: estimate["value"] for key, estimate in heads.details["metrics"].items()}
+    expected = {
+        "auroc": 7 / 8,
+        "finding.edema.brier": (0.01 + 0.01 + 0.09 + 0.49 + 0.25 + 0.01) / 6,
+        "finding.edema.ece": (0.2 + 0.3 + 0.7 + 0.5 + 0.1) / 6,
+        "ece": (1.8 / 6 + 1 / 6) / 2,
+        "direction_accuracy": 3 / 4,
+        "direction_macro_accuracy": 5 / 6,
+        "states_kept": 3 / 6,
+        "findings_kept": 3 / 4,
+        "findings_added": 1 / 4,
+        "directions_kept": 2 / 4,
+    }
+    assert {key: values[key] for key in expected} == pytest.approx(expected)
+    assert heads.details["metrics"]["auroc"]["low"] < 7 / 8
+    assert list(heads.left_out) == ["findings.finding.pleural_effusion.auroc"]
+    assert heads.details["calibration"][-1] == {"probability": 0.9, "observed": 1, "count": 2}
+
+
+def test_a_resample_scores_as_its_rows_repeated_do_in_scikit_learn():
+    random = np.random.default_rng(0)
+    probability = random.random(200).round(1)
+    present, weights = (random.random(200) < probability).astype(float), random.integers(3, size=(1, 200))
+    truth, answer = present.repeat(weights[0]), probability.repeat(weights[0])
+    assert auroc(probability, present, weights) == pytest.approx([roc_auc_score(truth, answer)])
+    assert brier_score(probability, present, weights) == pytest.approx([brier_score_loss(truth, answer)])
+    bins = pd.Series(answer - truth).groupby(np.minimum(answer, 0.9))
+    assert calibration_error(probability, present, weights) == pytest.approx([bins.sum().abs().sum() / len(truth)])
+
+
+def test_directions_are_left_out_where_the_references_lack_one(scorer):
+    answers, studies = tables()
+    heads = HeadEvaluation(answers, studies.replace({"Edema has improved.": "Mild edema."}), scorer, BOOTSTRAP)
+    assert heads.left_out["findings.finding.edema.direction"] == "none of its 3 labels is improving"
+    assert "findings.direction_accuracy" in heads.left_out
+    assert "direction_accuracy" not in heads.details["metrics"]
+
+
+def test_heads_without_directions_are_scored_on_presence(scorer):
+    answers, studies = tables()
+    answers[[*DIRECTIONS, "stated_direction"]] = None
+    heads = HeadEvaluation(answers, studies, scorer, BOOTSTRAP)
+    assert heads.details["metrics"]["auroc"]["value"] == 7 / 8
+    assert {"findings.direction_accuracy", "findings.directions_kept"} <= heads.left_out.keys()
+
+
+def test_the_stored_statistics_give_the_same_draws(scorer, tmp_path):
+    groups = HeadEvaluation(*tables(), scorer, BOOTSTRAP).groups
+    RunStatistics(groups, {}, "phantom").save(tmp_path)
+    stored = RunStatistics.from_bytes((tmp_path / STATISTICS_FILE).read_bytes())
+    np.testing.assert_equal(stored.groups["findings"].draws(BOOTSTRAP), groups["findings"].draws(BOOTSTRAP))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda rows: rows[1:], "do not cover each of 6 studies once"),
+        (lambda rows: rows.replace({0.9: np.nan}), "2 findings have no probability"),
+        (lambda rows: rows.replace({"edema": "drusen"}), "predicts drusen"),
+    ],
+)
+def test_damaged_answers_stop_the_evaluation(scorer, damage, message):
+    answers, studies = tables()
+    with pytest.raises(MridError, match=message):
+        HeadEvaluation(damage(answers), studies, scorer, BOOTSTRAP)

@@ -1,0 +1,61 @@
+"""Drafts are edited until they say what the heads saw, and say it once."""
+
+from itertools import product
+
+import pytest
+
+from mrid.inference.writing.plain_sentences import plain_sentence
+from mrid.inference.writing.reports import Report, drop_repeats, follow_states
+from mrid.inference.writing.state_check import StateCheck
+from mrid.model.findings.states import SIDES, FindingState, stated_states
+from mrid.text.labeler import RuleLabeler
+from mrid.text.vocabulary import CHEST, DIRECTIONS
+from tests.tiny import HEADS
+
+LABELER = RuleLabeler()
+GROWN = FindingState("pleural_effusion", True, "left", "worsening", True)
+RIGHTLY, PLAINLY = "The left effusion has increased.", "Left pleural effusion has worsened."
+
+
+def edited(draft, states=(GROWN,), redraft="", has_prior=True, truncated=False):
+    report, check = Report(draft, truncated), StateCheck(LABELER, HEADS, states, has_prior)
+    follow_states([report], [check], lambda asked: [Report(redraft, False) for _ in asked])
+    drop_repeats(report)
+    return report.text
+
+
+@pytest.mark.parametrize(
+    ("draft", "expected"),
+    [
+        (f"No edema. {RIGHTLY}", f"No edema. {RIGHTLY}"),
+        (f"{RIGHTLY} No edema. {RIGHTLY} no edema.", f"{RIGHTLY} No edema."),
+        ("The right effusion has increased. No edema.", f"{PLAINLY} No edema."),
+        ("The left effusion has decreased.", PLAINLY),
+        ("No pleural effusion. The bones are intact.", f"{PLAINLY} The bones are intact."),
+        (f"{RIGHTLY} Mild edema. New pneumothorax.", RIGHTLY),
+        ("Left effusion.", PLAINLY),
+    ],
+)
+def test_a_report_keeps_the_states(draft, expected):
+    assert edited(draft) == expected
+
+
+def test_the_decoders_own_words_come_before_plain_ones():
+    assert edited("No edema.", redraft=f"Mild edema. {RIGHTLY}") == f"{RIGHTLY} No edema."
+
+
+def test_no_change_is_stated_without_a_prior_and_no_sentence_is_left_half_written():
+    seen = [FindingState("pleural_effusion", True, "left")]
+    assert edited(RIGHTLY, seen, has_prior=False) == "Left pleural effusion is present."
+    assert edited(f"{RIGHTLY} The heart is", truncated=True) == RIGHTLY
+    assert edited("Mild edema.", []) == "No acute finding."
+
+
+@pytest.mark.parametrize("finding", sorted(set(CHEST.observations.clinical) - {"no_finding", "support_devices"}))
+def test_the_labeler_reads_a_plain_sentence_as_its_state(finding):
+    sides = (None, *SIDES) if finding in ("pleural_effusion", "pneumothorax", "atelectasis") else (None,)
+    states = [FindingState(finding, True, *rest) for rest in product(sides, (None, *DIRECTIONS))]
+    for state in [*states, *(FindingState(finding, False, side, "improving") for side in sides)]:
+        for in_prior in (False, True):
+            sentence = plain_sentence(state._replace(in_prior=in_prior))
+            assert stated_states(LABELER.label(sentence))[finding] == state, sentence

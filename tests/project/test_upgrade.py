@@ -1,0 +1,93 @@
+"""A project that the first release made, in today's hands."""
+
+import json
+import tarfile
+
+import pytest
+from ruamel.yaml import YAML
+
+from mrid.errors import MridError
+from mrid.params.loading import load_params, read_params
+from mrid.project import paths
+from mrid.project.scaffold import start_repository
+from mrid.project.settings import flatten, preset_text
+from mrid.project.upgrade.parameters import REMOVED_IN_FORMAT_2
+from mrid.project.upgrade.project import upgrade
+from tests.fixtures.format_1.questions import FOLDER
+from tests.projects import run
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    with tarfile.open(FOLDER / "project.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path / "project")
+    return tmp_path / "project"
+
+
+def test_it_names_the_upgrade_in_one_line_and_then_runs_to_metrics_with_its_values(project):
+    start_repository(project)
+    before = dict(flatten(read_params(paths.PARAMS)))
+    for command in ("dvc repro", "mrid check", "mrid use demo", "mrid ablate 5"):
+        output = run(project, command, succeeds=False)
+        assert sum("mrid upgrade" in line for line in output.splitlines()) == 1 and "Traceback" not in output
+
+    assert "model.difference_start=true" in run(project, "mrid upgrade")
+    after = dict(flatten(load_params(paths.PARAMS).model_dump()))
+    assert {key: value for key, value in before.items() if key not in REMOVED_IN_FORMAT_2}.items() <= after.items()
+    assert (after["seed"], after["stage2.midm"], after["findings.enabled"]) == (7, 0.25, True)
+    assert paths.PIPELINE.read_text() == (paths.TEMPLATE / paths.PIPELINE).read_text()
+    assert not (project / "stages").exists() and not list(project.glob("*before-upgrade*"))
+    assert "up to date" in run(project, "mrid upgrade")
+
+    run(project, "dvc repro evaluate")
+    assert 0 <= json.loads(paths.METRICS.read_text())["lrrg"]["bleu1"] <= 1
+    assert (
+        json.loads((paths.TRAINED_MODEL / "config.json").read_text())["record"]["parameters"]["stage2"]["midm"] == 0.25
+    )
+
+
+def test_what_the_user_edited_is_kept_and_named(project):
+    edited = (project / "stages/stage2.py").read_text() + "print('mine')\n"
+    (project / "stages/stage2.py").write_text(edited)
+    (project / "stages/stage3.py").write_bytes((project / "stages/stage3.py").read_bytes().replace(b"\n", b"\r\n"))
+    pipeline = YAML().load(paths.PIPELINE)
+    pipeline["stages"]["export"] = {"cmd": "python export.py", "deps": ["models/final"]}
+    pipeline["stages"]["stage4"]["frozen"] = True
+    pipeline["plots"] = ["mine.csv"]
+    YAML().dump(pipeline, paths.PIPELINE)
+    original = paths.PIPELINE.read_text()
+    paths.PARAMS.write_text("# my note\n" + paths.PARAMS.read_text())
+
+    notes = " ".join(upgrade())
+    assert {file.name: file.read_text() for file in (project / "stages").iterdir()} == {"stage2.py": edited}
+    assert (project / "dvc.yaml.before-upgrade-1").read_text() == original
+    now = read_params(paths.PIPELINE)
+    assert now["stages"]["export"]["cmd"] == "python export.py" and now["plots"] == ["mine.csv"]
+    assert "count_findings" not in now["stages"] and paths.PARAMS.read_text().startswith("# my note\n")
+    assert "Kept your stages/stage2.py. The pipeline no longer runs" in notes and "changed the stages stage4." in notes
+
+
+def test_a_key_that_was_left_out_gets_the_default_that_it_had(project):
+    paths.PARAMS.write_text("seed: 3\nstage2: {rg: 2}\nmodel: {width: 64}\n")
+    upgrade()
+    params = load_params(paths.PARAMS)
+    assert (params.stage1.epochs, params.stage1.weights) == (15, {"mrm": 1, "midm": 1, "irc": 1})
+    assert (params.stage2.epochs, params.stage2.weights) == (1, {"rg": 2})
+    assert (params.model.width, params.model.image_encoder, params.images.crop) == (64, "facebook/dinov2-small", 224)
+    assert not params.findings.enabled and not params.generate.unique_sentences
+
+
+def test_a_wrong_parameter_stops_it_before_anything_is_written(project):
+    paths.PARAMS.write_text(paths.PARAMS.read_text().replace("beams:", "beems:"))
+    before = {file: file.read_bytes() for file in project.rglob("*") if file.is_file()}
+    with pytest.raises(MridError, match="beems"):
+        upgrade()
+    assert {file: file.read_bytes() for file in project.rglob("*") if file.is_file()} == before
+
+
+def test_a_current_file_gets_back_a_deleted_key_and_keeps_its_plugins(project):
+    text = preset_text("demo").replace("  beams: 3\n", "").replace("plugins: {}", "plugins: {a: {}, b: {c: 1}, d: }")
+    paths.PARAMS.write_text(text)
+    assert upgrade()[0] == "Added to params.yaml: generate.beams=3."
+    assert load_params(paths.PARAMS).plugins == {"a": {}, "b": {"c": 1}, "d": None}

@@ -1,0 +1,105 @@
+"""Training the image encoder on the labels that the reports give."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from mrid.bundle.schema import ImageConfig
+from mrid.errors import MridError
+from mrid.model.findings.heads import FindingHeads
+from mrid.model.image_encoder import ImageEncoder
+from mrid.project.settings import preset_params
+from mrid.text.labeler import RuleLabeler
+from mrid.training.checkpoint import Checkpoint
+from mrid.training.encoder.calibration import calibrate, score_films
+from mrid.training.encoder.films import UNLABELED, LabeledFilms
+from mrid.training.encoder.labeling import choose_heads, read_states, state_table
+from mrid.training.encoder.task import FindingTask, encoder_train_params
+from mrid.training.loop import Trainer
+from mrid.training.state_table import StateTable
+from tests.tiny import ALONE
+
+LABELER = RuleLabeler()
+IMAGES = ImageConfig(size=34, crop=32, rotation=1)
+
+
+def cohort(patients, seed):
+    """Two films each. An effusion is a bright square, whose size is in the film's name."""
+    random, rows = np.random.default_rng(seed), []
+    for patient in range(patients):
+        side, (before, now) = random.choice(["left", "right"]), random.integers(3, size=2)
+        change = ("is unchanged", "has increased", "has decreased" if now else "has resolved")[np.sign(now - before)]
+        first, second = (f"{seed} {patient} {visit} {side} {size}" for visit, size in enumerate((before, now)))
+        rows.append((first, None, f"There is a {side} effusion." if before else "No effusion."))
+        rows.append((second, first, f"The {side} effusion {change}." if before or now else "No effusion."))
+    return pd.DataFrame(rows, columns=["image_id", "prior_image_id", "text"])
+
+
+class Squares:
+    def read(self, image_ids):
+        films = []
+        for *_, side, size in map(str.split, image_ids):
+            film = np.full((34, 34), 60, dtype=np.uint8)
+            film[4 : 4 + 13 * int(size), 3:13] = 220
+            films.append(film[:, ::-1] if side == "left" else film)
+        return np.stack(films)
+
+
+def labeled(studies, heads=None):
+    stated = read_states(studies, LABELER)
+    table = state_table(studies, stated, stated)
+    heads = heads or choose_heads(table, len(studies), LABELER.observations.clinical)
+    return LabeledFilms.of(studies, StateTable(table, heads), heads), heads
+
+
+def tiny_resnet(folder):
+    from transformers import ResNetConfig, ResNetModel
+
+    config = ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1], layer_type="basic")
+    ResNetModel(config).save_pretrained(folder)
+    (folder / "preprocessor_config.json").write_text('{"image_mean": [0.5], "image_std": [0.25]}')
+    return str(folder)
+
+
+@pytest.mark.parametrize("backbone", [tiny_resnet, lambda folder: "random"], ids=["resnet", "vit"])
+def test_it_learns_presence_side_and_direction_from_reports(backbone, tmp_path):
+    torch.manual_seed(0)
+    (training, config), encoder = labeled(cohort(120, 0)), ImageEncoder.load(backbone(tmp_path), 1)
+    assert config.with_side == config.with_stable == ("pleural_effusion",)
+    heads = FindingHeads(config, encoder.backbone.width)
+    task = FindingTask(encoder, heads, training, Squares(), IMAGES)
+    settings = preset_params("demo", {"findings.learning_rate": 0.01}).findings
+    Trainer("encoder", task, encoder_train_params(settings, "fp32"), ALONE, seed=0).fit(
+        150, Checkpoint(tmp_path / "checkpoint.pt", 600)
+    )
+
+    unseen = labeled(cohort(60, 1), config)[0]
+    scores = score_films(encoder.requires_grad_(False).eval(), unseen, Squares(), IMAGES)
+    assert set(calibrate(heads, unseen, scores)) == {"presence_scale", "threshold", "direction_scale", "stable_offset"}
+    answers = {
+        "presence": heads.presence_logits(scores).sigmoid() >= heads.config.threshold,
+        "sides": heads.side_logits(scores).argmax(dim=2),
+        "directions": heads.direction_logits(scores, scores[unseen.priors]).argmax(dim=2),
+    }
+    for name, answer in answers.items():
+        truth = getattr(unseen, name)
+        assert (answer.numpy() == truth)[truth != UNLABELED].mean() > 0.9, name
+
+
+def test_reports_with_too_few_labels_are_refused_with_the_way_round():
+    studies = cohort(20, 0).assign(text="Le cœur est de taille normale.")
+    with pytest.raises(MridError, match=r"40 training reports give too few labels.*findings.enabled to false"):
+        labeled(studies)
+
+
+def test_a_finding_that_every_film_has_still_gets_a_head():
+    assert labeled(cohort(20, 0).assign(text="There is pneumonia."))[1].findings == ("pneumonia",)
+
+
+def test_an_epoch_has_every_film_once_and_keeps_most_pairs_together():
+    names = [f"0 0 {visit} left 1" for visit in range(30)]
+    series = pd.DataFrame({"image_id": names, "prior_image_id": [None, *names[:-1]], "text": "Effusion."})
+    films = labeled(pd.concat([series, cohort(20, 1)]))[0]
+    order = films.shuffled_runs(np.random.default_rng(0))
+    assert sorted(order) == list(range(70)) and (films.priors[order[1:]] == order[:-1]).sum() >= 45
