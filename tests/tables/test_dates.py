@@ -14,7 +14,7 @@ DAY = datetime(2020, 1, 25)
 def parse(dates, times=None, order=None):
     """Each row's moment, or None. Rows are numbered as in a file with a header."""
     index = range(2, 2 + len(dates))
-    days = parse_times(pd.Series(dates, index), times and pd.Series(times, index), order)
+    days = parse_times(pd.Series(dates, index), times and pd.Series(times, index), order)["time"]
     assert days.index.tolist() == list(index)
     return [None if pd.isna(day) else datetime(1970, 1, 1) + timedelta(seconds=round(day * 86400)) for day in days]
 
@@ -127,3 +127,32 @@ def test_a_column_is_read_right_or_refused_until_its_order_is_stated(days, spell
     except MridError as error:
         assert "data.date_order" in str(error)
         assert spelling[2] in "/."
+
+
+@pytest.mark.parametrize(
+    ("dates", "cause"),
+    [
+        (["19-Mar-21", "21-Mar-20", "20-Jan-05"], "two-digit years"),
+        (["19-Mar-21", "21-Mar-20"], "two-digit years"),
+        (["19/03/21", "21/02/20"], "two-digit years"),
+        (["12520", "20320", "10121"], "Row 2: the date is a number that a spreadsheet would put before 1970"),
+        (["41520", "50120.0", "90321"], r"serial numbers, or the digits .*\(row 2"),
+        (["51020", "61219"], "serial numbers, or the digits"),
+    ],
+)
+def test_short_dates_that_could_run_backwards_are_refused(dates, cause):
+    with pytest.raises(MridError, match=cause):
+        parse(dates)
+
+
+def test_short_dates_are_read_when_the_column_or_the_setting_leaves_no_doubt():
+    assert parse(["25-Jan-20", "03-Feb-20"]) == [DAY, datetime(2020, 2, 3)]
+    assert parse(["19-Mar-21", "21-Mar-20"], order="day_first") == [datetime(2021, 3, 19), datetime(2020, 3, 21)]
+    assert parse(["41520", "43855"]) == [datetime(2013, 9, 3), DAY]
+
+
+def test_times_become_utc_only_for_a_patient_whose_times_all_have_a_zone():
+    dates = pd.Series(["2020-01-25T21:00:00-05:00", "2020-01-25", "2020-01-25T19:00:00-05:00", "2020-01-26T06:00Z"])
+    found = parse_times(dates, None, None, patients=pd.Series(["a", "a", "b", "b"]))
+    assert (found["time"] - found["time"][1]).tolist() == [21 / 24, 0, 1, 1.25]
+    assert found["day_only"].tolist() == [False, True, False, False]

@@ -1,14 +1,21 @@
 import csv
 import gzip
 import io
+import json
+import tracemalloc
+import zipfile
 from datetime import date, datetime, time
 
 import openpyxl
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mrid.errors import MridError
+from mrid.files import HeldFile
+from mrid.tables import blank_cells
+from mrid.tables import workbook as workbook_module
 from mrid.tables.reader import read_table
 
 COLUMNS = ["patient_id", "image", "report"]
@@ -49,6 +56,7 @@ def workbook(*sheets, edit=lambda book: None):
 
 
 CLEAN = [COLUMNS, *ROWS]
+RECORDS = [dict(zip(COLUMNS, row, strict=True)) for row in ROWS]
 FORMS = {
     "clean": saved(CLEAN),
     **{f"delimiter {mark!r}": saved(CLEAN, delimiter=mark) for mark in ";\t|"},
@@ -67,6 +75,12 @@ FORMS = {
     "joined files": saved([COLUMNS, ROWS[0]], "utf-8-sig") + saved([COLUMNS, *ROWS[1:]], "utf-8-sig"),
     "no-break spaces": saved([[f"{cell} ".replace(" ", "\xa0") for cell in row] for row in CLEAN]),
     "id as a formula": saved(CLEAN).replace(b"007", b'="007"'),
+    "escaped line ends": saved(CLEAN).replace(b"\nIMP", b"_x000D_\nIMP"),
+    "escaped line ends alone": saved(CLEAN).replace(b"\nIMP", b"_x000d_IMP"),
+    "escaped line ends in xlsx": workbook([[cell.replace("\n", "_x000D_\n") for cell in row] for row in CLEAN]),
+    "parquet": pd.DataFrame(RECORDS).replace("", None).to_parquet(),
+    "JSON Lines": "\r\n\r\n".join(map(json.dumps, RECORDS)).encode("utf-8-sig"),
+    "JSON list": json.dumps(RECORDS, indent=2).encode(),
     "gzip": gzip.compress(saved(CLEAN)),
     "xlsx": workbook([["Notes"]], [["Title"], [], *CLEAN]),
 }
@@ -124,6 +138,10 @@ REFUSALS = {
     "several sheets": workbook(CLEAN, CLEAN),
     "not an .xlsx workbook, or is damaged": FORMS["xlsx"][:500],
     "damaged or cut short": FORMS["gzip"][:40],
+    "Parquet file that is damaged": FORMS["parquet"][:200],
+    "line 2: it is not a whole JSON object": b'{"patient_id": 1}\n{"report": "Secret\n',
+    "line 2: the encoding is not": (HEADER + "é,a,Secret\n".encode()) + "é,b,Secret\n".encode("cp1252"),
+    "row 2: it has a value beyond the limit of 2,000": workbook([COLUMNS, [*[None] * 2000, "Secret"]]),
     "old .xls": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
     "not a text table": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
 }
@@ -140,6 +158,78 @@ def test_a_refusal_names_the_file_and_the_cause_and_quotes_no_patient(read, caus
 def test_a_path_that_is_no_file_is_named(tmp_path, name, cause):
     with pytest.raises(MridError, match=cause):
         read_table(tmp_path / name, COLUMNS)
+
+
+SCRIPTS = [
+    ("gbk", "张三", "李四"),
+    ("shift_jis", "山田", "田中"),
+    ("cp1251", "Иванов", "Петров"),
+    ("euc_kr", "김철수", "이영희"),
+]
+
+
+@pytest.mark.parametrize(("encoding", "first", "second"), SCRIPTS)
+def test_another_scripts_own_encoding_is_refused_and_its_unicode_is_read(read, encoding, first, second):
+    rows = [COLUMNS, [first, "a", "Clear"], [second, "b", "Clear"]]
+    with pytest.raises(MridError, match=r"line 2: the encoding is not.*CSV UTF-8"):
+        read(saved(rows, encoding))
+    for unicode in ("utf-8", "utf-16", "utf-16-le"):
+        assert read(saved(rows, unicode))["patient_id"].tolist() == [first, second]
+
+
+@pytest.mark.parametrize(
+    "cell", ["\u041f1", "\u201cL\u2019œdème\u201d ± 2°", "encoding: latin1, é", "tile_x1024_y2.png"]
+)
+def test_cells_that_look_like_another_encoding_or_an_escape_stay_as_typed(read, cell):
+    rows = [COLUMNS, ["1", "a", cell]]
+    forms = [saved(rows), workbook(rows), *([saved(rows, "cp1252")] if cell != "\u041f1" else [])]
+    assert {read(form)["report"].item() for form in forms} == {cell}
+
+
+def test_records_keep_their_ids_and_are_numbered_from_one():
+    lines = b'{"study_id": 1.50, "report": null}\n\n{"study_id": 12345678901234567890}\n'
+    table = read_table(HeldFile("lines", lines), ["study_id", "report"])
+    assert table["study_id"].to_dict() == {1: "1.50", 3: "12345678901234567890"}
+    typed = pd.DataFrame({"study_id": [7, None], "date": pd.to_datetime(["2020-01-25 00:00", "2020-01-25 09:30"])})
+    table = read_table(HeldFile("typed", typed.to_parquet()), ["study_id"])
+    assert table.to_numpy().tolist() == [["7", "2020-01-25"], ["", "2020-01-25 09:30:00"]]
+
+
+def with_sheet_edited(content, old, new):
+    with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(buffer := io.BytesIO(), "w", 8) as edited:
+        for name in source.namelist():
+            edited.writestr(name, source.read(name).replace(old, new))
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("chunk_bytes", [300, 4_000, 1 << 22])
+def test_a_workbooks_empty_formatted_cells_are_never_parsed(read, monkeypatch, chunk_bytes):
+    def format_far_cells(book):
+        for row in range(1, 300):
+            book.worksheets[0][f"XFD{row}"].number_format = "0.0"
+        for column, cell in zip("ABC", ROWS[0], strict=True):
+            book.worksheets[0][f"{column}200"] = cell
+
+    parsed, cell_text = [], workbook_module._cell_text
+    monkeypatch.setattr(blank_cells, "CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setattr(workbook_module, "_cell_text", lambda cell: parsed.append(cell) or cell_text(cell))
+    table = read(workbook(CLEAN, edit=format_far_cells))
+    assert (table.index.tolist(), table.to_numpy().tolist()) == ([2, 3, 4, 200], [*ROWS, ROWS[0]])
+    assert len(parsed) <= 15
+
+
+@pytest.mark.parametrize("form", ["clean", "xlsx", "JSON Lines"])
+def test_a_huge_cell_is_refused_with_little_more_memory_than_the_file(read, form):
+    size = 20_000_000
+    edit = with_sheet_edited if form == "xlsx" else bytes.replace
+    content = edit(FORMS[form], b"films/b.jpg", b"x" * size)
+    tracemalloc.start()
+    try:
+        with pytest.raises(MridError, match="a cell is over the limit of 1,000,000 characters"):
+            read(content)
+        assert tracemalloc.get_traced_memory()[1] < 6 * size
+    finally:
+        tracemalloc.stop()
 
 
 CELLS = st.text('ab07eé€.- ,;|\t"\n\\', max_size=12).map(str.strip)

@@ -126,10 +126,10 @@ def _times(images: pd.DataFrame, table: pd.DataFrame, params: DataParams, name: 
         day_only = pd.Series(False, index=table.index)
     else:
         try:
-            times = parse_times(table["date"], table["time"], params.date_order)
+            moments = parse_times(table["date"], table["time"], params.date_order, table["patient_id"])
         except MridError as error:
             raise MridError(f"{name}: {error}") from error
-        day_only = (table["time"] == "") & (times % 1 == 0)
+        times, day_only = moments["time"], moments["day_only"]
     by_study = times.groupby(images["study_id"])
     spread = (by_study.transform("max") - by_study.transform("min") >= 1) & (images["study_id"] != images["path"])
     if spread.any():

@@ -10,7 +10,7 @@ CLOCK = re.compile(
     r"""(?<!\d)(?P<hours>\d{1,2})
         (?: [:h](?P<minutes>\d\d) (?::(?P<seconds>\d\d(?:[.,]\d+)?))? | (?=\s*[ap]\.?m\b) )
         \s*(?:(?P<half>[ap])\.?m\b\.?)?
-        \s*(?:z\b|utc|gmt)?
+        \s*(?P<utc>z\b|utc|gmt)?
         \s*(?:(?P<sign>[+-])(?P<zone_hours>\d\d?):?(?P<zone_minutes>\d\d)?(?!\d))?""",
     re.VERBOSE,
 )
@@ -19,7 +19,7 @@ CLOCK = re.compile(
 @dataclass(frozen=True)
 class Clock:
     seconds: float
-    seconds_ahead_of_utc: int = 0
+    seconds_ahead_of_utc: int | None = None
 
 
 def take_clock(text: str) -> tuple[str, Clock | None]:
@@ -38,6 +38,8 @@ def take_clock(text: str) -> tuple[str, Clock | None]:
         raise ValueError("time out of range")
     zone = int(found["zone_hours"] or 0) * 3600 + int(found["zone_minutes"] or 0) * 60
     rest = f"{text[: found.start()]} {text[found.end() :]}"
+    if not (found["utc"] or found["sign"]):
+        return rest, Clock(total)
     return rest, Clock(total, -zone if found["sign"] == "-" else zone)
 
 

@@ -25,6 +25,8 @@ SPREADSHEET_EPOCH = date(1899, 12, 30).toordinal()
 YEARS = range(1900, 2400)  # MIMIC shifts its dates to 2100 and later.
 FIRST_SHORT_YEAR = 1969
 SUSPICIOUS_DATES = 3  # Fewer fall on the 12th or earlier by chance too often.
+LIKELY_YEARS = range(1990, 2036)
+LONGEST_LIKELY_SPAN_DAYS = 3653
 UNKNOWN = {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "unknown", "0000-00-00"}
 MONTHS = "january february march april may june july august september october november december"
 WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
@@ -43,23 +45,43 @@ class _Cell:
     clock: Clock | None = None
 
 
-def parse_times(dates: pd.Series, times: pd.Series | None, order: DateOrder | None) -> pd.Series:
-    """Days since 1970, with the time of day as the fraction (midnight if there is none), under the index of `dates`.
+def parse_times(
+    dates: pd.Series, times: pd.Series | None, order: DateOrder | None, patients: pd.Series | None = None
+) -> pd.DataFrame:
+    """`time` in days since 1970, and `day_only` where there is no time of day, under the index of `dates`.
 
     A date that is blank, or too vague to order such as a bare year, gives NaN. Errors name the row by its index,
-    and never quote the cell, which may hold anything.
+    and never quote the cell, which may hold anything. A patient's times are converted to UTC only if all of them
+    state their zone: otherwise an evening in New York would fall on the day after its own bare date.
     """
     texts = _tidy(dates)
     rows = _first_rows(texts)
     cells = {text: _parse_cell(text, row) for text, row in rows.items()}
+    _check_serials({text: row for text, row in rows.items() if SERIAL.fullmatch(text)})
     reading = _choose_order({rows[text]: cell for text, cell in cells.items()}, order)
 
-    clocks = [cells[text].clock for text in texts]
-    if times is not None:
-        clocks = [own or clock for own, clock in zip(_parse_clocks(_tidy(times)), clocks, strict=True)]
-    seconds = [clock.seconds - clock.seconds_ahead_of_utc if clock else 0 for clock in clocks]
-    days = [cells[text].days[reading] + second / SECONDS_PER_DAY for text, second in zip(texts, seconds, strict=True)]
-    return pd.Series(days, index=dates.index, dtype="float64")
+    own_clocks = [None] * len(texts) if times is None else _parse_clocks(_tidy(times))
+    parts = []
+    for text, own in zip(texts, own_clocks, strict=True):
+        clock = own or cells[text].clock or Clock(0)
+        # Databases write a bare date as its midnight.
+        day_only = own is None and clock.seconds == 0
+        parts.append(
+            (cells[text].days[reading], clock.seconds, None if day_only else clock.seconds_ahead_of_utc, day_only)
+        )
+    table = pd.DataFrame(parts, dates.index, ["day", "seconds", "zone", "day_only"], dtype="float64")
+    zoned = table["zone"].notna() | table["day"].isna()
+    zoned = zoned.groupby([0] * len(zoned) if patients is None else patients).transform("all")
+    time = table["day"] + (table["seconds"] - table["zone"].where(zoned, 0)) / SECONDS_PER_DAY
+    return pd.DataFrame({"time": time, "day_only": (table["day_only"] == 1) & time.notna()})
+
+
+def is_date(text: str) -> bool:
+    """Whether a cell can only be a date. A serial number could be anything."""
+    with suppress(MridError):
+        days = _parse_cell(text.lower(), None).days
+        return not SERIAL.fullmatch(text) and not all(map(math.isnan, days.values()))
+    return False
 
 
 def _tidy(column: pd.Series) -> pd.Series:
@@ -112,16 +134,40 @@ def _readings(text: str) -> dict[str, float]:
         layouts = {"day_first": "dmy", "month_first": "mdy"}
     else:
         return {}
-    if shape == "nnn":
+    if shape in ("nnn", "nMn"):
         layouts["year_first"] = "ymd"
     days = {}
     for reading, layout in layouts.items():
         year, month, day = (numbers[layout.index(part)] for part in "ymd")
-        if year < 100:
-            year = FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100
         with suppress(ValueError):
-            days[reading] = float(date(year, month, day).toordinal() - EPOCH)
+            days[reading] = float(date(_full_year(year), month, day).toordinal() - EPOCH)
     return days
+
+
+def _full_year(year: int) -> int:
+    return FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100 if year < 100 else year
+
+
+def _check_serials(rows: Mapping[str, Hashable]) -> None:
+    """A spreadsheet's serial number has five digits, and so has 012520 once it has lost its zero."""
+    fix = "Write the dates like 2020-01-25."
+    for text, row in rows.items():
+        if SPREADSHEET_EPOCH + float(text) < EPOCH:
+            raise MridError(f"Row {row}: the date is a number that a spreadsheet would put before 1970. {fix}")
+    for layout in ("mdy", "dmy", "ymd"):
+        if rows and all(_fits_digits(text, layout) for text in rows):
+            raise MridError(
+                "The dates could be a spreadsheet's serial numbers, or the digits of a day, a month and a year "
+                f"(row {next(iter(rows.values()))}, for one), and a wrong guess would reverse time. {fix}"
+            )
+
+
+def _fits_digits(text: str, layout: str) -> bool:
+    digits = text.removesuffix(".0")
+    with suppress(ValueError):
+        numbers = dict(zip(layout, map(int, (digits[:1], digits[1:3], digits[3:])), strict=True))
+        return date(_full_year(numbers["y"]), numbers["m"], numbers["d"]).year in LIKELY_YEARS
+    return False
 
 
 def _choose_order(cells: Mapping[Hashable, _Cell], stated: DateOrder | None) -> DateOrder:
@@ -155,12 +201,12 @@ def _choose_order(cells: Mapping[Hashable, _Cell], stated: DateOrder | None) -> 
 def _check_year_is_last(cells: Mapping[Hashable, _Cell], order: DateOrder) -> None:
     """20-01-25 fits day first too. Days taken for years scatter a column over decades, which gives it away."""
     doubtful = {row: cell.days for row, cell in cells.items() if "year_first" in cell.days}
-
-    def span(reading: str) -> float:
-        days = [readings[reading] for readings in doubtful.values()]
-        return max(days) - min(days)
-
-    if doubtful and span("year_first") < span(order):
+    if not doubtful:
+        return
+    last, first = ([days[reading] for days in doubtful.values()] for reading in (order, "year_first"))
+    span_last, span_first = max(last) - min(last), max(first) - min(first)
+    reorders = [day for _, day in sorted(zip(last, first, strict=True))] != sorted(first)
+    if span_first < span_last or (reorders and span_first <= LONGEST_LIKELY_SPAN_DAYS):
         raise MridError(
             f"The dates have two-digit years, which could stand first or last (row {next(iter(doubtful))}, for one). "
             f"Write the years in full or, if they stand last, set `data.date_order` to {order}."

@@ -1,4 +1,4 @@
-"""Users' tables as they save them: CSV with any usual delimiter and encoding, gzipped or not, or .xlsx."""
+"""Users' tables as they save them: CSV with any usual delimiter and encoding, .xlsx, Parquet or JSON Lines."""
 
 import gzip
 import re
@@ -9,12 +9,15 @@ import pandas as pd
 
 from mrid.errors import MridError
 from mrid.files import Readable
+from mrid.tables.cells import MAX_CELL_CHARACTERS, cell_too_long, tidy_cell
+from mrid.tables.decoding import decode
 from mrid.tables.delimited import check_widths, read_delimited
 from mrid.tables.header import Row, best_header, check_header, column_names
-from mrid.tables.writer import unprotect
+from mrid.tables.records import is_json, read_json_records, read_parquet
 
 GZIP_SIGNATURE = b"\x1f\x8b"
 XLSX_SIGNATURE = b"PK\x03\x04"
+PARQUET_SIGNATURE = b"PAR1\x15"
 OLD_EXCEL_SIGNATURE = b"\xd0\xcf\x11\xe0"
 ROUNDED_NUMBER = re.compile(r"\d(?:[.,]\d+)?E\+\d+")
 
@@ -25,35 +28,48 @@ def read_table(path: Readable, required: Sequence[str], optional: Sequence[str] 
     The header is the first row with all the `required` names. Those and the `optional` ones that exist are spelled
     as given here; other columns are in snake case, and left out when unnamed or named twice.
     """
-    content = _read_bytes(path)
-    is_workbook = content.startswith(XLSX_SIGNATURE)
-    if is_workbook:
-        from mrid.tables.workbook import read_workbook  # openpyxl is slow to import.
-
-        rows = read_workbook(path, content, required)
-    else:
-        rows = read_delimited(path, content, required)
-
-    position, header = best_header(rows, required)
-    check_header(path, header, position + 1, required, optional)
-    # Files that were joined end to end repeat their header.
-    body = {
-        number: row
-        for number, row in enumerate(rows[position + 1 :], start=position + 2)
-        if row != header and any(cell.strip() for cell in row)
-    }
-    if not is_workbook:
-        check_widths(path, header, body)
+    header, body = _read_rows(path, required, optional)
+    for number, row in body.items():
+        if max(map(len, row)) > MAX_CELL_CHARACTERS:
+            raise cell_too_long(path, number)
 
     names = column_names(header, [*required, *optional])
     columns = {
-        name: [_cell(row, place) for row in body.values()]
+        name: [tidy_cell(row[place]) if place < len(row) else "" for row in body.values()]
         for place, name in enumerate(names)
         if name and names.count(name) == 1
     }
     table = pd.DataFrame(columns, index=pd.Index(list(body), dtype="int64", name="row"), dtype="str")
     _check_ids(path, table, [name for name in (*required, *optional) if name.endswith("_id") and name in table])
     return table
+
+
+def _read_rows(path: Readable, required: Sequence[str], optional: Sequence[str]) -> tuple[Row, dict[int, Row]]:
+    """The header, and the rows below it by their numbers. Where the names are not a row, the first record is row 1."""
+    content = _read_bytes(path)
+    first_number, is_delimited = 1, False
+    if content.startswith(XLSX_SIGNATURE):
+        from mrid.tables.workbook import read_workbook  # openpyxl is slow to import.
+
+        rows = read_workbook(path, content, required)
+    elif content.startswith(PARQUET_SIGNATURE):
+        rows, first_number = read_parquet(path, content), 0
+    elif is_json(text := decode(path, content)):
+        rows, first_number = read_json_records(path, text), 0
+    else:
+        rows, is_delimited = read_delimited(path, text, required), True
+
+    position, header = best_header(rows if first_number else rows[:1], required)
+    check_header(path, header, position + 1, required, optional)
+    # Files that were joined end to end repeat their header.
+    body = {
+        number: row
+        for number, row in enumerate(rows[position + 1 :], start=position + 1 + first_number)
+        if row != header and any(cell.strip() for cell in row)
+    }
+    if is_delimited:
+        check_widths(path, header, body)
+    return header, body
 
 
 def _read_bytes(path: Readable) -> bytes:
@@ -70,11 +86,6 @@ def _read_bytes(path: Readable) -> bytes:
     if content.startswith(OLD_EXCEL_SIGNATURE):
         raise MridError(f"{path} is an old .xls workbook, or has a password. Save it as plain .xlsx or as CSV.")
     return content
-
-
-def _cell(row: Row, place: int) -> str:
-    # Text pasted from a web page or a word processor has no-break spaces, which look like any other.
-    return unprotect(row[place].replace("\xa0", " ").strip()) if place < len(row) else ""
 
 
 def _check_ids(path: Readable, table: pd.DataFrame, names: Sequence[str]) -> None:

@@ -1,26 +1,31 @@
 """The rows of an .xlsx workbook, with each cell as the text that a CSV would hold."""
 
-import io
 import re
 import warnings
 from collections.abc import Sequence
-from datetime import datetime, time, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import openpyxl
-from openpyxl.utils.escape import unescape
 
 from mrid.errors import MridError
 from mrid.files import Readable
+from mrid.tables.blank_cells import without_blank_cells
+from mrid.tables.cells import moment_text
 from mrid.tables.header import Row, best_header, missing_names
 
 EXACT_BELOW = 1e15  # Excel keeps 15 digits of a number.
+MAX_COLUMNS = 2_000
+# Characters that XML cannot hold. By now `_x1024_` in a file's name can no longer be told from an escape.
+ESCAPED = re.compile(r"_x(00[01][0-9A-F]|005F)_")
 
 
 def read_workbook(path: Readable, content: bytes, required: Sequence[str]) -> list[Row]:
     """The one visible sheet that has the required columns, or else the sheet that comes closest."""
     try:
-        sheets = _read_sheets(content)
+        sheets = _read_sheets(path, content)
+    except MridError:
+        raise
     except Exception as error:  # openpyxl meets damage with errors of every type.
         raise MridError(f"{path} is not an .xlsx workbook, or is damaged. Save it again as .xlsx or CSV.") from error
     missing = {title: len(missing_names(best_header(rows, required)[1], required)) for title, rows in sheets.items()}
@@ -30,16 +35,22 @@ def read_workbook(path: Readable, content: bytes, required: Sequence[str]) -> li
     return sheets[min(missing, key=missing.__getitem__)] if sheets else []
 
 
-def _read_sheets(content: bytes) -> dict[str, list[Row]]:
+def _read_sheets(path: Readable, content: bytes) -> dict[str, list[Row]]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # They are about styles and other things that hold no values.
-        workbook = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        workbook = openpyxl.load_workbook(without_blank_cells(path, content), read_only=True, data_only=True)
         sheets = {}
         for sheet in workbook.worksheets:
             if sheet.sheet_state == "visible":
                 sheet.reset_dimensions()  # Some programs write a wrong size, which would cut the table short.
-                sheets[sheet.title] = [[_cell_text(cell) for cell in row] for row in sheet.iter_rows()]
+                sheets[sheet.title] = [_row_text(path, *row) for row in enumerate(sheet.iter_rows(), start=1)]
     return {title: rows for title, rows in sheets.items() if any(map(any, rows))}
+
+
+def _row_text(path: Readable, number: int, cells: Sequence[Any]) -> Row:
+    if len(cells) > MAX_COLUMNS:
+        raise MridError(f"{path}, row {number}: it has a value beyond the limit of {MAX_COLUMNS:,} columns. Delete it.")
+    return [_cell_text(cell) for cell in cells]
 
 
 def _cell_text(cell: Any) -> str:
@@ -47,7 +58,7 @@ def _cell_text(cell: Any) -> str:
         case None:
             return ""
         case str(text):
-            return re.sub(r"\r\n?", "\n", unescape(text))
+            return ESCAPED.sub(lambda found: chr(int(found[1], 16)), text)
         case bool(flag):
             return str(flag).upper()
         case int(number) | float(number) if abs(number) >= EXACT_BELOW:
@@ -56,8 +67,8 @@ def _cell_text(cell: Any) -> str:
             # The format 000 is how a sheet shows the number 7 as the id 007.
             zeros = re.fullmatch("0+", cell.number_format or "")
             return str(int(number)).zfill(zeros.end() if zeros else 0)
-        case datetime() as moment if moment.time() == time():
-            return moment.date().isoformat()
+        case datetime() as moment:
+            return moment_text(moment)
         case timedelta() as duration:
             return str(duration).zfill(8)
         case value:
