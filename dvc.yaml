@@ -53,7 +53,8 @@ stages:
   build_pairs:
     cmd: python -m mrid.stage build_pairs
     deps: [data/code/build_pairs, data/source/studies, data/reports.parquet, data/images]
-    outs: [data/pairs.parquet]
+    params: [data.max_unreadable, evaluate.split]
+    outs: [data/pairs.parquet, data/contradicted.parquet]
     metrics:
       - reports/cohort.json: {cache: false}
 

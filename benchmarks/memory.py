@@ -72,7 +72,9 @@ def _write_manifest(folder: Path, films: int) -> Path:
         writer.writerow(["patient_id", "image", "day_offset", "report"])
         for number in range(films):
             if number >= DISTINCT_FILMS:
-                (folder / f"{number}.jpg").hardlink_to(folder / f"{number % DISTINCT_FILMS}.jpg")
+                # An exact copy in another split would be refused.
+                content = (folder / f"{number % DISTINCT_FILMS}.jpg").read_bytes() + str(number).encode()
+                (folder / f"{number}.jpg").write_bytes(content)
             patient, visit = divmod(number, FILMS_PER_PATIENT)
             writer.writerow([patient, f"{number}.jpg", visit, f"The effusion measures {number % 90} mm."])
     return folder / "manifest.csv"

@@ -3,22 +3,33 @@
 import pandas as pd
 
 from mrid.console import say
-from mrid.files import read_json, write_json, write_table
-from mrid.images.store import IDS_NAME
+from mrid.files import write_json, write_table
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.cohort.accounts import describe_cohort
+from mrid.sources.cohort.headers import check_share
 from mrid.sources.cohort.pairs import build_pairs
-from mrid.sources.cohort.splits import require_train_and_val
-from mrid.sources.snapshot import load_studies
+from mrid.sources.cohort.splits import require_scored_split, require_train_and_val
+from stages._cohort import read_listing
+
+NEEDED = "a readable frontal image and a report with findings or an impression"
 
 
 def main(params: Params) -> None:
-    images, kind, notes = load_studies(paths.SOURCE)
-    reports = pd.read_parquet(paths.REPORTS, columns=["study_id", "text"])
-    readable = read_json(paths.IMAGES / IDS_NAME)
-    pairs = build_pairs(images, readable, with_text=reports.dropna()["study_id"])
-    require_train_and_val(pairs["split"], "a readable frontal image and a report with findings or an impression")
+    listing, reports = read_listing(), pd.read_parquet(paths.REPORTS, columns=["study_id", "text"])
+    images, readable, contradicted = listing.images, listing.readable, listing.contradicted
+    write_table(paths.CONTRADICTED, contradicted)
+    check_share(contradicted, len(readable) + len(contradicted), params.data.max_unreadable, paths.CONTRADICTED)
+
+    doubts = listing.doubts(reports)
+    pairs = build_pairs(images, readable, with_text=reports.dropna()["study_id"], unpaired=doubts.index)
+    require_train_and_val(pairs["split"], NEEDED)
+    require_scored_split(set(pairs["split"]), params.evaluate.split, NEEDED)
     write_table(paths.PAIRS, pairs)
-    write_json(paths.COHORT, {"source": kind, **describe_cohort(images, readable, reports, pairs), "notes": notes})
+    accounts = describe_cohort(images, readable, reports, pairs, contradicted, doubts)
+    write_json(paths.COHORT, {"source": listing.kind, **accounts, "notes": listing.notes})
+    if len(contradicted):
+        say(f"Left out {len(contradicted):,} images whose DICOM headers contradict the manifest: {paths.CONTRADICTED}")
+    if withheld := sum(accounts["priors_withheld"].values()):
+        say(f"{withheld:,} studies get no prior, as their reports may compare with another film.")
     say(f"{len(pairs):,} studies, {pairs['prior_study_id'].count():,} with a prior. Exclusions: {paths.COHORT}")

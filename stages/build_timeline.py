@@ -3,13 +3,13 @@
 import pandas as pd
 
 from mrid.console import say
-from mrid.files import read_json, write_table
-from mrid.images.store import IDS_NAME
+from mrid.files import write_table
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.cohort.pairs import build_timeline
 from mrid.sources.indications import with_indications
-from mrid.sources.snapshot import load_reports, load_studies
+from mrid.sources.snapshot import load_reports
+from stages._cohort import read_listing
 
 
 def main(params: Params) -> None:
@@ -17,7 +17,8 @@ def main(params: Params) -> None:
         write_table(paths.TIMELINE, pd.DataFrame())
         return
     reports = with_indications(load_reports(paths.SOURCE), pd.read_parquet(paths.REPORTS))
-    films = build_timeline(load_studies(paths.SOURCE)[0], read_json(paths.IMAGES / IDS_NAME), reports)
+    listing = read_listing()
+    films = build_timeline(listing.images, listing.readable, reports)
     write_table(paths.TIMELINE, films)
     counts = {
         "have a prior": films["prior_image_id"].count(),

@@ -13,11 +13,13 @@ from mrid.text.vocabulary import Vocabulary
 
 def main(params: Params) -> None:
     lexicon = find_lexicon(params.data, paths.project_root())
+    vocabulary = Vocabulary.read(lexicon)
     if params.evaluate.chexbert:
-        Vocabulary.read(lexicon).observations.require_chexberts()
+        vocabulary.observations.require_chexberts()
     dataset = load_dataset(params.data, paths.project_root(), paths.PHANTOM, cache=paths.state_folder("source"))
     if params.data.path != PHANTOM:
         ignore_raw_data(paths.project_root(), params, dataset)
-    write_snapshot(paths.SOURCE, dataset.source, dataset.files, dataset.comparison_stamps)
+    dataset.require_split(params.evaluate.split)
+    write_snapshot(paths.SOURCE, dataset.source, dataset.files, dataset.comparison_stamps, vocabulary.is_frontal_chest)
     copy_lexicon(lexicon, paths.LEXICON)
     say(dataset.found.description)

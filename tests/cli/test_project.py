@@ -2,6 +2,7 @@ import re
 import shutil
 import subprocess
 from collections import namedtuple
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -11,7 +12,8 @@ from mrid.cli.project import init, use
 from mrid.errors import MridError
 from mrid.params.loading import load_params
 from mrid.project import paths
-from tests.sources.datasets import REPORTS, write_chest_imagenome, write_mimic
+from mrid.sources.load import load_dataset
+from tests.sources.datasets import REPORTS, draw, write_chest_imagenome, write_mimic, write_rows
 
 
 @pytest.fixture
@@ -38,9 +40,41 @@ def test_data_inside_the_project_is_kept_out_of_git(project, folder, already_ign
     (project / ".git/info/exclude").write_text(already_ignored)
     use("smoke", write_manifest(project / folder).relative_to(project))
     assert "30 patients" in capsys.readouterr().out
-    assert load_params(paths.PARAMS).data.path == str((project / folder / "manifest.csv").resolve())
+    assert load_params(paths.PARAMS).data.path == Path(folder, "manifest.csv").as_posix()
     untracked = subprocess.check_output(["git", "ls-files", "--others", "--exclude-standard"], text=True)
     assert untracked == ""
+
+
+def test_no_name_of_a_patients_folder_or_file_reaches_git_or_the_log(project, capsys):
+    names = [f"Example Pat_MRN{number}{'/a.png' if number % 2 else ''}" for number in range(12)]
+    for number, name in enumerate(names):
+        draw(project / f"{number}.png")
+        (project / name).parent.mkdir(exist_ok=True)
+        (project / f"{number}.png").rename(project / name)
+    write_rows(project / "list.csv", [["patient_id", "image", "report"], *([name, name, "Clear."] for name in names)])
+    use("smoke", Path("list.csv"))
+    subprocess.run(["git", "add", "--all"], check=True)
+    staged = subprocess.check_output(["git", "diff", "--cached"], text=True)
+    assert re.findall(r"^\+\+\+ b/(.*)", staged, re.MULTILINE) == [".gitignore", "params.yaml"]
+    assert "MRN" not in staged + "".join(capsys.readouterr())
+
+
+def test_a_copy_of_a_project_reads_its_own_data_and_still_finds_data_outside(project, tmp_path):
+    for data, expected in ((project / "mine", "copy-mine/mine"), (tmp_path / "outside", "outside")):
+        use("smoke", write_manifest(data))
+        copy = shutil.copytree(project, tmp_path / f"copy-{data.name}")
+        assert load_dataset(load_params(copy / paths.PARAMS).data, copy).source.image_root == tmp_path / expected
+
+
+def test_a_split_with_no_patient_cannot_be_chosen_for_scoring(project, tmp_path, capsys):
+    manifest = write_manifest(tmp_path / "mine")
+    with pytest.raises(MridError, match=r"evaluate\.split is test, but no study in that split"):
+        use("smoke", manifest, ["data.test_share=0", "evaluate.split=test"])
+    use("smoke", manifest, ["data.test_share=0"])
+    paths.PARAMS.write_text(paths.PARAMS.read_text().replace("split: val", "split: test"))
+    with pytest.raises(MridError, match="1 of the checks failed"):
+        check()
+    assert "evaluate.split is test" in capsys.readouterr().out
 
 
 def test_bad_data_changes_nothing(project, tmp_path):

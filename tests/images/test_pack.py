@@ -15,6 +15,7 @@ from mrid.images.pack import PackSummary, pack_images
 from mrid.images.reader import read_image
 from mrid.images.resume import BATCH_SIZE, Progress
 from mrid.images.store import ImageStore
+from tests.use import write_film
 
 COUNT, SIZE = 100, 16
 
@@ -27,12 +28,12 @@ from mrid.images import pack, resume
 root, size, add = Path(sys.argv[1]), int(sys.argv[2]), resume.Progress.add
 resume.SECONDS_BETWEEN_SAVES = 0
 
-def add_or_die(progress, batch, images, reasons):
+def add_or_die(progress, batch, images, reasons, tags):
     if "050" in batch.paths:
         progress.rows.append(images)
         progress.rows.sync()
         os.kill(os.getpid(), signal.SIGKILL)
-    add(progress, batch, images, reasons)
+    add(progress, batch, images, reasons, tags)
 
 resume.Progress.add = add_or_die
 paths = {path.stem: path for path in sorted(root.glob("*.png"))}
@@ -114,7 +115,7 @@ def test_unreadable_images_are_skipped_counted_and_listed(run, films, tmp_path, 
 def test_past_the_share_packing_fails_and_raising_the_share_continues(run, films, tmp_path, capsys):
     for key in ("020", "070"):
         films[key].write_text("not an image")
-    with pytest.raises(MridError, match=r"(?s)2 of 100 .*data\.max_unreadable.*not a JPEG.*020\.png"):
+    with pytest.raises(MridError, match=r"(?s)2 of 100 .*data\.max_unreadable.*not a JPEG[^/]*listed in"):
         run(max_unreadable=0.01)
     assert pd.read_parquet(tmp_path / "store/unreadable.parquet")["image_id"].tolist() == ["020", "070"]
     with pytest.raises(MridError, match="unfinished"):
@@ -165,6 +166,15 @@ def test_a_file_that_changed_in_between_is_packed_again(run, interrupt, films, t
     run()
     assert "Continuing after 32 of 100" in capsys.readouterr().err
     assert_holds(tmp_path / "store", films)
+
+
+def test_the_headers_of_films_packed_before_an_interruption_are_kept(run, interrupt, films, tmp_path):
+    for image_id, patient in (("001", "007"), ("002", "8"), ("099", "7")):
+        films[image_id] = write_film(tmp_path / f"{image_id}.dcm", PatientID=patient)
+    interrupt()
+    run()
+    patients = pd.read_parquet(tmp_path / "store/headers.parquet").set_index("image_id")["header_patient"]
+    assert patients["001"] == patients["099"] != patients["002"]
 
 
 def test_another_size_starts_afresh(run, interrupt, films, tmp_path):

@@ -41,10 +41,18 @@ def test_what_is_left_out_is_counted_and_is_nobodys_prior(model, tmp_path):
         table = model.predict_manifest(manifest(tmp_path, rows))
     assert table["prior_image"].fillna("").tolist() == ["", "a.png", ""]
     assert [str(warning.message) for warning in caught] == [
-        "Cannot read 1 of the images (gone.png): the file does not exist.",
-        "Left out 2 of 5 studies, with no readable frontal film: b.png, gone.png.",
+        "Cannot read 1 of the images (row 3): the file does not exist.",
+        "Left out 2 of 5 studies, with no readable frontal film: rows 3, 4.",
         "1 of 5 studies have no date or day_offset, so they were not paired with their patient's other studies.",
     ]
+
+
+def test_a_placeholder_date_is_nobodys_prior(model, tmp_path):
+    with pytest.warns(mrid.MridWarning, match="1 of 2 studies come over 3,653 days after"):
+        table = model.predict_manifest(
+            manifest(tmp_path, "patient_id,image,date\n1,a.png,1900-01-01\n1,b.png,2020-01-01")
+        )
+    assert table["prior_image"].count() == 0
 
 
 def test_a_header_warning_is_counted_and_put_in_its_row(model, tmp_path):

@@ -1,6 +1,7 @@
 """Small invented datasets whose right answers can be worked out by eye, and the data stages to run on them."""
 
 import csv
+import hashlib
 import json
 import zipfile
 from contextlib import chdir
@@ -51,7 +52,7 @@ MIMIC_PRIORS = {
     "50000011": "50000012",
     "50000021": None,
     "50000022": "50000021",
-    "50000034": "50000031",
+    "50000034": None,  # Two studies with no frontal view came after 50000031.
     "50000041": None,
     "50000042": "50000041",
     "50000051": None,
@@ -89,7 +90,9 @@ def film_file(root, number):
 
 def draw(path):
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.radial_gradient("L").resize((64, 64)).save(path)
+    film = Image.radial_gradient("L").resize((64, 64))
+    film.putdata(hashlib.sha256(path.name.encode()).digest())  # No two are copies.
+    film.save(path)
 
 
 def write_rows(path, rows, encoding="utf-8", **dialect):

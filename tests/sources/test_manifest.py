@@ -25,6 +25,10 @@ def with_column(name, cells):
     return manifest_with(*((row, name, cell) for row, cell in zip(ROW_NUMBERS, cells, strict=True)))
 
 
+def renamed(**names):
+    return [[names.get(name, name) for name in HEADER], *ROWS]
+
+
 def assert_same_as_clean(path, **data):
     source, clean = load(path, **data).source, load(write_manifest(path.parent, name="clean.csv")).source
     pd.testing.assert_frame_equal(source.images, clean.images)
@@ -57,6 +61,9 @@ VARIANTS = {
     "accents as macOS stores them": (respelled("report", lambda text: normalize("NFD", text)), {}),
     "NA for blank": (manifest_with((4, "report", "NA"), (4, "split", "NA")), {}),
     "day_offset all NA": (with_column("day_offset", ["NA"] * 8), {}),
+    "DICOM's names": (renamed(view="ViewPosition", date="StudyDate", split="Set"), {}),
+    "a database's names": (renamed(view="view_position", date="exam_date", split="data_split"), {}),
+    "a blank view beside a filled one": ([["view", *renamed(view="Projection")[0]], *(["", *row] for row in ROWS)], {}),
     "named like one of MIMIC's": (MANIFEST, {"name": "mimic-cxr-subset.csv"}),
 }
 
@@ -116,7 +123,12 @@ def test_the_three_required_columns_are_enough(tmp_path, run):
         (manifest_with((4, "date", "2020-01-27")), "a day or more apart in rows 3, 4"),
         (manifest_with((2, "report", "word " * 10_001)), "report in row 2 is over the limit of 50,000"),
         (manifest_with((2, "day_offset", "1,250")), "day_offset in row 2 is not a plain number"),
-        (manifest_with((2, "split", "test")), "two splits (007)"),
+        (manifest_with((2, "split", "test")), "two splits (rows 2, 3)"),
+        (renamed(view="Lagerung"), "no column gives the view, but `lagerung` seems to hold it"),
+        (renamed(date="Taken on"), "no column gives the date, but `taken_on` seems to hold it"),
+        (renamed(split="Group"), "no column gives the split, but `group` seems to hold it"),
+        (manifest_with((2, "set", "val"), (2, "subset", "test"), without=["split"]), "`set` and `subset` could each"),
+        (manifest_with((4, "study_id", "B")), "study_id in rows 3, 4 differs only in case"),
         (manifest_with((2, "split", "fold 1")), "split in row 2 is not train, val or test"),
         (manifest_with((8, "split", ""), (9, "split", "")), "split is blank in rows 8, 9"),
     ],
@@ -126,18 +138,25 @@ def test_a_fault_is_named_with_its_rows(tmp_path, rows, expected):
     assert expected in refusal(write_manifest(tmp_path, rows))
 
 
+def test_columns_that_hold_something_else_are_still_ignored(tmp_path):
+    others = [(row, name, cell) for row in ROW_NUMBERS for name, cell in (("set", "A"), ("born", "1950-03-14"))]
+    rows = manifest_with(*others, (2, "note", "PA line in place"), without=["date", "view", "split"])
+    assert load(write_manifest(tmp_path, rows)).found.studies == 7
+
+
 def test_all_faults_are_listed_at_once_and_no_report_is_quoted(tmp_path):
     secret = "Mrs Example has a large effusion"
     rows = manifest_with((2, "patient_id", ""), (5, "date", secret), (6, "split", secret), (9, "image", secret))
     message = refusal(write_manifest(tmp_path, rows), reports="reports.zip")
     assert message.startswith("The data has 5 problems:")
-    assert "1 of the 7 images needed are not under" in message
+    assert f"1 of the 7 images needed are not under {tmp_path}: row 9." in message
     assert "Example" not in message
 
 
-def test_real_case_notes_give_215_studies_and_71_priors(real_data, run):
+def test_real_case_notes_give_215_studies_and_64_priors(real_data, run):
     outputs = run(real_data / "covid-cxr-notes/manifest.csv")
-    assert (len(outputs.pairs), outputs.pairs["prior_study_id"].count()) == (215, 71)
+    assert (len(outputs.pairs), outputs.pairs["prior_study_id"].count()) == (215, 64)
+    assert counted(outputs.cohort["priors_withheld"]) == {"order_unknown": 4, "patient_has_an_undated_study": 3}
     assert outputs.pairs.groupby("patient_id")["split"].nunique().tolist() == [1] * 129
 
 

@@ -55,10 +55,11 @@ def test_every_exclusion_is_counted(mimic, run):
         "lateral_or_other_view": 2,
         "unknown_view": 1,
         "study_has_another_frontal": 1,
-        "no_text_and_not_a_prior": 1,
+        "no_text_and_not_a_prior": 2,
     }
     train = cohort["splits"]["train"]
-    assert (train["patients"], train["studies"], train["with_prior"], train["pairs_that_skip_a_visit"]) == (3, 6, 4, 1)
+    assert (train["patients"], train["studies"], train["with_prior"], train["pairs_that_skip_a_visit"]) == (3, 6, 3, 0)
+    assert counted(cohort["priors_withheld"]) == {"unusable_study_between": 1}
 
 
 @pytest.mark.parametrize("kept_bytes", [None, 0, 400], ids=["missing", "empty", "truncated"])
@@ -67,10 +68,10 @@ def test_a_broken_image_is_listed_and_its_patients_pairs_are_rebuilt(mimic, run,
     file = film_file(mimic, 3)
     file.unlink() if kept_bytes is None else file.write_bytes(file.read_bytes()[:kept_bytes])
     outputs = run(mimic, max_unreadable=0.1)
-    assert outputs.priors["50000011"] == "50000013"
+    assert outputs.priors["50000011"] is None
     assert "50000012" not in outputs.priors
     assert outputs.cohort["excluded_studies"]["unreadable_image"] == 1
-    assert outputs.cohort["splits"]["train"]["pairs_that_skip_a_visit"] == 2
+    assert outputs.cohort["priors_withheld"]["unusable_study_between"] == 2
     assert outputs.cohort["splits"]["train"]["ids_sha256"] != whole["train"]["ids_sha256"]
     assert outputs.cohort["splits"]["test"] == whole["test"]
     assert pd.read_parquet(tmp_path / "project" / paths.IMAGES / "unreadable.parquet")["path"].tolist() == [str(file)]
@@ -101,13 +102,13 @@ def test_partial_reports_run_only_when_the_user_says_so(mimic, run):
 def test_a_study_with_no_date_has_no_prior_and_is_none(mimic, run):
     edit(mimic / METADATA, 3, "StudyDate", "")
     outputs = run(mimic)
-    assert outputs.priors == MIMIC_PRIORS | {"50000012": None, "50000011": "50000013"}
+    assert outputs.priors == MIMIC_PRIORS | {"50000012": None, "50000011": None}
     assert outputs.cohort["splits"]["train"]["time_unknown"] == 1
 
 
 def test_a_study_with_no_clock_time_is_not_ordered_within_its_day(mimic, run):
     edit(mimic / METADATA, 3, "StudyTime", "")
-    assert run(mimic).priors == MIMIC_PRIORS | {"50000012": None, "50000011": "50000013"}
+    assert run(mimic).priors == MIMIC_PRIORS | {"50000012": None, "50000011": None}
 
 
 def test_a_patient_with_no_split_is_counted(mimic, run):
@@ -118,7 +119,7 @@ def test_a_patient_with_no_split_is_counted(mimic, run):
 @pytest.mark.parametrize(
     ("table", "column", "value", "expected"),
     [
-        (SPLIT, "split", "test", "two splits (10000001)"),
+        (SPLIT, "split", "test", "two splits (rows 2, 4)"),
         (METADATA, "StudyTime", "14:30:05", "row 4"),
         (METADATA, "StudyDate", "1/1/2150", "row 4"),
         (METADATA, "dicom_id", dicom_id(1), "row 4"),

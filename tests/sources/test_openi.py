@@ -36,15 +36,19 @@ def pack_reports(folder):
 
 @pytest.mark.parametrize("packed", [True, False])
 def test_each_report_is_a_study_with_no_prior(openi, run, packed):
+    for lateral in openi.glob("*/*-2001.png"):
+        lateral.unlink()
     outputs = run(pack_reports(openi) if packed else openi, labels=True)
     assert outputs.priors == dict.fromkeys(["CXR1", "CXR2", "CXR3", "CXR4"])
     assert outputs.reports["text"].tolist()[:2] == ["Case 1 & no more.", "Comparison: clear. Case 2 & no more."]
-    assert outputs.cohort["notes"] == {"reports_without_an_image": 1, "images_not_found": 2, "views_assumed_frontal": 4}
+    assert outputs.cohort["notes"] == {"reports_without_an_image": 1, "images_not_found": 6, "views_assumed_frontal": 4}
     assert outputs.labels.empty
 
 
-def test_the_user_is_told_when_views_are_assumed(openi):
-    assert "add indiana_projections.csv" in load(openi).found.description
+def test_several_films_for_a_report_need_the_projections_file(openi):
+    message = refusal(openi)
+    assert "4 of the reports" in message
+    assert "Put indiana_projections.csv in that folder. It is part of the Kaggle edition" in message
 
 
 def test_kaggles_view_labels_choose_the_frontal(openi, run):

@@ -3,7 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mrid.sources.cohort.accounts import describe_cohort
+from mrid.sources.cohort.doubts import find_doubts
 from mrid.sources.cohort.pairs import build_pairs
+from mrid.sources.frames import empty_table
 
 VIEW_ORDER = ["pa", "ap", "frontal"]
 SPLITS = {"p": "train", "q": "val", "r": "held_out"}
@@ -60,7 +62,9 @@ def test_pairs_equal_a_plain_search_whatever_the_order_of_rows(drawn, seed):
 def test_every_study_and_image_is_used_or_excluded_exactly_once(drawn):
     images, readable, reports = tables(drawn)
     pairs = build_pairs(images, readable, reports.dropna()["study_id"])
-    cohort = describe_cohort(images, readable, reports, pairs)
+    cohort = describe_cohort(
+        images, readable, reports, pairs, empty_table(["image_id", "reason"]), find_doubts(images, readable, reports)
+    )
     kept = sum(split["studies"] for split in cohort["splits"].values())
     assert kept + sum(cohort["excluded_studies"].values()) == len(drawn)
     used = {*pairs["image_id"], *pairs["prior_image_id"].dropna()}

@@ -26,7 +26,8 @@ RELATIONS = [
     (3, 1, "right lung", ["worsened"], [EFFUSION, "anatomicalfinding|yes|lung opacity"]),
     (5, 3, "left lung", ["improved"], [EFFUSION]),
     (5, 3, "right lung", ["worsened"], [EFFUSION]),  # The regions disagree.
-    (11, 8, "left lung", ["improved", "no change"], [EDEMA]),  # So do the cues.
+    (5, 3, "left lung", ["improved", "no change"], [EDEMA]),  # So do the cues.
+    (11, 8, "left lung", ["improved"], [EDEMA]),  # The report compares with a study between the two.
     (1, 3, "left lung", ["improved"], [EDEMA]),  # The "prior" is later.
     (99, 1, "left lung", ["improved"], [EDEMA]),
     (7, 6, "left lung", ["no change"], [EDEMA]),
@@ -60,7 +61,7 @@ def test_chest_imagenome_trains_and_ms_cxr_t_tests(labelled_mimic, run, form):
         "image_not_listed": 1,
         "ms_cxr_t_patient": 2,
         "split_has_a_better_origin": 1,
-        "no_prior": 1,
+        "no_prior": 2,
         "directions_conflict": 2,
     }
 

@@ -5,9 +5,10 @@ from PIL import Image
 
 from mrid.errors import MridError
 from mrid.params.data import DataParams
+from mrid.params.evaluation import EvaluateParams
 from mrid.project import paths
 from mrid.sources.phantom.writer import write_phantom
-from stages import source
+from stages import build_pairs, source
 from tests.settings import all_params
 from tests.sources.datasets import manifest_with, run_stages, write_manifest, write_rows
 
@@ -18,6 +19,7 @@ def test_the_phantom_goes_through_mimics_readers_with_no_patient_in_two_splits(t
     assert (outputs.cohort["source"], outputs.cohort["listed"]["images"]) == ("phantom", films)
     origins = {split: about["origin"] for split, about in outputs.label_summary["splits"].items()}
     assert origins == {"train": "chest_imagenome", "val": "chest_imagenome", "test": "ms_cxr_t"}
+    assert not any(outputs.cohort["priors_withheld"].values())
     placed = {
         *outputs.label_rows("patient_id", "split"),
         *map(tuple, outputs.pairs[["patient_id", "split"]].to_numpy()),
@@ -56,3 +58,12 @@ def test_a_split_emptied_by_unusable_reports_stops_before_training(tmp_path):
     manifest = write_manifest(tmp_path, manifest_with((6, "report", "History: cough."), (7, "report", "Findings:")))
     with pytest.raises(MridError, match="No study in the val split has a readable frontal image and a report with"):
         run_stages(tmp_path / "project", manifest)
+
+
+@pytest.mark.parametrize(("stage", "column", "cell"), [(source, "split", "val"), (build_pairs, "report", "Findings:")])
+def test_an_empty_test_split_stops_a_run_that_would_score_it(tmp_path, monkeypatch, stage, column, cell):
+    manifest = write_manifest(tmp_path, manifest_with((8, column, cell), (9, column, cell)))
+    run_stages(tmp_path / "project", manifest)
+    monkeypatch.chdir(tmp_path / "project")
+    with pytest.raises(MridError, match=r"evaluate\.split is test, but no study in that split"):
+        stage.main(all_params(data=DataParams(path=str(manifest)), evaluate=EvaluateParams(split="test")))

@@ -20,6 +20,8 @@ from mrid.inference.tables import FINDING_COLUMNS
 from mrid.params.evaluation import EvaluateParams
 from mrid.project import paths
 from mrid.sources.cohort.accounts import describe_cohort
+from mrid.sources.cohort.doubts import find_doubts
+from mrid.sources.frames import empty_table
 from mrid.text.vocabulary import DIRECTIONS, OPPOSITE
 from stages import evaluate, report
 from tests.settings import all_params
@@ -65,7 +67,10 @@ def write_inputs(table, source):
     write_table(paths.PAIRS, pairs)
     write_table(paths.REPORTS, reports)
     images = pairs[["patient_id", "study_id", "image_id", "split"]].assign(view="pa", downloaded=True)
-    cohort = describe_cohort(images.assign(time=pairs["gap_days"].fillna(0)), list(files), reports, pairs)
+    images, contradicted = images.assign(time=pairs["gap_days"].fillna(0)), empty_table(["image_id", "reason"])
+    cohort = describe_cohort(
+        images, list(files), reports, pairs, contradicted, find_doubts(images, list(files), reports)
+    )
     write_json(paths.COHORT, {"source": source, **cohort})
     balance = {"before": dict.fromkeys(DIRECTIONS, 1), "after": dict.fromkeys(DIRECTIONS, 2)}
     candidates = 3 if pairs["prior_study_id"].count() else 0

@@ -1,5 +1,4 @@
 import pytest
-from PIL import Image
 
 from mrid.errors import MridError
 from mrid.images.store import ImageStore
@@ -7,6 +6,7 @@ from mrid.params.data import DataParams
 from mrid.project import paths
 from stages import pack_images, source
 from tests.settings import all_params, image_params
+from tests.sources.datasets import draw
 
 
 def test_a_manifests_images_are_packed_at_the_size_and_under_the_share_in_the_parameters(tmp_path, monkeypatch):
@@ -17,7 +17,7 @@ def test_a_manifests_images_are_packed_at_the_size_and_under_the_share_in_the_pa
     monkeypatch.delenv("DVC_ROOT", raising=False)
     names = [f"{number}.png" for number in range(4)]
     for name in names:
-        Image.linear_gradient("L").save(data / name)
+        draw(data / name)
     (data / names[3]).write_text("not an image")
     (data / "manifest.csv").write_text("patient_id,image,report\n" + "".join(f"{n},{n},Clear.\n" for n in names))
 

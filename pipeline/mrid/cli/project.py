@@ -1,5 +1,6 @@
 """`mrid init`, `mrid use` and `mrid upgrade`."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -96,7 +97,7 @@ def open_project(overrides: Mapping[str, Any] | None = None) -> "Params":
 def _choose(
     root: Path, preset: str, data: Path | None, assignments: list[str] | None, kept: dict[str, Any]
 ) -> "Params":
-    """The parameters, once their data is known to be usable. Paths become absolute, so that copies find them."""
+    """The parameters, once their data is known to be usable."""
     from mrid.params.data import PHANTOM
     from mrid.plugins import use_project_plugins
     from mrid.project.privacy import DATA_KEYS, ignore_raw_data
@@ -105,8 +106,10 @@ def _choose(
 
     overrides = parse_overrides(assignments or []) | ({"data.path": str(data)} if data else {})
     for key, value in overrides.items():
-        is_path = key.removeprefix("data.") in (*DATA_KEYS, "lexicon") and value != PHANTOM
-        if isinstance(value, str) and (is_path or _names_local_weights(key, value)):
+        is_data = key.removeprefix("data.") in (*DATA_KEYS, "lexicon") or key == "evaluate.annotation"
+        if isinstance(value, str) and is_data and value != PHANTOM:
+            overrides[key] = _as_saved(value, root)
+        elif isinstance(value, str) and _names_local_weights(key, value):
             overrides[key] = str(Path(value).expanduser().resolve())
     params = preset_params(preset, kept | overrides)
     use_project_plugins(params, root)
@@ -116,7 +119,20 @@ def _choose(
         dataset = load_dataset(params.data, root)
         print(dataset.found.description)
         ignore_raw_data(root, params, dataset)
+        dataset.require_split(params.evaluate.split)
     return params
+
+
+def _as_saved(value: str, root: Path) -> str:
+    """Relative inside the project, so that a copy reads its own data, and absolute outside, so that a copy finds it."""
+    from mrid.params.data import PHANTOM
+
+    given = Path(value).expanduser()
+    for path in (Path(os.path.normpath(given.absolute())), given.resolve()):
+        if path.is_relative_to(root):
+            relative = path.relative_to(root).as_posix()
+            return f"./{relative}" if relative == PHANTOM else relative
+    return str(given.resolve())
 
 
 def _names_local_weights(key: str, value: str) -> bool:

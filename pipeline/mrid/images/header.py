@@ -1,5 +1,7 @@
 """What a DICOM file says about its study, so that a film or a pair that makes no sense can be refused."""
 
+import hashlib
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, time
@@ -17,6 +19,12 @@ class DicomHeader:
     study_date: date | None
     study_time: time | None
     misfit: str | None = None  # A phrase that names the tag by which this is no frontal chest radiograph.
+
+    @property
+    def patient_digest(self) -> str | None:
+        """Stands in for the id in what is stored. Machines pad and punctuate one id in different ways."""
+        plain = re.sub(r"[\W_]+", "", self.patient_id or "").upper().lstrip("0")
+        return hashlib.sha256(plain.encode()).hexdigest()[:16] if plain else None
 
 
 def read_dicom_header(path: Readable) -> DicomHeader | None:

@@ -17,9 +17,9 @@ from mrid.console import say, track
 from mrid.cores import available_cores
 from mrid.errors import MridError
 from mrid.files import write_json, write_table
-from mrid.images.resume import Batch, Progress, Reasons, plan_batches, read_batch
+from mrid.images.resume import Batch, Progress, Reasons, Tags, plan_batches, read_batch
 from mrid.images.rows import remove_rows
-from mrid.images.store import IDS_NAME, UNREADABLE_NAME
+from mrid.images.store import HEADERS_NAME, IDS_NAME, UNREADABLE_NAME
 from mrid.locks import locked
 
 BATCHES_AHEAD_PER_WORKER = 3
@@ -69,6 +69,7 @@ def pack_images(
 
         remove_rows(folder)
         _write_listing(reasons, paths, listing)
+        _write_headers(progress.tags, folder / HEADERS_NAME)
         write_json(folder / IDS_NAME, [image_id for image_id in paths if image_id not in reasons])
         progress.move_to(folder)
     if reasons:
@@ -87,8 +88,8 @@ def _pack(
     try:
         pending = deque(islice(submissions, workers * BATCHES_AHEAD_PER_WORKER))
         for batch in batches:
-            images, reasons = pending.popleft().result()
-            progress.add(batch, images, reasons)
+            images, reasons, tags = pending.popleft().result()
+            progress.add(batch, images, reasons, tags)
             pending.extend(islice(submissions, 1))
             yield from ((image_id, reasons.get(image_id)) for image_id in batch.paths)
     except BrokenProcessPool:
@@ -118,10 +119,9 @@ def _check_share(reasons: Reasons, paths: Mapping[str, Path], max_unreadable: fl
     if len(reasons) / len(paths) <= max_unreadable and len(reasons) < len(paths):
         return
     _write_listing(reasons, paths, listing)
-    examples = {reason: paths[image_id] for image_id, reason in reversed(reasons.items())}
+    # Files may be named after their patients, so only the listing has the names.
     causes = "".join(
-        f"\n  {count:,}: {reason} (first: {examples[reason]})"
-        for reason, count in Counter(reasons.values()).most_common(REASONS_SHOWN)
+        f"\n  {count:,}: {reason}" for reason, count in Counter(reasons.values()).most_common(REASONS_SHOWN)
     )
     if len(reasons) == len(paths):
         raise MridError(f"None of the {len(paths):,} images can be read:{causes}\nThey are listed in {listing}.")
@@ -137,3 +137,10 @@ def _write_listing(reasons: Reasons, paths: Mapping[str, Path], listing: Path) -
 
     rows = [(image_id, str(path), reasons[image_id]) for image_id, path in paths.items() if image_id in reasons]
     write_table(listing, pd.DataFrame(rows, columns=["image_id", "path", "reason"], dtype="str"))
+
+
+def _write_headers(tags: Tags, path: Path) -> None:
+    import pandas as pd
+
+    rows = [(image_id, *found) for image_id, found in tags.items()]
+    write_table(path, pd.DataFrame(rows, columns=["image_id", "header_patient", "misfit"], dtype="str"))

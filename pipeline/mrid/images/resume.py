@@ -17,16 +17,18 @@ from pathlib import Path
 import numpy as np
 import PIL
 
+from mrid.images.header import read_dicom_header
 from mrid.images.reader import UnreadableImageError, check_file, read_image
 from mrid.images.rows import RowWriter
 
 BATCH_SIZE = 16
 SECONDS_BETWEEN_SAVES = 1.0
-READER_SOURCES = ("reader.py", "dicom.py", "display.py", "pixels.py")
+READER_SOURCES = ("reader.py", "dicom.py", "display.py", "pixels.py", "header.py", "anatomy.py")
 ROWS_NAME = "rows"
 JOURNAL_NAME = "journal.jsonl"
 
 Reasons = dict[str, str]  # Why each unreadable image is so, by image id.
+Tags = dict[str, tuple[str | None, str | None]]  # Each DICOM image's patient and misfit, by image id.
 
 
 @dataclass(frozen=True)
@@ -55,16 +57,20 @@ def plan_batches(paths: Mapping[str, Path], size: int) -> tuple[list[Batch], Rea
     return batches, reasons
 
 
-def read_batch(batch: Batch, size: int) -> tuple[np.ndarray, Reasons]:
-    """The readable images as uint8 [n, size, size], and why the others are not."""
-    images, reasons = [], {}
+def read_batch(batch: Batch, size: int) -> tuple[np.ndarray, Reasons, Tags]:
+    """The readable images as uint8 [n, size, size], why the others are not, and what their headers say."""
+    images, reasons, tags = [], {}, {}
     for image_id, path in batch.paths.items():
         try:
             # What a film shows is judged with the cohort, which knows the lexicon.
-            images.append(read_image(path, size, chest_only=False))
+            image, header = read_image(path, size, chest_only=False), read_dicom_header(path)
         except UnreadableImageError as error:
             reasons[image_id] = error.reason
-    return np.array(images, np.uint8).reshape(-1, size, size), reasons
+            continue
+        images.append(image)
+        if header:
+            tags[image_id] = header.patient_digest, header.misfit
+    return np.array(images, np.uint8).reshape(-1, size, size), reasons, tags
 
 
 class Progress:
@@ -72,17 +78,19 @@ class Progress:
 
     def __init__(self, folder: Path, batches: Sequence[Batch], size: int) -> None:
         self._journal = folder / JOURNAL_NAME
+        self.tags: Tags = {}
         self.finished = list(self._still_valid(batches, size)) if (folder / ROWS_NAME).is_dir() else []
         done = list(zip(batches, self.finished, strict=False))
-        self._journal.write_text("".join(_journal_line(*entry) for entry in done), encoding="utf-8")
+        self._journal.write_text("".join(self._journal_line(*entry) for entry in done), encoding="utf-8")
         packed = sum(len(batch.paths) - len(reasons) for batch, reasons in done)
         self.rows = RowWriter(folder / ROWS_NAME, (size, size), np.uint8, keep=packed)
         self._unsaved: list[str] = []
         self._saved_at = time.monotonic()
 
-    def add(self, batch: Batch, images: np.ndarray, reasons: Reasons) -> None:
+    def add(self, batch: Batch, images: np.ndarray, reasons: Reasons, tags: Tags) -> None:
         self.rows.append(images)
-        self._unsaved.append(_journal_line(batch, reasons))
+        self.tags |= tags
+        self._unsaved.append(self._journal_line(batch, reasons))
         if time.monotonic() - self._saved_at >= SECONDS_BETWEEN_SAVES:
             self.save()
 
@@ -107,7 +115,7 @@ class Progress:
         lines = self._journal.read_bytes().splitlines() if self._journal.is_file() else []
         for batch, line in zip(batches, lines, strict=False):
             try:
-                fingerprint, reasons = json.loads(line)
+                fingerprint, reasons, tags = json.loads(line)
             except ValueError:  # A kill cut this line short.
                 return
             if fingerprint != batch.fingerprint:
@@ -116,8 +124,9 @@ class Progress:
             retry = Batch({image_id: batch.paths[image_id] for image_id in reasons}, fingerprint)
             if read_batch(retry, size)[1] != reasons:
                 return
+            self.tags |= tags
             yield reasons
 
-
-def _journal_line(batch: Batch, reasons: Reasons) -> str:
-    return json.dumps([batch.fingerprint, reasons]) + "\n"
+    def _journal_line(self, batch: Batch, reasons: Reasons) -> str:
+        tags = {image_id: self.tags[image_id] for image_id in batch.paths if image_id in self.tags}
+        return json.dumps([batch.fingerprint, reasons, tags]) + "\n"

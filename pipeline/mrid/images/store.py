@@ -10,6 +10,7 @@ from mrid.files import read_json
 from mrid.images.rows import RowReader
 
 IDS_NAME = "ids.json"
+HEADERS_NAME = "headers.parquet"
 UNREADABLE_NAME = "unreadable.parquet"
 
 Pair = tuple[str, str | None]  # a film's id, and its prior's

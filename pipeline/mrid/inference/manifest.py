@@ -1,4 +1,4 @@
-"""Every study of a manifest, predicted with the prior and the clinical context that training would have given it."""
+"""Every study of a manifest, predicted with its patient's latest earlier film and its clinical context."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -23,10 +23,10 @@ from mrid.model.extensions.timeline import Timeline
 from mrid.model.findings.decision import PredictedFindings
 from mrid.model.image_encoder import Encoded
 from mrid.params.data import DataParams, DateOrder
-from mrid.sources.cohort.pairs import build_pairs, build_timeline
+from mrid.sources.cohort.pairs import MAX_GAP_DAYS, build_pairs, build_timeline, choose_frontals, latest_earlier
 from mrid.sources.indications import with_indications
 from mrid.sources.manifest import read_manifest
-from mrid.sources.problems import some
+from mrid.sources.problems import rows as row_numbers
 from mrid.sources.reports import parse_reports
 from mrid.sources.source import FRONTAL_VIEWS
 from mrid.text.vocabulary import DIRECTIONS
@@ -47,7 +47,7 @@ def predict_studies(
     images, root = source.images, source.image_root
     films = _Films(root, images.loc[images["view"].isin(FRONTAL_VIEWS), "image_id"].tolist(), predictor)
     studies = build_pairs(images, films.readable, images["study_id"])
-    notes = _count_omissions(images, studies, films.faults)
+    notes = _count_omissions(images, studies, films)
     if studies.empty:
         raise MridError(" ".join([f"{manifest.name} has no study to predict.", *notes]))
 
@@ -113,12 +113,23 @@ class _Films:
         )
 
 
-def _count_omissions(images: pd.DataFrame, studies: pd.DataFrame, faults: dict[str, list[str]]) -> list[str]:
-    notes = [f"Cannot read {len(names):,} of the images ({some(names)}): {reason}." for reason, names in faults.items()]
-    every = images.drop_duplicates("study_id").set_index("study_id")
-    if len(absent := every.index.difference(studies["study_id"])):
+def _count_omissions(images: pd.DataFrame, studies: pd.DataFrame, films: _Films) -> list[str]:
+    """By row, since a file or a study may be named after its patient."""
+    notes = [
+        f"Cannot read {len(names):,} of the images ({row_numbers(images.index[images['image_id'].isin(names)])}): "
+        f"{reason}."
+        for reason, names in films.faults.items()
+    ]
+    every = images.drop_duplicates("study_id")
+    if len(absent := every.index[~every["study_id"].isin(studies["study_id"])]):
         notes.append(
-            f"Left out {len(absent):,} of {len(every):,} studies, with no readable frontal film: {some(absent)}."
+            f"Left out {len(absent):,} of {len(every):,} studies, with no readable frontal film: {row_numbers(absent)}."
+        )
+    with_earlier = latest_earlier(choose_frontals(images, films.readable), max_gap=None)["prior_study_id"].count()
+    if too_far := with_earlier - studies["prior_study_id"].count():
+        notes.append(
+            f"{too_far:,} of {len(every):,} studies come over {MAX_GAP_DAYS:,.0f} days after the one before, "
+            "so they were not paired with it."
         )
     untimed = every["time"].isna() & every["patient_id"].duplicated(keep=False)
     if untimed.any():

@@ -47,6 +47,7 @@ class Checks:
             if self._params.data.path == PHANTOM:
                 return inspect_source(self._params.data, self._root)
             dataset = load_dataset(self._params.data, self._root)
+            dataset.require_split(self._params.evaluate.split)
             check_archives(dataset.source)
         except MridError as error:
             return error

@@ -20,6 +20,7 @@ LEXICON = SOURCE / "lexicon"
 REPORTS = Path("data/reports.parquet")
 IMAGES = Path("data/images")
 PAIRS = Path("data/pairs.parquet")
+CONTRADICTED = Path("data/contradicted.parquet")
 TIMELINE = Path("data/timeline.parquet")
 LABELS = Path("data/labels.parquet")
 STATES = Path("data/states.parquet")

@@ -1,7 +1,9 @@
-"""Keeping raw data that lies inside the project out of git."""
+"""Keeping raw data that lies inside the project out of git, and its names too."""
 
 import os
-from collections.abc import Iterator
+import re
+import subprocess
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from mrid.console import say
@@ -11,35 +13,68 @@ from mrid.params.schema import Params
 from mrid.sources.load import Dataset
 
 DATA_KEYS = ("path", "reports", "ms_cxr_t", "chest_imagenome", "progression_labels")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".dcm", ".dicom")
 
 
 def ignore_raw_data(root: Path, params: Params, dataset: Dataset) -> None:
-    """Add each top-level file or folder that holds any to `.gitignore`, which collaborators get too."""
+    """Have git ignore each top-level file or folder that holds any.
+
+    Those that `params.yaml` names anyway go in `.gitignore`, which collaborators get too. Any other may be named
+    after a patient, so it goes in the repository's own `info/exclude`, which is never committed.
+    """
     if dataset.source.kind != "manifest" and dataset.source.image_root.resolve() == root:
         raise MridError("The data lies loose in the project, where git would take it. Move it into a folder.")
-    inside = (path for path in _locations(root, params, dataset) if path != root and path.is_relative_to(root))
-    if not (patterns := {_pattern(path.relative_to(root)) for path in inside}):
-        return
-    listed = (root / ".gitignore").read_text(encoding="utf-8").splitlines() if (root / ".gitignore").exists() else []
-    if exposed := sorted(patterns - {line.rstrip("/") for line in listed}):
-        with (root / ".gitignore").open("a", encoding="utf-8") as ignored:
-            ignored.write("\n# Raw data\n" + "".join(f"{pattern}\n" for pattern in exposed))
-        say(f"The data lies inside the project, so .gitignore now lists {', '.join(exposed)}.")
+    named = _patterns(root, _named_locations(root, params))
+    added = _add_lines(root / ".gitignore", named)
+    if (others := _patterns(root, _found_locations(dataset)) - named) and (repository := _repository(root)):
+        exclude, prefix = repository
+        added += _add_lines(exclude, {_escaped(f"/{prefix}").rstrip("/") + pattern for pattern in others})
+    if added:
+        say(f"The data lies inside the project, so git now ignores {added:,} more of its files and folders.")
 
 
-def _locations(root: Path, params: Params, dataset: Dataset) -> Iterator[Path]:
-    named = [*(getattr(params.data, key) for key in DATA_KEYS), params.evaluate.annotation]
-    yield from ((root / Path(name).expanduser()).resolve() for name in named if name not in (None, PHANTOM))
+def _named_locations(root: Path, params: Params) -> Iterator[Path]:
+    for name in (*(getattr(params.data, key) for key in DATA_KEYS), params.evaluate.annotation):
+        if name not in (None, PHANTOM):
+            yield Path(os.path.normpath(root / Path(name).expanduser()))
+
+
+def _found_locations(dataset: Dataset) -> Iterator[Path]:
     source = dataset.source
-    yield from (path.resolve() for path in (source.reports.location, source.chest_imagenome) if path)
+    yield from (path.resolve() for path in (source.image_root, source.reports.location, source.chest_imagenome) if path)
     if source.kind == "manifest":  # its images may lie anywhere
         yield from (Path(os.path.normpath(source.image_root / path)) for path in source.images["path"])
-    else:
-        yield source.image_root.resolve()
+
+
+def _patterns(root: Path, locations: Iterable[Path]) -> set[str]:
+    return {_pattern(path.relative_to(root)) for path in locations if path != root and path.is_relative_to(root)}
 
 
 def _pattern(relative: Path) -> str:
-    """The whole top-level folder, since a file's own name may identify a patient."""
-    name = "".join(f"\\{character}" if character in "\\*?[ " else character for character in relative.parts[0])
-    is_loose_image = len(relative.parts) == 1 and relative.suffix.lower() in (".png", ".jpg", ".jpeg", ".dcm", ".dicom")
-    return f"/*{relative.suffix}" if is_loose_image else f"/{name}"
+    is_loose_image = len(relative.parts) == 1 and relative.suffix.lower() in IMAGE_SUFFIXES
+    return f"/*{relative.suffix}" if is_loose_image else f"/{_escaped(relative.parts[0])}"
+
+
+def _escaped(name: str) -> str:
+    return re.sub(r"[\\*?\[ ]", r"\\\g<0>", name).replace("\n", "?")
+
+
+def _repository(root: Path) -> tuple[Path, str] | None:
+    """Its exclude file, and where the project lies in it. None if there is no repository to take anything."""
+    command = ["git", "rev-parse", "--git-path", "info/exclude", "--show-prefix"]
+    done = subprocess.run(command, cwd=root, capture_output=True, text=True, env=os.environ | {"LC_ALL": "C"})
+    if "not a git repository" in done.stderr:
+        return None
+    if done.returncode:
+        raise MridError(f"git cannot be told to ignore the data: {' '.join(done.stderr.split())}")
+    exclude, prefix, _ = done.stdout.split("\n")
+    return root / exclude, prefix
+
+
+def _add_lines(file: Path, patterns: set[str]) -> int:
+    listed = file.read_text(encoding="utf-8").splitlines() if patterns and file.exists() else []
+    if exposed := sorted(patterns - {line.rstrip("/") for line in listed}):
+        file.parent.mkdir(exist_ok=True)
+        with file.open("a", encoding="utf-8") as ignored:
+            ignored.write("\n# Raw data\n" + "".join(f"{pattern}\n" for pattern in exposed))
+    return len(exposed)

@@ -7,14 +7,15 @@ import pandas as pd
 
 from mrid.errors import MridError
 from mrid.params.data import PHANTOM, DataParams
-from mrid.sources.cohort.splits import require_train_and_val
+from mrid.sources.cohort.copies import check_no_copies
+from mrid.sources.cohort.splits import require_scored_split, require_train_and_val
 from mrid.sources.cohort.user_labels import read_user_labels
 from mrid.sources.frames import among, in_order_of
 from mrid.sources.lexicon import find_lexicon
 from mrid.sources.locations import configured_path
 from mrid.sources.mimic import reader as mimic
 from mrid.sources.mimic.chest_imagenome import scene_graph_names
-from mrid.sources.problems import Problems, some
+from mrid.sources.problems import Problems, rows, some
 from mrid.sources.reader import Request
 from mrid.sources.readers import choose_reader
 from mrid.sources.source import FRONTAL_VIEWS, SPLITS, Source
@@ -23,6 +24,7 @@ from mrid.text.sections import MAX_REPORT_CHARACTERS
 from mrid.text.vocabulary import CHEST, Vocabulary
 
 MIMIC_ONLY = ("reports", "ms_cxr_t", "chest_imagenome")
+NEEDED = "a frontal image and a report"
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,17 @@ class Dataset:
     """A source whose files have been looked up. Its `images` gain the column `downloaded`.
 
     `files` has the images to pack: `image_id`, `path`, `bytes` and `stamp`. `comparison_stamps` has the last two for
-    Chest ImaGenome's files.
+    Chest ImaGenome's files. `splits` are those that have a study to use.
     """
 
     source: Source
     files: pd.DataFrame
     comparison_stamps: pd.DataFrame
     found: Found
+    splits: frozenset[str]
+
+    def require_split(self, scored: str) -> None:
+        require_scored_split(self.splits, scored, NEEDED)
 
 
 def inspect_source(params: DataParams, root: Path) -> Found:
@@ -75,7 +81,8 @@ def load_dataset(params: DataParams, root: Path, phantom: Path | None = None, ca
             labels = pd.concat([source.progression, own], ignore_index=True)
             source = replace(source, progression=labels)
 
-    images = in_order_of(source.images, ["patient_id", "study_id", "image_id"])
+    images = in_order_of(source.images.assign(row=source.images.index), ["patient_id", "study_id", "image_id"])
+    row_numbers = images.pop("row")
     in_cohort = images["view"].isin(FRONTAL_VIEWS) & images["split"].isin(SPLITS)
     labelled = pd.concat([source.progression["image_id"], source.progression["prior_image_id"]]).dropna()
     wanted = images[in_cohort | among(images["image_id"], labelled)]
@@ -85,19 +92,27 @@ def load_dataset(params: DataParams, root: Path, phantom: Path | None = None, ca
     missing = files["bytes"] == MISSING
     present = wanted[~missing]
     with problems.collect():
-        _check_images(files, source, params)
+        _check_images(files.set_index(row_numbers[files.index]), source, params)
     with problems.collect():
         _check_reports(present.drop_duplicates("study_id"), source, params)
-    if not problems.messages:
-        usable = present[in_cohort[present.index] & among(present["study_id"], source.reports.table["study_id"])]
-        require_train_and_val(usable["split"], "a frontal image and a report")
+    if source.kind == "manifest" and not problems.messages:
+        films = files.assign(split=wanted["split"]).set_index(row_numbers[files.index])
+        check_no_copies(films, source.image_root, source.name, cache)
     problems.raise_any()
+    usable = present[in_cohort[present.index] & among(present["study_id"], source.reports.table["study_id"])]
+    require_train_and_val(usable["split"], NEEDED)
 
     # A file that a whole download should have stays on the list, so that packing names it with the unreadable ones.
     skipped = files.index[missing & params.partial]
     source = replace(source, images=images.assign(downloaded=~images.index.isin(skipped)))
     found = _describe(source, present, int(missing.sum()))
-    return Dataset(source, files.drop(skipped), _stamp_comparisons(source.chest_imagenome), found)
+    return Dataset(
+        source,
+        files.drop(skipped),
+        _stamp_comparisons(source.chest_imagenome),
+        found,
+        frozenset(usable["split"].unique()),
+    )
 
 
 def _read(request: Request, phantom: Path | None) -> Source:
@@ -124,11 +139,11 @@ def _check_images(files: pd.DataFrame, source: Source, params: DataParams) -> No
     missing = files.loc[files["bytes"] == MISSING, "path"]
     if len(missing) < len(files) and (params.partial or len(missing) <= params.max_unreadable * len(files)):
         return
-    # A shifted column puts report text here, so only what looks like a file name is shown.
-    missing = missing.where(missing.str.fullmatch(r".{1,200}\.\w{2,5}|\S{1,200}"), "(not a file name)")
+    # A user's files may be named after their patients. A public dataset's are not.
+    which = rows(missing.index) if source.kind == "manifest" else some(missing)
     fix = source.if_missing
     raise MridError(
-        f"{len(missing):,} of the {len(files):,} images needed are not under {source.image_root}: {some(missing)}. "
+        f"{len(missing):,} of the {len(files):,} images needed are not under {source.image_root}: {which}. "
         + (f"{fix}." if len(missing) == len(files) else f"{fix}, or set data.partial to true to run on what is there.")
     )
 

@@ -1,6 +1,7 @@
 """A manifest: anyone's own images and reports, listed in a table with one row per image."""
 
 import posixpath
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,10 @@ from mrid.errors import MridError
 from mrid.files import Readable
 from mrid.params.data import DataParams
 from mrid.sources.cells import user_columns
+from mrid.sources.cohort.ids import has_other_spelling
 from mrid.sources.cohort.splits import given_splits, hashed_splits
 from mrid.sources.cohort.studies import classify_views, study_times
+from mrid.sources.columns import OTHER_NAMES, with_usual_names
 from mrid.sources.problems import Problems, rows
 from mrid.sources.reader import Reader, Request
 from mrid.sources.source import FRONTAL_VIEWS, IMAGE_COLUMNS, UNKNOWN_VIEW, Reports, Source
@@ -39,9 +42,12 @@ def survey_manifest(
 ) -> Source:
     """Read on past faulty cells, noting them in `problems`. If there are any, the result is fit only for checking."""
     required = ["patient_id", "image", *(["report"] if need_reports else [])]
-    table = read_table(path, required, [*OPTIONAL, *([] if need_reports else ["report"])])
+    table = read_table(
+        path, required, [*OPTIONAL, *chain(*OTHER_NAMES.values()), *([] if need_reports else ["report"])]
+    )
     if table.empty:
         raise MridError(f"{path.name} has a header but no rows. Add one row for each image.")
+    table = with_usual_names(table, views, path.name, problems, for_training=need_reports)
     table = user_columns(table, ["patient_id", "image", "report", *OPTIONAL])
     table["image"] = [posixpath.normpath(image.replace("\\", "/")) if image else "" for image in table["image"]]
     listed = len(table)
@@ -53,7 +59,7 @@ def survey_manifest(
     no_views = (images["view"] == UNKNOWN_VIEW).all()
     if no_views:
         images["view"] = "frontal"
-    _check_rows(images, table["report"], path.name, problems)
+    _check_rows(images, table["report"], path, problems)
     if need_reports and (table["report"] == "").all():
         problems.add(f"{path.name}: every report is blank, and training needs text. Fill in the report column.")
     images = images.assign(time=np.nan, split="train")
@@ -94,14 +100,21 @@ READER = Reader(
 )
 
 
-def _check_rows(images: pd.DataFrame, reports: pd.Series, name: str, problems: Problems) -> None:
+def _check_rows(images: pd.DataFrame, reports: pd.Series, manifest: Readable, problems: Problems) -> None:
+    folder = manifest.parent.absolute().as_posix()
+    files = images["path"].map(lambda path: posixpath.normpath(posixpath.join(folder, path)))
     study = images["study_id"]
     wording = reports.str.split().str.join(" ").mask(reports == "")
     faults = {
         "patient_id is blank or NA in {}. Fill it in.": images["patient_id"] == "",
+        "patient_id in {} differs only in case, spacing or the like, so one patient could be in two splits. "
+        "Spell each patient's id in one way.": has_other_spelling(images["patient_id"]),
+        "study_id in {} differs only in case, spacing or the like. Spell each study's id in one way.": (
+            has_other_spelling(study.mask(study == images["path"], ""), within=images["patient_id"])
+        ),
         "image is blank in {}. Fill it in, or remove the row.": images["path"] == "",
         "the same image is listed with different details in {}. Keep one row for each image.": (
-            images["path"].duplicated(keep=False) & (images["path"] != "")
+            files.duplicated(keep=False) & (images["path"] != "")
         ),
         "one study_id belongs to several patients in {}. Make study ids unique, or remove that column.": (
             _differs(images["patient_id"].mask(images["patient_id"] == ""), study) & (study != images["path"])
@@ -113,7 +126,7 @@ def _check_rows(images: pd.DataFrame, reports: pd.Series, name: str, problems: P
             reports.str.len() > MAX_REPORT_CHARACTERS
         ),
     }
-    problems.add_rows(name, faults)
+    problems.add_rows(manifest.name, faults)
 
 
 def _differs(values: pd.Series, groups: pd.Series) -> pd.Series:

@@ -14,7 +14,7 @@ from mrid.params.data import DataParams
 from mrid.sources.cohort.splits import hashed_splits
 from mrid.sources.cohort.studies import classify_views
 from mrid.sources.reader import Reader
-from mrid.sources.source import FRONTAL_VIEWS, IMAGE_COLUMNS, UNKNOWN_VIEW, Reports, Source
+from mrid.sources.source import FRONTAL_VIEWS, IMAGE_COLUMNS, Reports, Source
 from mrid.tables.reader import read_table
 
 REPORTS_ARCHIVE = "NLMCXR_reports.tgz"
@@ -47,28 +47,27 @@ def read_openi(folder: Path, params: DataParams) -> Source:
             f"{folder} has Open-i's reports but none of their images. "
             "Fetch NLMCXR_png.tgz from openi.nlm.nih.gov, and unpack it in that folder."
         )
-    name = "Open-i"
     notes = {
         "reports_without_an_image": len(reports) - images["study_id"].nunique(),
         "images_not_found": sum(path is None for *_, path in listed),
     }
     if (folder / PROJECTIONS).is_file():
         images["view"] = _labelled_views(folder / PROJECTIONS, images["image_id"])
+    elif several := images.loc[images["study_id"].duplicated(), "study_id"].nunique():
+        raise MridError(
+            f"{several:,} of the reports in {folder} have several images, and nothing says which is the frontal one. "
+            f"Put {PROJECTIONS} in that folder. It is part of the Kaggle edition "
+            "(kaggle.com/datasets/raddar/chest-xrays-indiana-university)."
+        )
     else:
-        later = images["study_id"].duplicated()
-        images["view"] = later.map({False: "frontal", True: UNKNOWN_VIEW})
-        notes["views_assumed_frontal"] = int((~later).sum())
-        if later.any():
-            name += (
-                " with no view labels (each report's first image is taken as frontal, and some are lateral: "
-                f"add {PROJECTIONS} to be sure)"
-            )
+        images["view"] = "frontal"
+        notes["views_assumed_frontal"] = len(images)
     studies = images["study_id"]
     splits = hashed_splits(studies, studies[images["view"].isin(FRONTAL_VIEWS)], params)
     images = images.assign(patient_id=studies, time=float("nan"), split=studies.map(splits))
     table = pd.DataFrame(sorted(reports), columns=["study_id", "findings", "impression", "indication"])
     table = table.drop_duplicates("study_id")
-    return Source("openi", name, images[IMAGE_COLUMNS], folder, Reports(table), notes=notes)
+    return Source("openi", "Open-i", images[IMAGE_COLUMNS], folder, Reports(table), notes=notes)
 
 
 READER = Reader(

@@ -1,5 +1,6 @@
 """A dataset as the later stages see it: four folders, each of which changes only when its part of the data does."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -7,14 +8,23 @@ import pandas as pd
 from mrid.files import read_json, write_json, write_table
 from mrid.sources.source import Reports, Source
 
+OPTIONAL_DECODERS = ("libjpeg", "openjpeg", "jpeg_ls")
 
-def write_snapshot(folder: Path, source: Source, files: pd.DataFrame, comparison_stamps: pd.DataFrame) -> None:
+
+def write_snapshot(
+    folder: Path, source: Source, files: pd.DataFrame, comparison_stamps: pd.DataFrame, frontal_chest: bool
+) -> None:
     write_table(folder / "reports/reports.parquet", source.reports.table)
     _write_location(folder / "reports/location.json", source.reports.location)
     write_table(folder / "images/files.parquet", files)
     _write_location(folder / "images/location.json", source.image_root)
+    # A DICOM film that was skipped for want of a decoder is tried again once there is one.
+    has_dicom = not files["path"].str.contains(r"\.(?:png|jpe?g)$", case=False).all()
+    write_json(folder / "images/decoders.json", [name for name in OPTIONAL_DECODERS if has_dicom and find_spec(name)])
     write_table(folder / "studies/images.parquet", source.images.drop(columns="path"))
-    write_json(folder / "studies/source.json", {"kind": source.kind, "notes": source.notes})
+    write_json(
+        folder / "studies/source.json", {"kind": source.kind, "notes": source.notes, "frontal_chest": frontal_chest}
+    )
     write_table(folder / "labels/progression.parquet", source.progression)
     write_table(folder / "labels/sentences.parquet", source.sentences)
     write_table(folder / "labels/chest_imagenome.parquet", comparison_stamps)
@@ -36,6 +46,11 @@ def load_studies(folder: Path) -> tuple[pd.DataFrame, str, dict[str, int]]:
     """Every listed image with its study, the source's kind, and the reader's notes."""
     about = read_json(folder / "studies/source.json")
     return pd.read_parquet(folder / "studies/images.parquet"), about["kind"], about["notes"]
+
+
+def is_frontal_chest(folder: Path) -> bool:
+    """False under a lexicon whose films may show anything."""
+    return read_json(folder / "studies/source.json")["frontal_chest"]
 
 
 def load_labels(folder: Path) -> tuple[pd.DataFrame, Path | None]:

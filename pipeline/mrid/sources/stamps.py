@@ -60,7 +60,9 @@ def _look_up(files: list[str]) -> list[tuple[int, int]]:
         except (OSError, ValueError):
             found.append((MISSING, MISSING))
         else:
-            found.append((status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else (MISSING, MISSING))
+            # Mending a file's permissions leaves its time as it was, and must still count as a change.
+            stamp = status.st_mtime_ns if os.access(file, os.R_OK) else MISSING
+            found.append((status.st_size, stamp) if stat.S_ISREG(status.st_mode) else (MISSING, MISSING))
     return found
 
 

@@ -6,24 +6,36 @@ from typing import Any
 
 import pandas as pd
 
+from mrid.sources.cohort.doubts import REASONS
+from mrid.sources.cohort.headers import ANOTHER_PATIENT, NOT_FRONTAL_CHEST
 from mrid.sources.cohort.pairs import latest_earlier
 from mrid.sources.frames import among
 from mrid.sources.source import FRONTAL_VIEWS, HELD_OUT, OTHER_VIEW, SPLITS, UNKNOWN_VIEW
 
 RULE = (
     "One frontal image for each study with findings or an impression. "
-    "The prior is the patient's latest strictly earlier study with a readable frontal image."
+    "The prior is the patient's latest strictly earlier study with a readable frontal image, "
+    "unless the report may compare with another."
 )
 
 
 def describe_cohort(
-    images: pd.DataFrame, readable: Collection[str], reports: pd.DataFrame, pairs: pd.DataFrame
+    images: pd.DataFrame,
+    readable: Collection[str],
+    reports: pd.DataFrame,
+    pairs: pd.DataFrame,
+    contradicted: pd.DataFrame,
+    doubts: pd.Series,
 ) -> dict[str, Any]:
-    """Counts per split and exclusions. Each listed study, and each listed image, is counted exactly once."""
+    """Counts per split and exclusions. Each listed study, and each listed image, is counted exactly once.
+
+    `contradicted` has the `image_id` and `reason` of the films that their headers rule out, which are not `readable`.
+    """
     studies = images.drop_duplicates("study_id")
     study = studies["study_id"]
     frontal = images["view"].isin(FRONTAL_VIEWS)
     is_readable = among(images["image_id"], readable)
+    is_contradicted = among(images["image_id"], contradicted["image_id"])
     used = among(images["image_id"], pd.concat([pairs["image_id"], pairs["prior_image_id"]]).dropna())
 
     def has(image_test: pd.Series) -> pd.Series:
@@ -34,7 +46,8 @@ def describe_cohort(
             "ms_cxr_t_patient": studies["split"] == HELD_OUT,
             "no_frontal_view": ~has(frontal),
             "not_downloaded": ~has(frontal & images["downloaded"]),
-            "unreadable_image": ~has(frontal & is_readable),
+            "unreadable_image": ~has(frontal & (is_readable | is_contradicted)),
+            "contradicted_by_header": ~has(frontal & is_readable),
             "no_report": ~among(study, reports["study_id"]),
             "no_findings_or_impression": ~among(study, reports.loc[reports["text"].notna(), "study_id"]),
         }
@@ -45,18 +58,24 @@ def describe_cohort(
             "lateral_or_other_view": images["view"] == OTHER_VIEW,
             "unknown_view": images["view"] == UNKNOWN_VIEW,
             "not_downloaded": ~images["downloaded"],
+            **{
+                reason: among(images["image_id"], contradicted.loc[contradicted["reason"] == reason, "image_id"])
+                for reason in (NOT_FRONTAL_CHEST, ANOTHER_PATIENT)
+            },
             "unreadable": ~is_readable,
             "study_has_another_frontal": ~used & among(images["study_id"], images.loc[used, "study_id"]),
             "no_text_and_not_a_prior": ~used,
         }
     )
     pairs = _with_times(pairs, studies)
+    withheld = doubts[among(doubts.index.to_series(), pairs["study_id"])]
     return {
         "rule": RULE,
         "listed": {"patients": studies["patient_id"].nunique(), "studies": len(studies), "images": len(images)},
         "splits": {split: _describe_split(pairs[pairs["split"] == split]) for split in SPLITS},
         "excluded_studies": excluded_studies,
         "excluded_images": excluded_images,
+        "priors_withheld": {reason: int((withheld == reason).sum()) for reason in REASONS},
     }
 
 

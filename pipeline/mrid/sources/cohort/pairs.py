@@ -8,6 +8,8 @@ from mrid.sources.frames import among
 from mrid.sources.source import FRONTAL_VIEWS, SPLITS
 
 PAIR_COLUMNS = ["patient_id", "study_id", "image_id", "prior_study_id", "prior_image_id", "gap_days", "split"]
+# Ten years. A longer gap comes more often from a placeholder, such as 1900-01-01, than from a real comparison.
+MAX_GAP_DAYS = 3653.0
 
 
 def choose_frontals(images: pd.DataFrame, readable: Collection[str]) -> pd.DataFrame:
@@ -17,13 +19,17 @@ def choose_frontals(images: pd.DataFrame, readable: Collection[str]) -> pd.DataF
     return candidates.sort_values(["rank", "image_id"]).drop_duplicates("study_id").drop(columns="rank")
 
 
-def build_pairs(images: pd.DataFrame, readable: Collection[str], with_text: Collection[str]) -> pd.DataFrame:
+def build_pairs(
+    images: pd.DataFrame, readable: Collection[str], with_text: Collection[str], unpaired: Collection[str] = ()
+) -> pd.DataFrame:
     """One row per study that has a readable frontal image and is among the study ids `with_text`.
 
     Its prior is the patient's latest strictly earlier study with a readable frontal image, with or without text.
+    The studies `unpaired` get none.
     """
     studies = choose_frontals(images[images["split"].isin(SPLITS)], readable)
-    pairs = studies.merge(latest_earlier(studies), on="study_id", how="left")
+    priors = latest_earlier(studies)
+    pairs = studies.merge(priors[~among(priors["study_id"], unpaired)], on="study_id", how="left")
     pairs = pairs[among(pairs["study_id"], with_text)].sort_values(
         ["patient_id", "time", "study_id"], ignore_index=True
     )
@@ -38,7 +44,7 @@ def build_timeline(images: pd.DataFrame, readable: Collection[str], reports: pd.
     return films.merge(priors, on="study_id", how="left").sort_values("image_id", ignore_index=True)
 
 
-def latest_earlier(studies: pd.DataFrame) -> pd.DataFrame:
+def latest_earlier(studies: pd.DataFrame, max_gap: float | None = MAX_GAP_DAYS) -> pd.DataFrame:
     """For each study of known time, the same patient's latest strictly earlier one; of equals, the last id."""
     timed = studies.dropna(subset="time").sort_values(["time", "study_id"])
     priors = timed[["patient_id", "study_id", "image_id", "time"]].rename(
@@ -51,5 +57,6 @@ def latest_earlier(studies: pd.DataFrame) -> pd.DataFrame:
         right_on="prior_time",
         by="patient_id",
         allow_exact_matches=False,
+        tolerance=max_gap,
     )
     return matched.drop(columns=["patient_id", "time"])

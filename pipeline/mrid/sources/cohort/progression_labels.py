@@ -24,10 +24,12 @@ def build_labels(
     pairs: pd.DataFrame,
     reports: pd.DataFrame,
     lexicon: Path | None = None,
+    unpaired: Collection[str] = (),
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The labels, and a summary of their origins, counts and drops.
 
-    `given` has MS-CXR-T's labels, which are all for testing, and the user's own.
+    `given` has MS-CXR-T's labels, which are all for testing, and the user's own. The reports of the studies
+    `unpaired` may compare with another film, so those get only labels whose prior a person has named.
     """
     findings = Vocabulary.read(lexicon).observations.progression
     chosen: dict[str, pd.DataFrame] = {}
@@ -35,8 +37,8 @@ def build_labels(
     # Best first. An origin is read only if a split still needs labels: the last two take minutes on MIMIC.
     origins: dict[str, Callable[[], pd.DataFrame]] = {
         "ms_cxr_t": lambda: given[given["origin"] == "ms_cxr_t"],
-        "manifest": lambda: _with_images(given[given["origin"] == "manifest"], images, readable),
-        "chest_imagenome": lambda: _from_chest_imagenome(chest_imagenome, images),
+        "manifest": lambda: _with_images(given[given["origin"] == "manifest"], images, readable, unpaired),
+        "chest_imagenome": lambda: _from_chest_imagenome(chest_imagenome, images, unpaired),
         "rule_labeler": lambda: _from_reports(pairs[~pairs["split"].isin(list(chosen))], reports, lexicon),
     }
     for origin, read in origins.items():
@@ -71,27 +73,29 @@ def _usable(
     return labels[~pd.DataFrame(reasons).any(axis=1)], count_first_reasons(reasons)
 
 
-def _with_images(labels: pd.DataFrame, images: pd.DataFrame, readable: Collection[str]) -> pd.DataFrame:
+def _with_images(
+    labels: pd.DataFrame, images: pd.DataFrame, readable: Collection[str], unpaired: Collection[str]
+) -> pd.DataFrame:
     """The user names studies. Give each its chosen image, and the cohort's prior where the user named none."""
     if labels.empty:
         return labels
     frontals = choose_frontals(images, readable)
     image_of = frontals.set_index("study_id")["image_id"]
-    usual_prior = latest_earlier(frontals).set_index("study_id")["prior_study_id"]
+    usual_prior = latest_earlier(frontals).set_index("study_id")["prior_study_id"].drop(unpaired, errors="ignore")
     prior = labels["prior_study_id"].fillna(labels["study_id"].map(usual_prior))
     return labels.assign(
         image_id=labels["study_id"].map(image_of), prior_study_id=prior, prior_image_id=prior.map(image_of)
     )
 
 
-def _from_chest_imagenome(location: Path | None, images: pd.DataFrame) -> pd.DataFrame:
+def _from_chest_imagenome(location: Path | None, images: pd.DataFrame, unpaired: Collection[str]) -> pd.DataFrame:
     if location is None:
         return empty_table(LABEL_COLUMNS)
     known = images[["image_id", "patient_id", "study_id", "time", "split"]]
     labels = read_comparisons(location).merge(known, on="image_id", how="left")
     labels = labels.merge(known.add_prefix("prior_"), on="prior_image_id", how="left")
     is_prior = (labels["prior_patient_id"] == labels["patient_id"]) & (labels["prior_time"] < labels["time"])
-    return labels.assign(prior_study_id=labels["prior_study_id"].where(is_prior))
+    return labels.assign(prior_study_id=labels["prior_study_id"].where(is_prior & ~among(labels["study_id"], unpaired)))
 
 
 def _from_reports(pairs: pd.DataFrame, reports: pd.DataFrame, lexicon: Path | None) -> pd.DataFrame:

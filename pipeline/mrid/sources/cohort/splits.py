@@ -2,13 +2,13 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import pandas as pd
 
 from mrid.errors import MridError
 from mrid.params.data import DataParams
-from mrid.sources.problems import rows, some
+from mrid.sources.problems import rows
 
 SPELLINGS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -24,9 +24,9 @@ def given_splits(patients: pd.Series, splits: pd.Series, file_name: str) -> pd.S
     if len(unknown := table.index[table["split"].isna()]):
         raise MridError(f"{file_name}: the split in {rows(unknown)} is not train, val or test. Use one of those.")
     table = table.drop_duplicates()
-    if len(shared := table.loc[table["patient"].duplicated(), "patient"].unique()):
+    if len(shared := table[table["patient"].duplicated(keep=False)].index):
         raise MridError(
-            f"{file_name}: some patients are in two splits ({some(shared)}), which would leak them into the scores. "
+            f"{file_name}: some patients are in two splits ({rows(shared)}), which would leak them into the scores. "
             "Give each patient one split."
         )
     return table.set_index("patient")["split"]
@@ -65,4 +65,13 @@ def require_train_and_val(splits: pd.Series, needing: str) -> None:
             f"No study in the {' or the '.join(empty)} split has {needing}, and training needs both train and val. "
             "With part of MIMIC, whose split is fixed, download another folder such as p11. Otherwise add patients, "
             "or give some to that split: in the table's split column, or with data.val_share or data.split_seed."
+        )
+
+
+def require_scored_split(splits: Collection[str], scored: str, needing: str) -> None:
+    """Evaluation would find this out only after all the training."""
+    if scored not in splits:
+        raise MridError(
+            f"evaluate.split is {scored}, but no study in that split has {needing}. Set evaluate.split to val, or give "
+            f"the split some patients: in the table's split column, with data.{scored}_share, or by downloading more."
         )

@@ -1,0 +1,33 @@
+"""Ids that differ only in how they were typed or saved, and so may well name one patient."""
+
+import re
+import unicodedata
+
+import pandas as pd
+
+# Cyrillic and Greek capitals that look like Latin ones, and the minus sign.
+LOOKALIKES = str.maketrans(
+    "\u0410\u0412\u0415\u041a\u041c\u041d\u041e\u0420\u0421\u0422\u0425"
+    "\u0391\u0392\u0395\u0396\u0397\u0399\u039a\u039c\u039d\u039f\u03a1\u03a4\u03a5\u03a7\u2212",
+    "ABEKMHOPCTXABEZHIKMNOPTYX-",
+)
+UNSEEN = ("Zs", "Zl", "Zp", "Cc", "Cf")
+WHOLE_NUMBER = re.compile(r"(\d+|\d{1,3}(?:[,'.]\d{3})+?)(?:[.,]0{1,2})?")
+BETWEEN_LETTER_AND_DIGIT = re.compile(r"(?<=[A-Z])[-_.](?=\d)|(?<=\d)[-_.](?=[A-Z])")
+
+
+def plain_id(written: str) -> str:
+    """The same for `P-001` and `p 001`, and for `1001` and `1001.0`. Leading zeros count: `007` is not `7`."""
+    text = unicodedata.normalize("NFKC", written).upper()
+    if not (text.isascii() and text.isalnum()):
+        kinds = ((letter, unicodedata.category(letter)) for letter in text.translate(LOOKALIKES))
+        text = "".join("-" if kind == "Pd" else letter for letter, kind in kinds if kind not in UNSEEN).strip("'\"")
+    if number := WHOLE_NUMBER.fullmatch(text):
+        return re.sub(r"\D", "", number[1])
+    return BETWEEN_LETTER_AND_DIGIT.sub("", text)
+
+
+def has_other_spelling(ids: pd.Series, within: pd.Series | None = None) -> pd.Series:
+    """Marks the first row of each spelling, so that a message's few row numbers show both."""
+    plain = ids.map({one: plain_id(one) for one in ids.unique()})
+    return (ids.groupby([plain] if within is None else [plain, within]).transform("nunique") > 1) & ~ids.duplicated()
