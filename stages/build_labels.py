@@ -21,6 +21,8 @@ def main(params: Params) -> None:
     )
     write_table(paths.LABELS, labels)
     write_json(paths.LABELS_SUMMARY, {"source": listing.kind, **summary})
+    for origin, reason in summary.get("left_out", {}).items():
+        say(f"Left out the labels of the {origin}: {reason}.")
     for split, counts in summary["splits"].items():
         say(
             f"{split}: {counts['labels']:,} progression labels"

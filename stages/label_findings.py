@@ -3,10 +3,12 @@
 import pandas as pd
 
 from mrid.console import say
+from mrid.errors import MridError
 from mrid.files import write_json, write_table
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.text.labeler import RuleLabeler
+from mrid.text.language import REMEDY, language_problem
 from mrid.training.encoder.labeling import choose_heads, read_states, state_table
 from mrid.training.samples import reversed_texts, split_texts
 from stages._lexicon import own_lexicon
@@ -21,6 +23,11 @@ def main(params: Params) -> None:
         return
     labeler, (pairs, reports) = RuleLabeler(own_lexicon()), read_studies()
     training, validation = (split_texts(pairs, reports, split) for split in ("train", "val"))
+    if problem := language_problem(training["text"], own_lexicon()):
+        raise MridError(
+            f"The image encoder learns from the rule labeler's findings, but {problem}. {REMEDY} and set data.lexicon. "
+            "To run without labels, set `findings.enabled: false` in params.yaml."
+        )
     stated = read_states(pd.concat([training, validation]), labeler)
     tables = [state_table(studies, stated, stated) for studies in (training, validation)]
     heads = choose_heads(tables[0], len(training), labeler.observations.clinical)

@@ -11,6 +11,7 @@ from mrid.project import paths
 from mrid.reversal import rules
 from mrid.reversal.assemble import reverse_training_pairs
 from mrid.reversal.inversion import Inversion
+from mrid.text.language import language_problem
 from stages._lexicon import own_lexicon
 
 
@@ -24,8 +25,12 @@ def main(params: Params) -> None:
 
     pairs = pd.read_parquet(paths.PAIRS, columns=["study_id", "prior_study_id", "split"])
     reports = pd.read_parquet(paths.REPORTS, columns=["study_id", "text"])
+    left_out = {}
+    if problem := language_problem(reports["text"].dropna(), own_lexicon()):
+        say(f"No report is reversed, as none could be checked: {problem}.")
+        pairs, left_out = pairs[:0], {"left_out": problem}
     reversal = reverse_training_pairs(pairs, reports, invert, own_lexicon())
     write_table(paths.REVERSED, reversal.reports)
     write_table(paths.REVERSAL_AUDIT, reversal.audit)
-    write_json(paths.REVERSAL_SUMMARY, {"backend": params.reversal.backend, **reversal.summary})
+    write_json(paths.REVERSAL_SUMMARY, {"backend": params.reversal.backend, **reversal.summary, **left_out})
     say(f"Reversed {reversal.summary['accepted']:,} of {reversal.summary['candidates']:,} training pairs.")

@@ -50,12 +50,13 @@ def test_a_custom_lexicon(run, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("study_id,text\n1,Edema.", "report"),
+        ("study_id,note\n1,Edema.", "report"),
         ("study_id,report\n", "has no reports"),
-        ("study_id,report\n1,Edema.\n,Edema.", "row 3: study_id is blank"),
+        ("study_id,report\n1,Sin hallazgos.", "not in English"),
+        ("study_id,report\n1,Edema.\n,Edema.", "no study_id in row 3"),
         ("study_id,report\n1," + "x" * (MAX_REPORT_CHARACTERS + 1), "row 2: .* the limit is"),
     ],
-    ids=["no column", "no rows", "no id", "too long"],
+    ids=["no column", "no rows", "spanish", "no id", "too long"],
 )
 def test_bad_input_is_named(run, content, message):
     with pytest.raises(MridError, match=message):

@@ -53,7 +53,7 @@ def test_with_patient_ids_the_intervals_resample_patients(run):
     ("predictions", "message"),
     [
         ("study_id,report\n7,a\nNA,b\n8,c\n", r"predictions.csv lacks 1 .*: 007\. .*references.csv lacks 1 .*: 8\."),
-        (REFERENCES + "7,Again.\n", r"predictions.csv repeats study_id 7\."),
+        (REFERENCES + "7,Again.\n", r"predictions.csv repeats study_id 7 with a different report\."),
         (REFERENCES + ",Whose?\n", "has no study_id in row 5"),
         ("study_id,report\n", "has no reports"),
         ("study_id,patient_id,report\n007,a,x\n7,,y\nNA,b,z\n", "no patient_id for study 7"),
@@ -73,3 +73,42 @@ def test_tables_that_disagree_on_a_patient_are_refused(run):
 def test_composed_and_decomposed_accents_are_the_same_word(run):
     tables = (f"study_id,report\n1,Kerley {word} lines.\n" for word in ("Bl\u00e9", "Ble\u0301"))
     assert json.loads(run(*tables, "--json").stdout)["rouge_l"] == 1
+
+
+def test_sections_are_read_as_the_pipeline_reads_them_unless_whole_cells_are_asked_for(run):
+    tables = (
+        'study_id,report\n1,"INDICATION: Pneumonia and worsening edema.\nFINDINGS: Clear lungs."\n',
+        "study_id,report\n1,Clear lungs.\n",
+    )
+    scored = json.loads(run(*tables, "--json").stdout)
+    assert (scored["ce_rules"]["f1"], scored["rouge_l"]) == (1, 1)
+    whole = json.loads(run(*tables, "--json", "--whole-cells").stdout)
+    assert (whole["ce_rules"]["f1"], whole["protocol"]["sections"]) == (0, "whole cells")
+
+
+def test_a_manifest_with_a_row_for_each_image_is_scored(run):
+    manifest = (
+        "patient_id,study_id,view,report\na,1,LL,\na,1,PA,Mild edema.\nb,2,PA,Clear lungs.\nb,2,LL,Clear lungs.\n"
+    )
+    scored = json.loads(run(manifest, "study_id,report\n1,Mild edema.\n2,Clear lungs.\n", "--json").stdout)
+    assert (scored["cohort"]["count"], scored["rouge_l"]) == (2, 1)
+
+
+def test_the_pipelines_predictions_are_scored_one_task_at_a_time(run):
+    table = "task,study_id,reference,prediction\nlrrg,2,Edema.,Edema.\nrrg,1,Edema.,Clear.\nrrg,2,Edema.,Clear.\n"
+    paired, single = (json.loads(run(table, table, "--json", *task).stdout) for task in ((), ("--task", "rrg")))
+    assert [(one["cohort"]["count"], one["ce_rules"]["f1"]) for one in (paired, single)] == [(1, 1), (2, 0)]
+
+
+@pytest.mark.parametrize("reference", ["Gran neumotórax derecho.", "Clear lungs."])
+def test_another_language_gets_no_scores_that_depend_on_english_words(run, reference):
+    tables = [f"study_id,report\n1,{report}\n" for report in (reference, "Sin hallazgos.")]
+    scored = json.loads(run(*tables, "--json").stdout)
+    assert set(scored["metrics"]) == {"bleu1", "bleu2", "bleu3", "bleu4", "rouge_l", "repetition"}
+    assert all("not in English" in scored["left_out"][key] for key in ("ce_rules", "change_f1", "tem"))
+    assert "Left out ce_rules: most of the" in run(*tables).stdout
+
+
+def test_an_overlong_report_is_refused_by_its_row(run):
+    with pytest.raises(MridError, match=r"references.csv, row 2: .* the limit is 20,000"):
+        run("study_id,report\n1," + "edema " * 8000, "study_id,report\n1,Edema.\n")

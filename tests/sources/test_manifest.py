@@ -121,7 +121,7 @@ def test_the_three_required_columns_are_enough(tmp_path, run):
         (manifest_with((6, "study_id", "c"), (6, "date", "2020-01-05")), "several patients in rows 2, 6"),
         (manifest_with((4, "report", "Another.")), "different reports in rows 3, 4"),
         (manifest_with((4, "date", "2020-01-27")), "a day or more apart in rows 3, 4"),
-        (manifest_with((2, "report", "word " * 10_001)), "report in row 2 is over the limit of 50,000"),
+        (manifest_with((2, "report", "word " * 10_001)), "report in row 2 is over the limit of 20,000"),
         (manifest_with((2, "day_offset", "1,250")), "day_offset in row 2 is not a plain number"),
         (manifest_with((2, "split", "test")), "two splits (rows 2, 3)"),
         (renamed(view="Lagerung"), "no column gives the view, but `lagerung` seems to hold it"),

@@ -1,3 +1,4 @@
+import re
 import shutil
 import tarfile
 from xml.etree import ElementTree
@@ -75,8 +76,9 @@ def test_the_real_collection_loads_with_its_sections_intact(real_data):
     with tarfile.open(real_data / "openi/NLMCXR_reports.tgz") as archive:
         for report in (ElementTree.parse(archive.extractfile(member)) for member in archive if member.isfile()):
             sections = (report.findtext(f".//AbstractText[@Label='{label}']") for label in ("FINDINGS", "IMPRESSION"))
-            words = " ".join(section for section in sections if any(map(str.isalnum, section))).split()
-            expected[report.find("uId").get("id")] = " ".join(words)
+            # A section may gain a full stop or lose its markup, and no word.
+            expected[report.find("uId").get("id")] = re.findall(r"\w+", re.sub("<BR>|&[lg]t;", " ", " ".join(sections)))
     parsed = parse_reports(dataset.source.reports).fillna("")
     assert len(parsed) == 3294
-    assert [study for study, text in parsed[["study_id", "text"]].to_numpy() if text != expected[study]] == []
+    words = parsed.set_index("study_id")["text"].str.findall(r"\w+")
+    assert [study for study, found in words.items() if found != expected[study]] == []

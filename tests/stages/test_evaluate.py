@@ -323,3 +323,13 @@ for stage in (evaluate, report):
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     assert [path.read_bytes() for path in outputs] == before
+
+
+def test_a_run_in_another_language_is_scored_on_its_wording_alone():
+    write_run()
+    spanish = "Gran derrame en el lado derecho."
+    write_table(paths.PREDICTIONS, pd.read_parquet(paths.PREDICTIONS).assign(reference=spanish, prediction=spanish))
+    metrics, evaluation = run_stages()
+    assert set(metrics["lrrg"]) == {"bleu1", "bleu4", "rouge_l"}
+    assert "not in English" in evaluation["left_out"]["ce_rules"]
+    assert "not in English" in page(paths.PUBLIC_REPORT)

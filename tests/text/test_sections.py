@@ -1,4 +1,5 @@
 import json
+import re
 import string
 
 import pytest
@@ -31,9 +32,9 @@ PIECES = [
     *(" ", "  ", "\t", "\n", "\n \n", "\n \n", " a.", " b 2.5 cm.", "\n c ___"),
 ]
 mimic_report = st.lists(st.sampled_from(PIECES), max_size=16).map("".join)
-prose = st.lists(st.sampled_from(["Clear lungs.", "No effusion,", "tip at 2.5 cm.", "Rt: fine."]), min_size=1).map(
-    " ".join
-)
+prose = st.lists(
+    st.sampled_from(["Clear lungs.", "No effusion, as before.", "tip at 2.5 cm.", "Rt: fine."]), min_size=1
+).map(" ".join)
 
 
 def plain_sections(report):
@@ -94,7 +95,8 @@ def test_the_parser_equals_its_rules_applied_plainly(report, line_end):
 @given(st.lists(st.one_of(st.sampled_from(PIECES), st.text(max_size=5))).map("".join))
 def test_no_text_crashes_a_parser_or_gains_words(report):
     for sections in (mimic_sections(report), free_sections(report)):
-        assert all(word in report for word in (sections.text or "").split())
+        for word in re.findall("[a-zA-Z]+", sections.text or ""):
+            assert word in re.sub(r"[\W_]", "", report)
 
 
 @given(
@@ -128,5 +130,5 @@ def test_other_hospitals_reports(report, expected):
 
 @pytest.mark.parametrize("parse", [mimic_sections, free_sections])
 def test_an_overlong_report_is_refused(parse):
-    with pytest.raises(MridError, match="the limit is 50,000"):
+    with pytest.raises(MridError, match="the limit is 20,000"):
         parse("a" * (MAX_REPORT_CHARACTERS + 1))

@@ -10,7 +10,7 @@ LexiconOption = Annotated[Path | None, typer.Option(help="A folder with your own
 
 
 def label(
-    file: Annotated[Path, typer.Argument(help="A CSV or .xlsx file with the columns study_id and report.")],
+    file: Annotated[Path, typer.Argument(help="A table with the columns study_id and report.")],
     lexicon: LexiconOption = None,
 ) -> None:
     """Label reports by rules: one JSON line per row, with its findings and how they have changed."""

@@ -25,6 +25,12 @@ def score(
     resamples: Annotated[int, typer.Option(min=1, help="Bootstrap resamples.")] = 1000,
     seed: Annotated[int, typer.Option(min=0, help="Seed of the bootstrap.")] = 0,
     lexicon: LexiconOption = None,
+    whole_cells: Annotated[
+        bool, typer.Option("--whole-cells", help="Score all of each report, and not only its findings and impression.")
+    ] = False,
+    task: Annotated[
+        str | None, typer.Option(help="For the pipeline's predictions.parquet: lrrg (the default) or rrg.")
+    ] = None,
 ) -> None:
     """Score generated reports against references: wording, findings and stated changes, with 95% intervals."""
     from mrid.evaluation import api
@@ -39,6 +45,8 @@ def score(
         resamples=resamples,
         seed=seed,
         lexicon=lexicon,
+        whole_cells=whole_cells,
+        task=task,
     )
     if as_json:
         print(json.dumps(result, indent=2))

@@ -7,12 +7,11 @@ from typing import Any
 
 from mrid.console import say, track
 from mrid.errors import MridError
-from mrid.files import HeldFile
 from mrid.held import ReportsInput, as_reports
 from mrid.params.evaluation import CHEXBERT_BASE, EvaluateParams
-from mrid.tables.reader import read_table
+from mrid.sources.report_table import read_report_rows
 from mrid.text.labeler import RuleLabeler
-from mrid.text.sections import free_sections
+from mrid.text.language import REMEDY, language_problem
 
 Location = str | PathLike[str]
 
@@ -27,47 +26,39 @@ def score(
     resamples: int = 1000,
     seed: int = 0,
     lexicon: Location | None = None,
+    whole_cells: bool = False,
+    task: str | None = None,
 ) -> dict[str, Any]:
     """What `mrid score --json` prints. Each side is a table of study_id and report, or a list of texts."""
     from mrid.evaluation.bootstrap import Bootstrap
+    from mrid.evaluation.protocol import OUR_SECTIONS
     from mrid.evaluation.scorer import Scorer
     from mrid.evaluation.submissions import read_submission, score_submission
 
     if not (isinstance(resamples, int) and resamples > 0 and isinstance(seed, int) and seed >= 0):
         raise MridError("resamples must be a whole number above 0, and seed a whole number of 0 or more.")
-    studies = read_submission(as_reports(references, "references"), as_reports(predictions, "predictions"))
+    tables = as_reports(references, "references"), as_reports(predictions, "predictions")
+    studies = read_submission(*tables, whole_cells=whole_cells, task=task)
     params = EvaluateParams(
         chexbert=str(chexbert) if chexbert else None,
         chexbert_base=str(chexbert_base or CHEXBERT_BASE),
         meteor=bool(meteor),
     )
     scorer = Scorer.from_params(params, lexicon=Path(lexicon) if lexicon else None)
-    return score_submission(studies, scorer, Bootstrap(resamples, seed))
+    result = score_submission(studies, scorer, Bootstrap(resamples, seed))
+    result["protocol"]["sections"] = "whole cells" if whole_cells else OUR_SECTIONS
+    return result
 
 
 def label(reports: ReportsInput, *, lexicon: Location | None = None) -> list[dict[str, Any]]:
     """The lines that `mrid label` prints, for a table with the columns study_id and report, or a list of texts."""
-    studies = _read_studies(as_reports(reports, "reports"))
-    labeler = RuleLabeler(Path(lexicon) if lexicon else None)
+    table = read_report_rows(as_reports(reports, "reports"))
+    folder = Path(lexicon) if lexicon else None
+    labeler = RuleLabeler(folder)
+    if problem := language_problem(table["report"], folder):
+        raise MridError(f"The reports cannot be labelled: {problem}. {REMEDY} and give it as --lexicon.")
+    studies = list(zip(table["study_id"], table["report"], strict=True))
     if empty := sum(not text for _, text in studies):
         say(f"{empty} of {len(studies)} reports are empty or have no findings or impression, and so have no labels.")
     labelled = [(study, asdict(labeler.label(text))) for study, text in track(studies, "Labelling", len(studies))]
     return [{"study_id": study, **labels, "changes": list(labels["changes"])} for study, labels in labelled]
-
-
-def _read_studies(file: Path | HeldFile) -> list[tuple[str, str]]:
-    """Each row's id, with its findings and impression: an indication such as "? pneumonia" is not a finding."""
-
-    table = read_table(file, required=["study_id", "report"])
-    if table.empty:
-        raise MridError(f"{file} has no reports. Give one row per report, under the headers study_id and report.")
-    studies = []
-    for row, study_id, report in zip(table.index, table["study_id"], table["report"], strict=True):
-        if not study_id:
-            raise MridError(f"{file}, row {row}: study_id is blank. Fill it in.")
-        try:
-            sections = free_sections(report)
-        except MridError as error:
-            raise MridError(f"{file}, row {row}: {error}") from None
-        studies.append((study_id, "\n\n".join(filter(None, (sections.findings, sections.impression)))))
-    return studies

@@ -25,7 +25,7 @@ class Labelers:
         self.observations = self._rules.observations
         if chexbert:
             self.observations.require_chexberts()
-        self.chexbert = chexbert
+        self.chexbert, self.lexicon = chexbert, lexicon
         self.names = {"findings": (chexbert or self._rules).name, "changes": self._rules.name}
         self._labels: dict[str, ReportLabels] = {}
 

@@ -53,7 +53,8 @@ class Scorer:
                 try:
                     statistics |= started.get(metric.key, partial(metric.statistics, pairs))()
                 except LeftOutError as reason:
-                    self.left_out[metric.key] = str(reason)
+                    # Under the name that users know it by: `change_f1`, or `ce` for `ce.precision`.
+                    self.left_out[next(iter(metric.scores)).partition(".")[0]] = str(reason)
         return statistics
 
 

@@ -1,5 +1,6 @@
 """Scores anybody's reports, from two tables that are joined by study id."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -12,12 +13,21 @@ from mrid.evaluation.protocol import describe_cohort, describe_method
 from mrid.evaluation.scorer import Scorer, distinct_share, headline
 from mrid.files import Readable
 from mrid.sources.problems import some
-from mrid.tables.reader import read_table
+from mrid.sources.report_table import (
+    PREDICTION_COLUMNS,
+    REFERENCE_COLUMNS,
+    one_row_per_study,
+    read_report_rows,
+    rows_of_task,
+)
 
 
-def read_submission(references: Readable, predictions: Readable) -> pd.DataFrame:
+def read_submission(
+    references: Readable, predictions: Readable, *, whole_cells: bool = False, task: str | None = None
+) -> pd.DataFrame:
     """Columns `study_id`, `reference`, `prediction` and, if either table has it, `patient_id`, ordered by study."""
-    true, predicted = _read_reports(references), _read_reports(predictions)
+    true = _read_reports(references, REFERENCE_COLUMNS, whole_cells, task)
+    predicted = _read_reports(predictions, PREDICTION_COLUMNS, whole_cells, task)
     faults = [
         f"{path} lacks {len(absent)} of the study ids in {other_path}: {some(absent)}."
         for path, table, other_path, other in (
@@ -59,7 +69,7 @@ def score_submission(studies: pd.DataFrame, scorer: Scorer, bootstrap: Bootstrap
     return {
         **headline(metrics),
         "metrics": metrics,
-        "change_confusion": named_confusion(statistics["changes"].sum(axis=0)),
+        "change_confusion": named_confusion(statistics["changes"].sum(axis=0)) if "changes" in statistics else {},
         "distinct": {
             "model": distinct_share(studies["prediction"]),
             "references": distinct_share(studies["reference"]),
@@ -72,14 +82,6 @@ def score_submission(studies: pd.DataFrame, scorer: Scorer, bootstrap: Bootstrap
     }
 
 
-def _read_reports(path: Readable) -> pd.DataFrame:
-    table = read_table(path, required=["study_id", "report"], optional=["patient_id"])
-    if table.empty:
-        raise MridError(f"{path} has no reports. Give one row per study, under the headers study_id and report.")
-    ids = table["study_id"]
-    if (ids == "").any():
-        raise MridError(f"{path} has no study_id in row {some(table.index[ids == ''])}. Fill it in.")
-    if ids.duplicated().any():
-        raise MridError(f"{path} repeats study_id {some(ids[ids.duplicated()].unique())}. Keep one row per study.")
-    # An accent may be saved as one character or as two, and the words are the same.
-    return table.assign(report=table["report"].str.normalize("NFC")).set_index("study_id")
+def _read_reports(path: Readable, columns: Sequence[str], whole_cells: bool, task: str | None) -> pd.DataFrame:
+    table = read_report_rows(path, columns, ["patient_id"], whole_cells=whole_cells)
+    return one_row_per_study(path, rows_of_task(path, table, task))

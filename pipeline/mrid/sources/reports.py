@@ -3,6 +3,7 @@
 import pandas as pd
 
 from mrid.console import track
+from mrid.errors import MridError
 from mrid.sources.mimic.report_files import read_reports
 from mrid.sources.source import Reports
 from mrid.text.sections import free_sections, given_sections, mimic_sections
@@ -17,7 +18,12 @@ def parse_reports(reports: Reports) -> pd.DataFrame:
         parsed = map(free_sections, table["report"])
     else:
         parsed = map(given_sections, table["findings"], table["impression"])
-    rows = [(one.findings, one.impression, one.text) for one in track(parsed, "Parsing reports", len(table))]
+    rows = []
+    try:
+        for one in track(parsed, "Parsing reports", len(table)):
+            rows.append((one.findings, one.impression, one.text))
+    except MridError as error:
+        raise MridError(f"Study {table['study_id'].iloc[len(rows)]}: {error}") from None
     sections = pd.DataFrame(rows, columns=["findings", "impression", "text"], dtype="str")
     sections.insert(0, "study_id", table["study_id"].array)
     return sections

@@ -3,27 +3,30 @@
 import re
 from itertools import takewhile
 
-from mrid.text.sections import MIMIC_BANNER, named_sections
+from mrid.text.layout import as_prose
+from mrid.text.markup import without_markup
+from mrid.text.outline import outline
+from mrid.text.sections import MIMIC_BANNER
 from mrid.text.sentences import split_sentences
 
 SECTIONS = ("indication", "history")
 LONGEST_COINCIDENCE = 3  # words
 # "Provisional findings impression", which the official parser files under history.
 _PROVISIONAL = re.compile(r"\bpfi\W*?:", re.IGNORECASE)
-_PARAGRAPH_BREAK = re.compile(r"\n\s*\n")
 _WORD = re.compile(r"[^\W_]+")
 
 
 def find_indication(report: str) -> str:
     """The opening of each such section: findings with no header of their own often follow it."""
     # Above MIMIC's banner are addenda and wet reads, which are findings.
-    sections = named_sections(_PROVISIONAL.sub("Impression:", MIMIC_BANNER.split(report)[-1]))
+    sections = outline(_PROVISIONAL.sub("Impression:", without_markup(MIMIC_BANNER.split(report)[-1])))
     has_findings = any(name == "findings" for name, _ in sections)
     parts: list[str] = []
-    for name, body in takewhile(lambda section: section[0] not in ("findings", "impression"), sections):
+    for name, lines in takewhile(lambda section: section.name not in ("findings", "impression"), sections):
         if name in SECTIONS:
-            first, *rest = _PARAGRAPH_BREAK.split(body.lstrip())
-            parts += [first] if rest or has_findings else split_sentences(first)[:1]
+            *earlier, last = list(takewhile(bool, lines)) or [""]
+            first = f"{as_prose(earlier)} {last}".strip()
+            parts += [first] if "" in lines or has_findings else split_sentences(first)[:1]
     return " ".join(parts)
 
 

@@ -9,8 +9,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from mrid.errors import MridError
+from mrid.text.layout import as_prose, is_stopped, unwrap
+from mrid.text.markup import without_markup
+from mrid.text.outline import UNHEADED, outline
 
-MAX_REPORT_CHARACTERS = 50_000
+MAX_REPORT_CHARACTERS = 20_000
 
 SPELLINGS = {
     "impression": "conclusion; findings and impression; findings/impression; findings/ impression; impresson; "
@@ -36,24 +39,19 @@ VIEW_NAME = re.compile(
 )
 MIMIC_HEADER = re.compile(r"\n ([A-Z ()/,-]+):\s")
 MIMIC_BANNER = re.compile(r"^ *FINAL REPORT *$", re.MULTILINE)
+UNINDENTED = re.compile(r"\n\S")  # MIMIC starts every line with a space
+PLAIN_WRAP = re.compile(r"(?<=\S)\n (?=[a-z])")
+MORE_THAN_A_WRAP = re.compile(r"\n(?:(?<!\.\n) *+(?![a-z_])| *+[^\w\n])")
 PARAGRAPH_BREAK = "\n \n"
 
-FREE_NAMES = {
-    **EXACT_NAMES,
-    "ndication": "indication",
-    "indications": "indication",
-    "impressions": "impression",
-    "conclusions": "impression",
-    "findings & impression": "impression",
-    "findings / impression": "impression",
-    "comments": "comment",
-    "electronically signed by": "signature",
-    "signed by": "signature",
-}
-_FREE_NAME = "|".join(re.escape(name).replace(r"\ ", "[ ]+") for name in sorted(FREE_NAMES, key=len, reverse=True))
-FREE_HEADER = re.compile(
-    rf"(?<![\w/])(?P<name>{_FREE_NAME})\**[ \t]*(?:(?P<colon>:)\**|(?P<dash>[-\u2013\u2014](?=\s))|$)",
-    re.IGNORECASE | re.MULTILINE | re.ASCII,
+# What databases, spreadsheets and templates leave where there is no text.
+PLACEHOLDER = re.compile(
+    r"(?:\W*+(?:none|nil|null|nan|nat|(?<=\\)n|n/?a|n\.a|undefined|blank|empty|pending|tbd|x{3,}|"
+    r"(?<=#)(?:name|ref|value|num|div/0|error|spill)|"
+    r"not (?:available|applicable|provided|given|reported)|"
+    r"no (?:report|text)(?: available)?|report (?:pending|to follow)|"
+    r"(?:as|see) (?:above|below)|\d+|_+)\b)*+\W*+",
+    re.IGNORECASE,
 )
 
 
@@ -68,7 +66,7 @@ class Sections:
     @property
     def text(self) -> str | None:
         """What the model learns from: findings, then impression, on one line."""
-        return " ".join(f"{self.findings or ''} {self.impression or ''}".split()) or None
+        return " ".join(filter(None, map(_on_one_line, (self.findings, self.impression)))) or None
 
 
 def mimic_sections(report: str) -> Sections:
@@ -86,32 +84,47 @@ def mimic_sections(report: str) -> Sections:
 
 
 def free_sections(report: str) -> Sections:
-    """Sections under headers in any case, on their own lines or inline. A report with no header is used whole."""
+    """What a report says of its film, whatever its layout and markup. An addendum follows the impression."""
     report = _prepare(report)
-    if banner := MIMIC_BANNER.search(report):
+    if (banner := MIMIC_BANNER.search(report)) and not UNINDENTED.search(report, banner.end()):
         if (official := mimic_sections(report)).text:
             return official
         report = report[banner.end() :]
-    bodies: dict[str, list[str]] = {}
-    (_, opening), *sections = named_sections(report)
-    for name, body in sections:
-        bodies.setdefault(name, []).append(body)
-    if "findings" not in bodies and "impression" not in bodies:
-        bodies["findings"] = [opening]
-    return Sections(_join(bodies.get("findings", [])), _join(bodies.get("impression", [])))
+    sections = outline(without_markup(report))
+
+    def said_under(*names: str) -> list[str]:
+        return [as_prose(section.lines) for section in sections if section.name in names]
+
+    return _of_prose(said_under("findings", UNHEADED), said_under("impression") + said_under("addendum"))
 
 
-def named_sections(report: str) -> list[tuple[str, str]]:
-    """What comes before any header, with no name, and then each section under its header's usual name."""
-    headers = _free_headers(report)
-    names = ["", *(FREE_NAMES[" ".join(header["name"].lower().split())] for header in headers)]
-    starts, ends = [0, *(header.end() for header in headers)], [*(header.start() for header in headers), len(report)]
-    return [(name, report[start:end]) for name, start, end in zip(names, starts, ends, strict=True)]
+def whole_report(report: str) -> str:
+    """All of it on one line, headers and history included."""
+    return _of_prose([_as_prose(_prepare(report))], []).findings or ""
 
 
 def given_sections(findings: str, impression: str) -> Sections:
     """Sections that a dataset keeps apart. Nothing in them is taken for a header."""
-    return Sections(_join([findings]), _join([impression]))
+    return _of_prose([_as_prose(findings)], [_as_prose(impression)])
+
+
+def _on_one_line(section: str | None) -> str:
+    """Only MIMIC's sections still have line breaks. Nearly all are plain wraps, which need no closer look."""
+    if not section:
+        return ""
+    if "\n" in section and MORE_THAN_A_WRAP.search(section):
+        return as_prose(unwrap(PLAIN_WRAP.sub(" ", section)))
+    line = " ".join(section.split())
+    return line if is_stopped(line) else as_prose([line])
+
+
+def _as_prose(text: str) -> str:
+    return as_prose(unwrap(without_markup(text)))
+
+
+def _of_prose(findings: list[str], impression: list[str]) -> Sections:
+    kept = ([text for text in texts if not PLACEHOLDER.fullmatch(text)] for texts in (findings, impression))
+    return Sections(*(" ".join(texts) or None for texts in kept))
 
 
 def _prepare(report: str) -> str:
@@ -120,7 +133,7 @@ def _prepare(report: str) -> str:
             f"A report has {len(report):,} characters, and the limit is {MAX_REPORT_CHARACTERS:,}. "
             "Check that it is one report, and shorten it."
         )
-    return report.replace("\r\n", "\n").replace("\r", "\n")
+    return re.sub(r"\r\n?", "\n", report) if "\r" in report else report
 
 
 def _split(report: str) -> list[tuple[str, str]]:
@@ -142,25 +155,3 @@ def _official_name(header: str) -> str:
         return EXACT_NAMES[name]
     inside = next((known for known in NAMES_INSIDE if known in name), None)
     return inside or ("findings" if VIEW_NAME.search(name) else name)
-
-
-def _free_headers(report: str) -> list[re.Match[str]]:
-    """Tell headers from prose such as "with these findings: ..." by where they stand and how they are written."""
-    headers: list[re.Match[str]] = []
-    for match in FREE_HEADER.finditer(report):
-        before = report[max(match.start() - 80, 0) : match.start()].rstrip(" \t*#\xa0")
-        opens_line = not before or before.endswith("\n")
-        capital = match["name"][0].isupper()
-        if match["colon"]:
-            all_lower_case = bool(headers) and headers[-1]["name"].islower()
-            is_header = opens_line or before[-1] in ".!?;:|" or capital or all_lower_case
-        else:
-            is_header = opens_line or bool(match["dash"] and capital and before[-1] == ".")
-        if is_header:
-            headers.append(match)
-    return headers
-
-
-def _join(bodies: list[str]) -> str | None:
-    text = "\n".join(body.strip().strip("*#|").strip() for body in bodies).strip()
-    return text if any(character.isalnum() for character in text) else None

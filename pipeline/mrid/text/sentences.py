@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-# A blank line, or a line that opens with a list mark or a heading. Any other line break is a hard wrap.
-_PARAGRAPH_BREAK = re.compile(r"\n[^\S\n]*(?:\n|(?=[-*•] |\d\d?\) +[A-Z]|[A-Z][A-Za-z/ ]{2,30}:\s))")
-_STOP = re.compile(r"[.!?](?: ?[.!?])*[)\]\"']*")
+from mrid.text.layout import BULLET, LABEL, is_stopped, unwrap
+
+_STOP = re.compile(r"[.!?](?:[.!?]| [.!]| \?(?! ?\w))*[)\]>\"']*")
 
 # Each of these is matched against the few characters before a stop.
 _NEVER_LAST = re.compile(r"(?:\b(?:drs?|mrs?|prof|st|vs|approx|cf|fig|incl|e ?\. ?g|i ?\. ?e)|\bdr\. [a-z]) ?$", re.I)
@@ -17,13 +17,21 @@ _LIST_NUMBER = re.compile(r"(?:[A-Za-z/ ]{1,30}: ?)?\(?\d\d? ?")
 _NEXT_WORD = re.compile(r" (?![,;:])|[A-Za-z]{2}|A |\d\d?[.)] ")
 _REST_OF_NUMBER = re.compile(r"\d+(?![.)] |\d)| \d+ ?-? ?(?:[cm]m|x|centimeters?|millimeters?)\b")
 _REST_OF_ABBREVIATION = re.compile(r" ?[a-z] ?\.", re.I)
-_CARRIES_ON = re.compile(r" (?:[_(\d]|(?:on|at|by|and|to|in|from|above|below|today|yesterday|with|via|the same)\b)")
+_CARRIES_ON = re.compile(
+    r" (?:[_(]|\d(?!\d?[.)] )|(?:on|at|by|and|to|in|from|above|below|today|yesterday|with|via|the same)\b)"
+)
 
 
 def split_sentences(text: str) -> list[str]:
     """The sentences of `text`, each on one line. Only white space is lost; a list number stays with its item."""
-    paragraphs = _PARAGRAPH_BREAK.split("\n".join(text.splitlines()))
-    return [sentence for paragraph in paragraphs for sentence in _split_line(" ".join(paragraph.split()))]
+    runs: list[list[str]] = []
+    for line in unwrap(text):
+        # The stop at the end of a line may be an abbreviation's.
+        if runs and line and is_stopped(runs[-1][-1]) and not (BULLET.match(line) or LABEL.match(line)):
+            runs[-1].append(line)
+        else:
+            runs.append([line])
+    return [sentence for run in runs for sentence in _split_line(" ".join(run))]
 
 
 def _split_line(line: str) -> Iterator[str]:

@@ -79,6 +79,7 @@ def _clinical_efficacy(prefix: str, by_chexbert: bool) -> Metric:
     def statistics(pairs: ReportPairs) -> Statistics:
         if bool(pairs.labelers.chexbert) != by_chexbert:
             return {}
+        pairs.require_language(None if by_chexbert else pairs.labelers.lexicon)
         findings = pairs.labelers.findings(pairs.reports)
         return clinical_statistics(prefix, findings[::2], findings[1::2], pairs.labelers.observations.clinical)
 

@@ -7,6 +7,7 @@ intervals, paired differences, subgroups and per-study values with no more code.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from mrid.evaluation.bootstrap import Draws, Statistics, Totals
 from mrid.evaluation.cleaning import clean
 from mrid.evaluation.labelers import Labelers
 from mrid.text.labels import ReportLabels
+from mrid.text.language import language_problem
 from mrid.text.vocabulary import Observations
 
 Pair = tuple[str, str]  # reference, prediction
@@ -41,8 +43,15 @@ class ReportPairs:
     @cached_property
     def labels(self) -> list[tuple[ReportLabels, ReportLabels]]:
         """By the rule labeler."""
+        self.require_language(self.labelers.lexicon)
         labels = self.labelers.labels(self.reports)
         return list(zip(labels[::2], labels[1::2], strict=True))
+
+    def require_language(self, lexicon: Path | None = None) -> None:
+        """Leave the metric out unless the reports are in English, or in the language of `lexicon`."""
+        references, predictions = zip(*self.texts, strict=True)
+        if problem := language_problem(references, lexicon) or language_problem(predictions, lexicon, generated=True):
+            raise LeftOutError(problem)
 
     @property
     def reports(self) -> list[str]:

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from mrid.evaluation.bootstrap import Draws, ratio
-from mrid.evaluation.metrics.metric import Metric, Score
+from mrid.evaluation.bootstrap import Draws, Statistics, ratio
+from mrid.evaluation.metrics.metric import Metric, ReportPairs, Score
 
 # The list that RECAP, Libra and RadEval share.
 KEYWORD_LIST = """
@@ -47,6 +47,16 @@ def _libra_keywords(report: str) -> frozenset[str]:
     return KEYWORDS.intersection(re.findall(r"\w+", text.lower()))
 
 
+def _tem_statistics(pairs: ReportPairs) -> Statistics:
+    pairs.require_language()
+    return {"tem": np.array([tem_statistics(*pair) for pair in pairs.cleaned], dtype=float)}
+
+
+def _temporal_f1s(pairs: ReportPairs) -> list[float]:
+    pairs.require_language()
+    return [temporal_f1(*pair) for pair in pairs.texts]
+
+
 TEM = Metric(
     "tem",
     {
@@ -56,11 +66,11 @@ TEM = Metric(
             undefined_because="no reference has a temporal keyword",
         )
     },
-    statistics=lambda pairs: {"tem": np.array([tem_statistics(*pair) for pair in pairs.cleaned], dtype=float)},
+    statistics=_tem_statistics,
     draws=lambda totals, _: tem(totals["tem"]),
 )
 TEMPORAL_F1 = Metric.mean(
     "temporal_f1",
     Score("Temporal F1 (Libra)", "F1 over 44 words of change, report by report. Two reports with none score 1."),
-    lambda pairs: [temporal_f1(*pair) for pair in pairs.texts],
+    _temporal_f1s,
 )

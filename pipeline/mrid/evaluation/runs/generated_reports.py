@@ -121,10 +121,11 @@ class ReportEvaluation:
             kept = {metric: values for metric, values in everything.items() if metric in all_scores()}
             controls[control] = {"metrics": estimates(kept), "model_minus_control": differences(draws, kept)}
         rule, sections = COHORTS[name]
+        changes = statistics[MODEL].get("changes")
         described: dict[str, Any] = {
             "cohort": {"rule": rule, "sections": sections, **describe_cohort(ids, patient_ids)},
             "metrics": metrics,
-            "change_confusion": named_confusion(statistics[MODEL]["changes"].sum(axis=0)),
+            "change_confusion": {} if changes is None else named_confusion(changes.sum(axis=0)),
             "distinct": {MODEL: distinct_share(systems[MODEL]), "references": distinct_share(rows["reference"])},
             "controls": controls,
         }
@@ -134,7 +135,7 @@ class ReportEvaluation:
             described["cohort"]["unreadable"] = self._tables.published_dropped.get(name, 0)
         if name == "lrrg":
             controls["copied_prior"]["priors_without_text"] = systems["copied_prior"].count("")
-            described["probes"] = self._probe_reports(systems[MODEL], patient_ids)
+            described["probes"] = {} if changes is None else self._probe_reports(systems[MODEL], patient_ids)
         return described
 
     def _probe_reports(self, predictions: list[str], patient_ids: list[str]) -> dict[str, Any]:

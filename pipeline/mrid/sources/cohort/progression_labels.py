@@ -11,6 +11,7 @@ from mrid.sources.cohort.pairs import choose_frontals, latest_earlier
 from mrid.sources.frames import among, empty_table
 from mrid.sources.mimic.chest_imagenome import read_comparisons
 from mrid.sources.source import HELD_OUT, LABEL_COLUMNS, SPLITS
+from mrid.text.language import language_problem
 from mrid.text.vocabulary import DIRECTIONS, Vocabulary
 
 KEY = ["image_id", "prior_image_id", "finding"]
@@ -41,6 +42,10 @@ def build_labels(
         "chest_imagenome": lambda: _from_chest_imagenome(chest_imagenome, images, unpaired),
         "rule_labeler": lambda: _from_reports(pairs[~pairs["split"].isin(list(chosen))], reports, lexicon),
     }
+    left_out = {}
+    if problem := language_problem(reports["text"].dropna(), lexicon):
+        del origins["rule_labeler"]
+        left_out["left_out"] = {"rule_labeler": problem}
     for origin, read in origins.items():
         if len(chosen) == len(SPLITS) or (candidates := read()).empty:
             continue
@@ -49,7 +54,7 @@ def build_labels(
     labels = pd.concat([empty_table(LABEL_COLUMNS), *chosen.values()])[LABEL_COLUMNS].astype("str")
     labels = labels.sort_values(["split", "patient_id", "study_id", *KEY], ignore_index=True)
     splits = {split: _describe(labels[labels["split"] == split], findings) for split in SPLITS}
-    return labels, {"splits": splits, "dropped": dropped}
+    return labels, {"splits": splits, "dropped": dropped, **left_out}
 
 
 def _usable(

@@ -1,0 +1,63 @@
+"""A table of reports, as `mrid label` and `mrid score` take it."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from mrid.errors import MridError
+from mrid.files import Readable
+from mrid.sources.problems import some
+from mrid.tables.reader import read_table
+from mrid.text.sections import free_sections, whole_report
+
+# The pipeline's own tables have other names for a report, and answer each study once for each task.
+REFERENCE_COLUMNS = ("report", "reference", "text")
+PREDICTION_COLUMNS = ("report", "prediction")
+TASKS = ("lrrg", "rrg")
+
+
+def read_report_rows(
+    path: Readable,
+    columns: Sequence[str] = REFERENCE_COLUMNS,
+    optional: Sequence[str] = (),
+    *,
+    whole_cells: bool = False,
+) -> pd.DataFrame:
+    """Every row, with the first of `columns` as `report`: the text that the pipeline would take from it, or ""."""
+    table = read_table(path, required=["study_id"], optional=[*columns, *optional])
+    if not (column := next((name for name in columns if name in table), None)):
+        raise MridError(f"{path} has no column named `report`. Give the reports that header.")
+    if table.empty:
+        raise MridError(f"{path} has no reports. Give one row per study, under the headers study_id and report.")
+    if (blank := table["study_id"] == "").any():
+        raise MridError(f"{path} has no study_id in row {some(table.index[blank])}. Fill it in.")
+    texts = {}
+    for row, cell in table[column].drop_duplicates().items():
+        try:
+            texts[cell] = whole_report(cell) if whole_cells else free_sections(cell).text or ""
+        except MridError as error:
+            raise MridError(f"{path}, row {row}: {error}") from None
+    return table.assign(report=table[column].map(texts).astype("str"))
+
+
+def rows_of_task(path: Readable, table: pd.DataFrame, task: str | None) -> pd.DataFrame:
+    """The rows of one task, if the table is the pipeline's. By default those with a prior, if there are any."""
+    if "task" not in table or not table["task"].isin(TASKS).all():
+        return table
+    chosen = table[table["task"] == (task or min(table["task"], key=TASKS.index))]
+    if chosen.empty:
+        raise MridError(f"{path} has no reports of the task {task}. Leave out --task.")
+    return chosen
+
+
+def one_row_per_study(path: Readable, table: pd.DataFrame) -> pd.DataFrame:
+    """Indexed by `study_id`. A manifest has a row for each image, with the report on one of them or the same on all."""
+    for column in table.columns.intersection(["report", "patient_id"]):
+        given = table[column].mask(table[column] == "").groupby(table["study_id"])
+        if (differs := given.nunique() > 1).any():
+            raise MridError(
+                f"{path} repeats study_id {some(differs.index[differs])} with a different {column}. "
+                f"Give each study one {column}."
+            )
+        table = table.assign(**{column: given.transform("first").fillna("")})
+    return table.drop_duplicates("study_id").set_index("study_id")

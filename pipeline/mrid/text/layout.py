@@ -1,0 +1,160 @@
+"""Which of a report's line breaks end a statement, and which only wrap it.
+
+"No pneumothorax" above "Small effusion" is two statements, and "No pneumothorax or" above "effusion" is one. A report
+that is put on one line must keep that difference, so each statement gets a full stop.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from mrid.text.headers import find_headers, stands_alone
+from mrid.text.line_words import CLAUSE_OPENINGS, FINDINGS, LOOK_BACK, Edge, ending, first_word, opening
+
+FULL_IN_PROSE = 0.7  # of the longest line, which a header or a proportional font may have made longer
+
+_BULLET = r"(?:[•·▪■●○◦‣⁃►➢→\uf0b7\uf0a7] ?|[-*+\u2013\u2014]{1,2}(?: |(?=[^\W\d_]{2}))|o (?=[A-Z]))"  # noqa: RUF001
+BULLET = re.compile(_BULLET)
+_BOX = re.compile(r"(?P<empty>\[ ?\]|☐) ?|(?:\[[xX✓]\]|[☑☒]) ?")
+LIST_MARK = re.compile(
+    rf"{_BULLET}|\(?\d\d?[.)](?: |(?=[A-Za-z]{{2}}))|\(?(?:[a-h]|[iv]{{1,3}})\) |[a-h]\. |{_BOX.pattern}"
+)
+_LABEL = r"[^\W\d_][\w/&,() -]{1,40}(?::(?!\d\d)|\? (?i:yes|no)$)"
+LABEL = re.compile(_LABEL)
+_LABELLED = re.compile(r":[^.]*$")
+_SHORT_ANSWER = re.compile(
+    r"(?=[:? .])(?::|\?| [-=]|(?<=\w) ?\.{3,}) ?(?:(?P<yes>y|yes|\+)|n|no|(?<=: )-)(?=[.;,]?$|[.;] )", re.IGNORECASE
+)
+_ANSWER = r": (?i:yes|no|none|nil|negative|positive|absent|present)\b"
+_NEXT_QUESTION = re.compile(rf"({_ANSWER}),? (?=[A-Z][a-z]+(?: [a-z]+)?:|\w+(?: \w+)?{_ANSWER})")
+_BAR = re.compile(r"\.? ?\|+ ?")
+_STOPPED = re.compile(r"[.!?。][)\]\"']*$")
+_STOP_INSIDE = re.compile(r"[^\W\d_]{3}\. +\w")
+
+
+class _Page(NamedTuple):
+    width: int
+    is_prose: bool
+    """Sentences start in mid-line, so the writer did not give each a line."""
+
+
+def unwrap(text: str) -> list[str]:
+    """The lines that the writer meant, with single spaces. "" stands between paragraphs. Only white space changes."""
+    raw = text.splitlines()
+    lines = [" ".join(line.split()) for line in raw]
+    if len(lines) < 2:
+        return [line for line in lines if line]
+    page = _Page(max(len(line.rstrip()) for line in raw), bool(_STOP_INSIDE.search(text)))
+    groups: list[list[str]] = []
+    opener, tail, used, after_blank, wraps = "", "", 0, False, False
+    for line, as_typed in zip(lines, raw, strict=True):
+        if not line:
+            after_blank = True
+            continue
+        is_full = used + 1 + len(line.partition(" ")[0]) >= page.width * (FULL_IN_PROSE if page.is_prose else 1)
+        if not groups:
+            goes_on = False
+        elif after_blank:
+            goes_on = _crosses_a_blank_line(tail, line)
+        elif is_stopped(tail):
+            goes_on = wraps and is_full and page.is_prose and not _opens_an_item(line)
+        else:
+            goes_on = _is_wrapped(tail, line, opener, is_full, page)
+        if not goes_on or tail.endswith(":"):
+            opener = line
+        if goes_on:
+            groups[-1].append(line)
+            tail, wraps = f"{tail} {line}"[-LOOK_BACK:], True
+        else:
+            groups += [[], [line]] if after_blank and groups else [[line]]
+            tail = line[-LOOK_BACK:]
+        used, after_blank = len(as_typed.rstrip()), False
+    return [" ".join(group) for group in groups]
+
+
+def is_stopped(line: str) -> bool:
+    return bool(_STOPPED.search(line[-8:]))
+
+
+def as_prose(lines: Iterable[str]) -> str:
+    """Unwrapped lines on one line, each with a full stop and without its bullet."""
+    statements: list[str] = []
+    lead_in = False  # "No evidence of:" is about every item of the list below it
+    for line in filter(None, lines):
+        is_item = bool(LIST_MARK.match(line))
+        statement = _without_marks(line)
+        if not any(map(str.isalnum, statement)) and "_" not in statement:
+            continue
+        if lead_in and is_item:
+            statements[-1] += " " if statements[-1].endswith(":") else ", "
+            statements[-1] += LIST_MARK.sub("", line, count=1).rstrip(".,;")
+        elif statements and statements[-1].endswith(":") and not LABEL.match(statement):
+            statements[-1] += f" {statement}"
+            lead_in = False
+        else:
+            statements.append(statement)
+            lead_in = line.endswith(":") and len(line) > 1 and ending(line[:-1].rstrip() or line) is Edge.BOUND
+    return " ".join(one if is_stopped(one) else f"{one.rstrip(' ,;:')}." for one in statements)
+
+
+def _without_marks(line: str) -> str:
+    if bullet := BULLET.match(line):
+        line = line[bullet.end() :]
+    if (box := _BOX.match(line)) and box.end() < len(line):
+        return f"{line[box.end() :].rstrip('.')}: No" if box["empty"] else line[box.end() :]
+    line = _SHORT_ANSWER.sub(_spell_out, _BAR.sub(". ", line) if "|" in line else line)
+    return _NEXT_QUESTION.sub(r"\1. ", line) if ":" in line else line
+
+
+def _spell_out(answer: re.Match[str]) -> str:
+    return ": Yes" if answer["yes"] else ": No"
+
+
+def _opens_an_item(line: str) -> bool:
+    return bool(LIST_MARK.match(line) or LABEL.match(line)) or _opens_a_section(line)
+
+
+def _opens_a_section(line: str) -> bool:
+    return any(header.start == 0 for header in find_headers(line)[:1])
+
+
+def _crosses_a_blank_line(tail: str, line: str) -> bool:
+    """Some exports double every line break."""
+    return line[0].islower() and not is_stopped(tail) and ending(tail) is Edge.BOUND and not _opens_an_item(line)
+
+
+def _is_wrapped(tail: str, line: str, first_line: str, is_full: bool, page: _Page) -> bool:
+    """Whether `line` goes on from `tail`. `is_full` says that its first word would not have fitted there."""
+    end, start, word = ending(tail), opening(line), first_word(line)
+    if LIST_MARK.match(line):
+        return end is Edge.BOUND and word.isdigit() and is_full and not LIST_MARK.match(first_line)
+    if first_line == tail and stands_alone(tail):
+        return start is Edge.BOUND and word.islower() and is_full
+    if end is Edge.BOUND:
+        is_labelled = word[0].isupper() and LABEL.match(line) and (":" in tail or not tail[-1].isalpha())
+        return not (is_labelled or (word.istitle() and word.lower() in CLAUSE_OPENINGS))
+    if tail.endswith(":"):
+        return not _opens_an_item(line)
+    if _opens_a_section(line):
+        return end is Edge.LEANING and not word.istitle() and line.isalpha()  # "No new" above "findings"
+    has_capitals = _has_capitals(first_line)
+    if LABEL.match(line):
+        return word.islower() and has_capitals and is_full and not _LABELLED.search(tail)
+    is_flowing = is_full and page.is_prose
+    if word.islower() and has_capitals:
+        names_a_second_finding = tail.rpartition(" ")[2].lower() in FINDINGS and word not in FINDINGS
+        return is_flowing or not (start is end is Edge.FREE) or (is_full and not names_a_second_finding)
+    if word.istitle() and word[1:].isalpha():  # a new sentence, or a name such as Kerley
+        if end is Edge.LEANING:
+            return start is Edge.UNKNOWN or word.lower() in FINDINGS
+        return is_flowing and start is end is Edge.UNKNOWN
+    # The case of the letters tells nothing.
+    if start is Edge.BOUND or (end is Edge.LEANING and word.lower() not in CLAUSE_OPENINGS) or is_flowing:
+        return True
+    return is_full and end is Edge.UNKNOWN and (start is Edge.UNKNOWN or word.lower() in FINDINGS)
+
+
+def _has_capitals(line: str) -> bool:
+    """Whether the writer uses both cases. A header does not count, as it may come from a template."""
+    said = line[:LOOK_BACK].rpartition(":")[2]
+    return said not in (said.lower(), said.upper())
