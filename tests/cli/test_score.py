@@ -112,3 +112,15 @@ def test_another_language_gets_no_scores_that_depend_on_english_words(run, refer
 def test_an_overlong_report_is_refused_by_its_row(run):
     with pytest.raises(MridError, match=r"references.csv, row 2: .* the limit is 20,000"):
         run("study_id,report\n1," + "edema " * 8000, "study_id,report\n1,Edema.\n")
+
+
+@pytest.mark.parametrize(
+    ("reference", "prediction"),
+    [
+        ("Radiological worsening.", "Radiological improvement."),
+        ("No significant interval change.", "Interval worsening."),
+    ],
+)
+def test_a_change_of_the_whole_film_is_scored(run, reference, prediction):
+    true, wrong = (f"study_id,report\n1,{report}\n" for report in (reference, prediction))
+    assert [json.loads(run(true, table, "--json").stdout)["change_f1"] for table in (true, wrong)] == [1, 0]
