@@ -57,8 +57,9 @@ def _without_html(text: str) -> str:
         if mark[0] == "&":
             return "&" if _ENTITY.match(text, mark.start()) else "&amp;"
         tag = _TAG.match(text, mark.start())
-        is_whole_comment = bool(tag) and text.startswith("<!--", mark.start()) == tag[0].endswith("-->")
-        return "<" if tag and is_whole_comment and (not tag["name"] or tag["name"].lower() in known) else "&lt;"
+        if tag is None or tag[0].startswith("<!--") != tag[0].endswith("-->"):
+            return "&lt;"
+        return "<" if not tag["name"] or tag["name"].lower() in known else "&lt;"
 
     reader = _VisibleText()
     reader.feed(re.sub("[<&]", escape, text))
