@@ -15,7 +15,8 @@ def with_ids(train, test):
     "ids",
     [
         *(("P001", other) for other in ("p001", "P 001", "P\u200b001", "P-001", "\uff30001", "\u0420001")),
-        *(("1001", other) for other in ("1001.0", "1001,00", "1,001", "'1001")),
+        *(("1001", other) for other in ("1001.0", "1001,00", "1,001", "'1001", "1.001e3", "\u0661\u0660\u0660\u0661")),
+        ("José", "Jose"),
         ("12-34", "12\u201334"),
     ],
 )
@@ -23,7 +24,7 @@ def test_one_id_in_two_spellings_is_refused_by_its_rows(tmp_path, ids):
     assert "patient_id in rows 2, 8 differs only in case" in refusal(write_manifest(tmp_path, with_ids(*ids)))
 
 
-@pytest.mark.parametrize("ids", [("01", "1"), ("1-23", "12-3"), ("1.1", "1.10"), ("10", "100"), ("1.2", "12")])
+@pytest.mark.parametrize("ids", [("01", "1"), ("1-23", "12-3"), ("1.1", "1.10"), ("1e2", "100"), ("1.2", "12")])
 def test_ids_that_really_differ_are_two_patients(tmp_path, ids):
     assert load(write_manifest(tmp_path, with_ids(*ids))).found.patients == 3
 

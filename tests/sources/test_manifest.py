@@ -126,6 +126,11 @@ def test_the_three_required_columns_are_enough(tmp_path, run):
         (manifest_with((2, "split", "test")), "two splits (rows 2, 3)"),
         (renamed(view="Lagerung"), "no column gives the view, but `lagerung` seems to hold it"),
         (renamed(date="Taken on"), "no column gives the date, but `taken_on` seems to hold it"),
+        (
+            manifest_with((2, "series", "XR Chest PA"), (4, "series", "XR Chest Lat"), without=["view"]),
+            "`series` seems",
+        ),
+        (manifest_with((2, "is_test", "False"), (8, "is_test", "True"), without=["split"]), "`is_test` seems to mark"),
         (renamed(split="Group"), "no column gives the split, but `group` seems to hold it"),
         (manifest_with((2, "set", "val"), (2, "subset", "test"), without=["split"]), "`set` and `subset` could each"),
         (manifest_with((4, "study_id", "B")), "study_id in rows 3, 4 differs only in case"),

@@ -140,6 +140,7 @@ REFUSALS = {
     "damaged or cut short": FORMS["gzip"][:40],
     "Parquet file that is damaged": FORMS["parquet"][:200],
     "line 2: it is not a whole JSON object": b'{"patient_id": 1}\n{"report": "Secret\n',
+    "line 1: it is not a whole JSON object": b'# Secret\n{"patient_id": 1}\n',
     "line 2: the encoding is not": (HEADER + "é,a,Secret\n".encode()) + "é,b,Secret\n".encode("cp1252"),
     "row 2: it has a value beyond the limit of 2,000": workbook([COLUMNS, [*[None] * 2000, "Secret"]]),
     "old .xls": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
@@ -190,6 +191,8 @@ def test_records_keep_their_ids_and_are_numbered_from_one():
     lines = b'{"study_id": 1.50, "report": null}\n\n{"study_id": 12345678901234567890}\n'
     table = read_table(HeldFile("lines", lines), ["study_id", "report"])
     assert table["study_id"].to_dict() == {1: "1.50", 3: "12345678901234567890"}
+    indexed = pd.DataFrame({"report": ["a", "b"]}, pd.RangeIndex(5, 7, name="study_id")).to_parquet()
+    assert read_table(HeldFile("indexed", indexed), ["study_id"])["study_id"].tolist() == ["5", "6"]
     typed = pd.DataFrame({"study_id": [7, None], "date": pd.to_datetime(["2020-01-25 00:00", "2020-01-25 09:30"])})
     table = read_table(HeldFile("typed", typed.to_parquet()), ["study_id"])
     assert table.to_numpy().tolist() == [["7", "2020-01-25"], ["", "2020-01-25 09:30:00"]]
@@ -210,12 +213,12 @@ def test_a_workbooks_empty_formatted_cells_are_never_parsed(read, monkeypatch, c
         for column, cell in zip("ABC", ROWS[0], strict=True):
             book.worksheets[0][f"{column}200"] = cell
 
-    parsed, cell_text = [], workbook_module._cell_text
+    parsed, row_text = [], workbook_module._row_text
     monkeypatch.setattr(blank_cells, "CHUNK_BYTES", chunk_bytes)
-    monkeypatch.setattr(workbook_module, "_cell_text", lambda cell: parsed.append(cell) or cell_text(cell))
+    monkeypatch.setattr(workbook_module, "_row_text", lambda *row: parsed.append(len(row[-1])) or row_text(*row))
     table = read(workbook(CLEAN, edit=format_far_cells))
     assert (table.index.tolist(), table.to_numpy().tolist()) == ([2, 3, 4, 200], [*ROWS, ROWS[0]])
-    assert len(parsed) <= 15
+    assert (len(parsed), sum(parsed)) == (200, 14)
 
 
 @pytest.mark.parametrize("form", ["clean", "xlsx", "JSON Lines"])

@@ -18,7 +18,9 @@ OTHER_NAMES = {
     "time": tuple(f"{of}_time" for of in _OF_THE_STUDY),
     "split": ("set", "subset", "partition", "data_split", "dataset_split", "split_name"),
 }
-POSTURES = "chest|left|right|l|r|supine|erect|semi|upright|portable|mobile|view"
+POSTURES = "xr|cxr|x ray|thorax|chest|left|right|l|r|supine|erect|semi|upright|portable|mobile|view"
+SPLIT_FLAG = re.compile(rf"(?:is|in)?_?(?:{'|'.join(SPELLINGS)})(?:_?set)?")
+FLAGS = ("0", "1", "true", "false", "yes", "no", "y", "n", "x")
 PLAIN_SHARE = 0.8
 CELLS_SAMPLED = 200
 LONGEST_CELL = 40
@@ -58,6 +60,13 @@ def with_usual_names(
                 problems.add(
                     f"{file_name}: no column gives the {name}, but `{other}` seems to hold it. "
                     f"Rename that column to `{name}` if it does, and remove it if it does not."
+                )
+    if for_training and not _is_filled(table, "split"):
+        for other in filter(SPLIT_FLAG.fullmatch, table.columns):
+            if _plainly_holds(table[other], lambda cell: cell.lower() in FLAGS):
+                problems.add(
+                    f"{file_name}: no column gives the split, but `{other}` seems to mark one. "
+                    "Replace it with a column `split` that holds train, val or test, or remove it."
                 )
     return table
 

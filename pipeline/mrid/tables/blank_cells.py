@@ -40,4 +40,4 @@ def _filled(path: Readable, part: IO[bytes]) -> Iterator[bytes]:
         # Searching for a value is many times quicker than matching each cell.
         if not (rest and rows.startswith(ROW_START)) or b"</v>" in rows or b"</is>" in rows:
             yield BLANK_ROW.sub(b"", BLANK_CELL.sub(b"", rows))
-    yield BLANK_CELL.sub(b"", rest)
+    yield BLANK_ROW.sub(b"", BLANK_CELL.sub(b"", rest))

@@ -12,7 +12,8 @@ from mrid.files import Readable
 from mrid.tables.cells import moment_text
 from mrid.tables.header import Row
 
-JSON_LINES = re.compile(r'\s*\{\s*"')
+# A comment or a code fence above is let through here, to be refused as what it is.
+JSON_LINES = re.compile(r'(?:(?:#|//|```).*\n)?\s*\{\s*"')
 JSON_LIST = re.compile(r'\s*\[\s*\{\s*"')
 # Numbers stay as they were written, since they may be ids.
 _parse_json = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False).decode
@@ -24,10 +25,16 @@ def read_parquet(path: Readable, content: bytes) -> list[Row]:
 
     try:
         table = parquet.ParquetFile(pa.BufferReader(content)).read()
-        columns = [list(map(_text, column.to_pylist())) for column in table.columns]
+        names, columns = table.column_names, [list(map(_text, column.to_pylist())) for column in table.columns]
+        # pandas stores an index of evenly spaced numbers as just its ends.
+        for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
+            if isinstance(index, dict) and index["name"] and index["name"] not in names:
+                names.append(str(index["name"]))
+                columns.append(list(map(str, range(index["start"], index["stop"], index["step"]))))
+        rows = list(map(list, zip(*columns, strict=True)))
     except (pa.ArrowException, OSError, ValueError, OverflowError):
         raise MridError(f"{path} is a Parquet file that is damaged or cut short. Copy or write it again.") from None
-    return [table.column_names, *map(list, zip(*columns, strict=True))]
+    return [names, *rows]
 
 
 def is_json(text: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from decimal import Decimal
 
 import pandas as pd
 
@@ -11,17 +12,23 @@ LOOKALIKES = str.maketrans(
     "\u0391\u0392\u0395\u0396\u0397\u0399\u039a\u039c\u039d\u039f\u03a1\u03a4\u03a5\u03a7\u2212",
     "ABEKMHOPCTXABEZHIKMNOPTYX-",
 )
+ACCENTS = "[\u0300-\u036f]"
 UNSEEN = ("Zs", "Zl", "Zp", "Cc", "Cf")
 WHOLE_NUMBER = re.compile(r"(\d+|\d{1,3}(?:[,'.]\d{3})+?)(?:[.,]0{1,2})?")
+# With a point or a sign, so that it is not an id in hexadecimal.
+EXPONENT = re.compile(r"\d(?:\.\d+E\+?|E\+)\d\d?")
 BETWEEN_LETTER_AND_DIGIT = re.compile(r"(?<=[A-Z])[-_.](?=\d)|(?<=\d)[-_.](?=[A-Z])")
 
 
 def plain_id(written: str) -> str:
     """The same for `P-001` and `p 001`, and for `1001` and `1001.0`. Leading zeros count: `007` is not `7`."""
-    text = unicodedata.normalize("NFKC", written).upper()
+    text = unicodedata.normalize("NFKD", written).upper()
     if not (text.isascii() and text.isalnum()):
+        text = re.sub(r"\d", lambda digit: str(int(digit[0])), re.sub(ACCENTS, "", text))
         kinds = ((letter, unicodedata.category(letter)) for letter in text.translate(LOOKALIKES))
         text = "".join("-" if kind == "Pd" else letter for letter, kind in kinds if kind not in UNSEEN).strip("'\"")
+    if EXPONENT.fullmatch(text):
+        return f"{Decimal(text):f}"
     if number := WHOLE_NUMBER.fullmatch(text):
         return re.sub(r"\D", "", number[1])
     return BETWEEN_LETTER_AND_DIGIT.sub("", text)
