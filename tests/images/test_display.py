@@ -96,9 +96,10 @@ def test_an_8_bit_film_is_equalised_and_widening_it_changes_nothing(write_dicom,
         assert difference(read_image(write_dicom(values), 64), equalize(picture)) < 0.5
 
 
+@pytest.mark.parametrize("name", ["RG1_UNCR.dcm", "RG1_J2KI.dcm"])
 @pytest.mark.parametrize("kind", ["PNG", "JPEG"])
-def test_a_real_dicom_and_its_8_bit_export_give_nearly_one_array(real_data, tmp_path, kind):
-    path = real_data / "format-samples" / "RG1_UNCR.dcm"
+def test_a_real_dicom_and_its_8_bit_export_give_nearly_one_array(real_data, tmp_path, kind, name):
+    path = real_data / "format-samples" / name
     dataset = pydicom.dcmread(path)
     shown = (dataset.pixel_array - float(dataset.WindowCenter)) / float(dataset.WindowWidth) + 0.5
     Image.fromarray(np.rint(255 * (1 - shown.clip(0, 1))).astype(np.uint8)).save(tmp_path / "export", kind)

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from datetime import datetime
+from typing import Any
 
 import pyarrow as pa
 
@@ -44,7 +45,7 @@ def is_json(text: str) -> bool:
 def read_json_records(path: Readable, text: str) -> list[Row]:
     """Every key, then a row for each record. A blank line gives a blank row, so that rows are numbered as lines."""
     is_list = JSON_LIST.match(text)
-    records = []
+    records: list[Any] = []
     for number, line in enumerate([text] if is_list else re.split(r"\r*\n|\r", text), start=1):
         try:
             value = _parse_json(line.strip() or "{}")
