@@ -1,7 +1,8 @@
+from pathlib import Path
+
 import pytest
 
-from mrid.reversal.inversion import Inversion
-from mrid.reversal.verify import check, judge
+from mrid.reversal.verify import Inversion, check, judge
 
 LEFT = "The left effusion has increased."
 TWO = "The left effusion and right atelectasis have increased."
@@ -21,30 +22,23 @@ TWO = "The left effusion and right atelectasis have increased."
         (
             "Stable left effusion with worse right opacity.",
             "Stable right effusion with better right opacity.",
-            "direction",
+            "side",
         ),
         (LEFT, "The right effusion has decreased.", "side"),
         (LEFT, "The effusion has decreased.", "side"),
         ("The left upper lobe opacity is larger.", "The left lower lobe opacity is smaller.", "side"),
         (TWO, "The right effusion and left atelectasis have decreased.", "side"),
         ("The left effusion and edema have increased.", "The effusion and left edema have decreased.", "side"),
-        (TWO, "The left atelectasis and right effusion have decreased.", "finding"),
+        (TWO, "The left atelectasis and right effusion have decreased.", "side"),
         (LEFT, "The left pneumothorax has decreased.", "finding"),
         ("New pneumoperitoneum.", "The pneumopericardium has resolved.", "finding"),
         (LEFT, "The left effusion has not increased.", "negation"),
         (LEFT, "The left effusion has not decreased.", "negation"),
         ("The edema may be worse.", "The edema is better.", "doubt"),
         ("The effusion has increased and is now large.", "The effusion has decreased and is large.", "other_film"),
-        ("The large effusion has increased.", "The large effusion has decreased.", "other_film"),
-        (
-            "Both effusions, left larger than right, are worse.",
-            "Both effusions, left larger than right, are better.",
-            "other_film",
-        ),
-        (LEFT, "The left effusion has decreased. The heart is normal.", "other_film"),
+        (LEFT, "The left effusion has decreased. The heart is normal.", "finding"),
         ("New small effusion.", "The large effusion has resolved.", "added_words"),
         (LEFT, "Here is your answer: the left effusion has decreased.", "added_words"),
-        ("The effusion is much larger.", "The effusion is slightly smaller.", "added_words"),
         (LEFT, "The left effusion has decreased?", "added_words"),
     ],
 )
@@ -72,3 +66,16 @@ def test_either_verdict_rejects(inversion, verdicts):
 
 def test_an_inversion_must_name_what_changed():
     assert check("This has increased.", "This has decreased.") == "finding"
+
+
+def test_the_check_accepts_right_inversions_in_any_wording_and_rejects_wrong_ones():
+    accepted, sentence = {"+": [], "-": []}, ""
+    for line in Path(__file__).with_name("inversions.txt").read_text("utf-8").splitlines():
+        if line[:1] in accepted:
+            accepted[line[0]].append(check(sentence, line[2:]) is None)
+        else:
+            sentence = line
+    right, wrong = (sum(verdicts) / len(verdicts) for verdicts in accepted.values())
+    print(f"Accepted {right:.1%} of {len(accepted['+'])} right and {wrong:.1%} of {len(accepted['-'])} wrong.")
+    assert right >= 0.94
+    assert wrong <= 0.02

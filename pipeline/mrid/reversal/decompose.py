@@ -1,157 +1,134 @@
-"""Step 1 of section 5.3: which sentences describe a change, and which describe one film."""
+"""Step 1 of section 5.3: which sentences describe a change, and which describe one film.
+
+The reading is the labeler's. This module only sorts what the reader found.
+"""
 
 import re
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from enum import Enum
 from functools import lru_cache
+from itertools import starmap, zip_longest
+from typing import NamedTuple
 
-from mrid.reversal.caseless import Caseless
-from mrid.reversal.clauses import (
-    ADVICE,
-    INTERPRETATION,
-    ONE_WAY,
-    VERB,
-    Clause,
-    Kind,
-    is_predicate,
-    read_clause,
-    read_clauses,
-)
-from mrid.reversal.cues import SEEN, STABLE, Scale, has_cue_word, refers_back, words
-from mrid.reversal.measurements import may_compare_sizes
-from mrid.reversal.subjects import INTERPRETS, is_remark, with_whole_subjects
-from mrid.reversal.vocabulary import ABNORMALITY, DEVICE
-from mrid.reversal.wording import INTERVAL_FINDING
+from mrid.reversal.changes import Change, each_side, find_changes, is_doubted, subject_of
+from mrid.text.reading.phrases import CHANGE_KINDS, PRONOUN, Mention, Phrase
+from mrid.text.reading.sentence import Reading, read
+from mrid.text.reading.statements import APPEARANCES, MAX_TERMS, POINTERS, statements_of
+from mrid.text.reading.terms import OTHER, THING_KINDS, UNKNOWN, Lexicon, Term, Token
 
-# A sentence is read to classify it, and again, after all the others, to invert it and to check that. About 1 kB each.
-CACHED_READINGS = 1 << 19
+CACHED_SENTENCES = 1 << 19
 
-_LOOKS_BACK = Caseless.words(
-    r"again|persist\w*|remain\w*|still|continu\w+|re-?demonstrat\w+|re-?identified|similar|same|residual|ongoing|before"
-    r"|changed|evolv\w+|evolution|re-?expan\w+|re-?accumulat\w+|normalized|lower(?= than)|baseline|last"
-    rf"|(?:are|is) (?:\w+ly )?(?:lower|higher)|{ONE_WAY.pattern}"
-)
-_STABLE = Caseless(STABLE.pattern)
-_ADVICE = Caseless(ADVICE.pattern)
-_CLINICAL = Caseless.words(
-    r"dyspn\w+|fevers?|cough|pain|symptom\w*|hypox\w+|oxygen\w*"
-    r"|respiratory (?:failure|status|distress(?! syndrome))|breath\w*|lethargy|clinical"
-    r"|air entry|lymphocyt\w+|protein|saturations?|fatigue|sputum|mental|condition|malaise|myalgia|weight"
-    r"|temperature|confusion|CRP|prothrombin|dimer|(?:leu[ck]ocyt|neutrophil|platelet)\w*|levels of|counts?|filtration"
-    r"|(?:patient|he|she) (?:\w+ly |continued to )?(?:deteriorat|improv|worsen)\w+"
-)
-_OLDER_CHANGE = Caseless.words(
-    r"(?:larger|smaller|worse|better) than in|ha[sd] \w\wcreased|\w\wcreased (?:from|since|between)"
-    r"|previously (?:measur\w+ )?\d+[.\d x]*[cm]m"
-)
-_GUESS = re.compile(INTERPRETATION, re.IGNORECASE)
-_THERE_NOW = re.compile(r"there (?:is|are) now (?:also )?(?:an? |evidence of )?(?!only|just|minimal)", re.IGNORECASE)
-_NOW_THERE = re.compile(rf"here (?:is|are) now | is now (?:{SEEN})")
-_GRADED = words(r"moderate|large|severe|extensive|marked|substantial|significant|residual|complete|near\w*|more|less")
-_BARE_CHANGE = re.compile(
-    r"(?:there (?:is|has been) (?:an? )?)?(?:(?:overall|interval|\w+ic(?:al)?|slight|mild|marked|significant|further"
-    r"|continued),? )*"
-    r"(?:improvement|worsening|progression|deterioration)",
-    re.IGNORECASE,
-)
-_AS_BEFORE = re.compile(
-    r"(?:(?:is|are|appears?|remains?|\w+ly) )*"
-    r"(?:stable|unchanged|chronic|not (?:\w+ly )?changed|similar(?: to [\w ]*(?:prior|previous)\b.*)?"
-    r"|as (?:before|previously|on|seen)\b.*)(?: in appearance)?",
-    re.IGNORECASE,
-)
-_SUPPOSED = words(r"(?:may|might|could|can) (?:also )?be (?!(?:\w+ly )?\w+(?:ed|er)\b)\w+|question\w*|exclu\w+|versus")
+_PRIOR = Term("time", "prior")
+_OTHER_STUDIES = ("ct", "cta", "mri", "pet", "scan", "scans", "ultrasound", "day")
+# These describe a disease's stage when they are guessed: "may represent developing pneumonia".
+_STAGES = ("developing", "resolving")
 
 
-def temporal_clauses(sentence: str) -> tuple[list[Clause], bool]:
-    """`read_clauses`, with changes in the patient's symptoms and guessed diagnoses set aside."""
-    clauses, compared = _temporal_clauses(sentence.rstrip(". "))
-    return list(clauses), compared
+class Kind(Enum):
+    DIRECTIONAL = "directional"
+    """Something got better or worse, so the sentence is inverted."""
+    STABLE = "stable"
+    """Something is unchanged, which holds with the films in either order."""
+    ONE_WAY = "one way"
+    """It looks back in a way that need not hold in the other order: "no new effusion", "again seen"."""
+    STATIC = "static"
 
 
-@lru_cache(CACHED_READINGS)
-def _temporal_clauses(sentence: str) -> tuple[tuple[Clause, ...], bool]:
-    clauses, compared = read_clauses(sentence)
-    if len(clauses) > 1:
-        clauses = with_whole_subjects(clauses, compared)
-    for index, clause in enumerate(clauses):
-        if clause.kind is Kind.DIRECTIONAL:
-            clauses[index] = replace(clause, kind=_kind_in_context(clause, clauses[:index], clauses[index + 1 :]))
-        elif clause.kind is Kind.ONE_WAY and _has_arrived(clause, clauses):
-            clauses[index] = read_clause(clause.joint, _THERE_NOW.sub("there is new ", clause.text), compared)
-    return tuple(clauses), compared
+class Claim(NamedTuple):
+    """That a finding is on the film, may be, or is not."""
+
+    finding: str
+    side: str | None
+    status: str
+
+    def is_of(self, other: "Claim") -> bool:
+        """Whether the two may be of one and the same finding."""
+        return self.finding == other.finding and (self.side == other.side or None in (self.side, other.side))
 
 
-def _kind_in_context(clause: Clause, earlier: list[Clause], later: list[Clause]) -> Kind:
-    # "An opacity, which may represent developing pneumonia" compares no two films.
-    guessed = all(cue.words in ("developing", "resolving") for cue in clause.cues) and (
-        _GUESS.search(clause.joint + clause.text)
-        or _SUPPOSED.search(clause.joint + clause.text)
-        or (clause.text.startswith("or ") and any(_GUESS.search(one.joint) for one in earlier))
-    )
-    # In "larger opacity, due to atelectasis or new pneumonia", the first change is the only sure one.
-    alternative = " versus " in clause.joint or (" or " in clause.text and INTERPRETS.search(clause.joint))
-    one_of_several = alternative and any(one.cues for one in earlier)
-    restates = clause.cues[0].words == "no longer" and any(one.cues for one in earlier)  # "and is no longer enlarged"
-    if (
-        guessed
-        or one_of_several
-        or (restates and is_remark(clause.text.replace("no longer ", "")))
-        or _CLINICAL.occurs_in(clause.text)
+class Sentence(NamedTuple):
+    kind: Kind
+    points_back: bool
+    """Whether its subject is a pronoun, which stands for something in the sentence before."""
+    claims: tuple[Claim, ...]
+
+
+@lru_cache(CACHED_SENTENCES)
+def classify(sentence: str, lexicon: Lexicon) -> Sentence:
+    reading = read(sentence, lexicon)
+    first = next(filter(_is_subject, reading.tokens), None)
+    claims = tuple([claim for *_, found in stated(reading) for claim in found])
+    return Sentence(_kind(reading), first is not None and first.term.kind not in THING_KINDS, claims)
+
+
+def with_subjects(sentences: Sequence[str], lexicon: Lexicon) -> Iterator[str]:
+    """Each sentence, with "A left effusion. This is larger." as "A left effusion, which is larger." in second place."""
+    for index, sentence in enumerate(sentences):
+        kind, points_back, _ = classify(sentence, lexicon)
+        if index and points_back and kind in (Kind.DIRECTIONAL, Kind.STABLE):
+            yield _joined(sentences[index - 1], sentence, lexicon) or sentence
+        else:
+            yield sentence
+
+
+def stated(reading: Reading) -> Iterator[tuple[Phrase, Mention, str | None, list[Claim]]]:
+    """Each mention that asserts or denies a finding, with its side and its claims."""
+    for phrase, mention in reading.mentions():
+        for statement in statements_of(phrase, mention):
+            if statement.status and statement.finding not in POINTERS:
+                finding = subject_of(reading, phrase, mention) if statement.finding == OTHER else statement.finding
+                side = statement.found_on or statement.side
+                yield phrase, mention, side, [Claim(finding, one, statement.status) for one in each_side(side)]
+
+
+def _kind(reading: Reading) -> Kind:
+    if len(reading.tokens) > MAX_TERMS and any(token.term.kind in CHANGE_KINDS for token in reading.tokens):
+        return Kind.DIRECTIONAL  # Too long to read, so no inversion of it passes the check.
+    changes = find_changes(reading)
+    if any(
+        change.direction != "stable" and not (change.is_removal or _is_stage(reading, change)) for change in changes
     ):
-        return Kind.ONE_WAY
-    if later and _BARE_CHANGE.fullmatch(clause.text) and later[0].kind is Kind.DIRECTIONAL:
-        return Kind.ONE_WAY  # "Improvement, with less edema" says it twice.
-    if later and _AS_BEFORE.fullmatch(later[0].text) and clause.cues[0].scale is Scale.AMOUNT:
-        # "Increased opacity, unchanged" is more than normal.
-        return Kind.DIRECTIONAL if re.search(r"\bha(?:s|ve)\b", clause.text) else Kind.STATIC
-    if clause.cues[0].words == "increased" and not is_predicate(clause.text, clause.cues[0]):
-        # So is "increased opacity, new since yesterday".
-        remark = next((one for one in later if not INTERPRETS.search(one.joint)), None)
-        if remark and remark.cues and is_remark(remark.text) and not re.search(r"\b(?:in|on|at) ", remark.text):
-            return Kind.STATIC
-    return Kind.DIRECTIONAL
+        return Kind.DIRECTIONAL
+    if any(change.cue.value == "stable" for change in changes):
+        return Kind.STABLE
+    looks_back = any(starmap(_looks_back, zip_longest(reading.tokens, reading.tokens[1:])))
+    denies_change = any(phrase.has("change") for phrase in reading.phrases)  # "has not increased"
+    return Kind.ONE_WAY if changes or looks_back or denies_change else Kind.STATIC
 
 
-def _has_arrived(clause: Clause, clauses: list[Clause]) -> bool:
-    """Whether "there is now an effusion" tells of a new one. "Now a large effusion" may have been small."""
-    if clause.cues or not _THERE_NOW.match(clause.text) or DEVICE.search(clause.text) or _GRADED.search(clause.text):
-        return False
-    findings = {name.lower().rstrip("s") for name in ABNORMALITY.findall(clause.text)}
-    return bool(findings) and not any(
-        name in one.text.lower() for one in clauses if one is not clause for name in findings
-    )
+def _is_stage(reading: Reading, change: Change) -> bool:
+    is_guess = change.is_guess or is_doubted(reading, change)
+    return is_guess and reading.tokens[change.cue.position].words in _STAGES
 
 
-def antecedents(earlier: list[Clause]) -> list[Clause]:
-    """The clauses that "which is larger" may refer to, out of those before it: not a remark, nor a guessed cause."""
-    return [
-        one
-        for one in earlier
-        if not is_remark(one.text) and (VERB.search(one.text) or not INTERPRETS.search(one.joint))
-    ]
+def _looks_back(token: Token, following: Token | None) -> bool:
+    if token.term == _PRIOR and token.words in ("prior", "previous") and following:
+        # A "prior sternotomy" is no earlier study.
+        is_history = following.term == UNKNOWN or following.term.kind in THING_KINDS
+        return not is_history or following.words in _OTHER_STUDIES
+    if token.term.kind == "verb":  # "The tube has been advanced", "its tip is lower"
+        return following is not None and following.words in ("been", "lower", "higher")
+    return token.term.kind in ("change", "amount", "time")
 
 
-@lru_cache(CACHED_READINGS)
-def classify(sentence: str) -> Kind:
-    """What becomes of a sentence of the current report: directional ones are inverted, and stable ones kept."""
-    worded = (
-        (" now " in sentence and _NOW_THERE.search(sentence))
-        or (" not " in sentence and (" not as " in sentence or refers_back(sentence)))
-        or ("nterval " in sentence and INTERVAL_FINDING.search(sentence))
-    )
-    if not (worded or may_compare_sizes(sentence) or has_cue_word(sentence) or _STABLE.occurs_in(sentence)):
-        return Kind.STATIC
-    kinds = {clause.kind for clause in temporal_clauses(sentence)[0]}
-    kind = next(kind for kind in (Kind.DIRECTIONAL, Kind.ONE_WAY, Kind.STABLE, Kind.STATIC) if kind in kinds)
-    # A stable sentence is kept whole, so it must not also tell of a change since some older study.
-    return Kind.ONE_WAY if kind is Kind.STABLE and _OLDER_CHANGE.occurs_in(sentence) else kind
+def _is_subject(token: Token) -> bool:
+    return token.term in (PRONOUN, APPEARANCES) or token.term.kind in THING_KINDS or token.words in ("its", "their")
 
 
-def describes_one_film(sentence: str) -> bool:
-    """Whether a sentence of the prior report holds without the still earlier study that it may compare with."""
-    return not (
-        classify(sentence) is not Kind.STATIC
-        or refers_back(sentence)
-        or _LOOKS_BACK.occurs_in(sentence)
-        or (_ADVICE.occurs_in(sentence) and has_cue_word(sentence))
-    )
+def _joined(previous: str, sentence: str, lexicon: Lexicon) -> str | None:
+    """The two as one sentence, if the pronoun can only stand for the one finding that `previous` states."""
+    before, reading = read(previous, lexicon), read(sentence, lexicon)
+    pronouns = [phrase.positions[one.at] for phrase, one in reading.mentions() if one.term == PRONOUN]
+    if not pronouns or classify(previous, lexicon)[:2] != (Kind.STATIC, False):
+        return None
+    named = [(phrase, mention) for phrase, mention in before.mentions() if not mention.hedged]
+    if len(named) != 1 or named[0][1].denied:
+        return None
+    pronoun = reading.tokens[pronouns[0]]
+    if pronoun.words.startswith(("these", "they")) != is_plural(before.words_of(*named[0])):
+        return None
+    return f"{previous.rstrip('.')}, which{reading.text[pronoun.end :]}"
+
+
+def is_plural(noun: str) -> bool:
+    return re.search(r"(?:[^isu](?<!ga)s|hila|ae|ata|foci)$", noun) is not None

@@ -1,58 +1,44 @@
-"""The deterministic check of an inversion, whoever wrote it. It reads both sentences and never rewrites either."""
+"""Step 3 of section 5.3 without a language model: the check of an inversion, whoever wrote it.
+
+It compares what the reader finds in the two sentences, so the wording is free.
+"""
 
 import re
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from mrid.reversal.caseless import Caseless
-from mrid.reversal.clauses import Clause, Kind
-from mrid.reversal.cues import (
-    AIR,
-    CACHED_CLAUSES,
-    NEGATION,
-    STABLE,
-    VOLUME,
-    Cue,
-    Scale,
-    compares_places,
-    find_cues,
-    words,
-)
-from mrid.reversal.decompose import antecedents, temporal_clauses
-from mrid.reversal.inversion import Inversion
-from mrid.reversal.pronouns import has_no_subject
-from mrid.reversal.subjects import is_remark, subject_in
-from mrid.reversal.vocabulary import ABNORMALITY, DEVICE, SIZE
+from mrid.reversal.changes import CAME, WENT, Change, each_side, find_changes, is_aside, is_doubted, stem, subject_of
+from mrid.text.labels import OVERALL
+from mrid.text.reading.measures import GRADES, spell_out_measures
+from mrid.text.reading.phrases import CHANGE_KINDS, PRONOUN, Phrase
+from mrid.text.reading.sentence import Reading, read
+from mrid.text.reading.statements import APPEARANCES
+from mrid.text.reading.terms import UNKNOWN, Lexicon, packaged_lexicon
 from mrid.text.sentences import split_sentences
+from mrid.text.vocabulary import OPPOSITE
 
-_SIDE = words("right|left|bilateral(?:ly)?|(?<!have )(?<!are )both|bibasilar|bibasal")
-_ZONE = words(r"upper|middle|mid|lower|apical|apex|bas(?:e|es|al|ilar)|retrocardiac|perihilar|lingula\w*")
-_ORGAN = words(rf"heart|cardiac|mediastin\w+|hil(?:um|a|ar)|aeration|{VOLUME}|pericardial")
-_SUBJECT = words("lungs?|^the (?:right|left)|lobes?|nodes?|tissues?|foc(?:us|i)|ground-?glass|arter(?:y|ies)|aorta")
-_PARTLY = re.compile(
-    r"\b(?:partial|near|almost|largely|mostly|substantial|marked|significant|some|slight|incomplete|further|continued"
-    r"|progressive|ongoing|gradual(?!ly))[\w-]* (?:(?:complete|entire|total|interval)\w* )*$",
-    re.IGNORECASE,
-)
-_OTHER_FILM = words(r"now|currently|measur\w+|after|following|status post|residual|persist\w+")
-_SIZED = words(
-    rf"(?<!more )(?<!less )(?:{SIZE})(?! (?:interval |overall |radiologic(?:al)? |radiographic )*"
-    r"(?:increas|decreas|improvement|worsening|\w+ion of|\w+ion in|\w+gression))"
-)
-_DOUBT = words(r"possibl[ey]|probabl[ey]|questionabl[ey]|perhaps|may|might|could|likely|suspected|equivocal")
-_SYMBOL = re.compile(r"[^\w\s,.-]")
-_FINDING = Caseless(ABNORMALITY.pattern)
-_DEVICE = Caseless(DEVICE.pattern)
-_NEGATION = Caseless(NEGATION.pattern)
-_SIDE_OR_FINDING = Caseless(f"{_SIDE.pattern}|{ABNORMALITY.pattern}")
-_NAMES = ((_SIDE, "side"), (_ZONE, "side"), (_FINDING, "finding"), (_DEVICE, "finding"), (_ORGAN, "finding"))
-# Words that an inversion may bring in, beside its cues.
-_GRAMMAR = (
-    "a an the there is are has have been of in on at to and but with while interval size since compared comparison "
-    "prior previous previously study seen noted present appears findings suggestive less well or expansion expanded"
-    " aerated width versus overlying projecting involving"
-)
+MAX_NEW_WORDS = 2  # that the lexicon does not know. More are a preamble or an invention.
+_ZONES = {
+    "upper": re.compile(r"\b(?:upper|(?:bi)?apical|apex|apices|[lr]ul)\b"),
+    "middle": re.compile(r"\b(?:mid(?:dle|lung|zone)?|lingular?|rml|perihilar)\b"),
+    "lower": re.compile(
+        r"\b(?:(?<!are )(?<!ly )lower(?! lung volumes)|(?:bi)?bas(?:al|ilar|es?)|[lr]ll|retrocardiac)\b"
+    ),
+}
+_SYMBOL = re.compile(r"[^\w\s,.;()/'\u2019-]")
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+
+
+@dataclass(frozen=True)
+class Inversion:
+    """What a back end makes of one sentence."""
+
+    text: str | None
+    """None when the back end gave no sentence."""
+    llm_verdict: bool | None = None
+    """The LLM's own check; None when it gave none."""
+    failure: str | None = None
+    """Why there is no sentence or no approval. A fixed name, never report text."""
 
 
 class Verdict(NamedTuple):
@@ -65,126 +51,132 @@ class Verdict(NamedTuple):
     reason: str | None
 
 
-def judge(sentence: str, inversion: Inversion) -> Verdict:
+class _Fact(NamedTuple):
+    subject: str
+    side: str | None
+    direction: str
+    is_whole: bool
+    """Whether the subject came or went altogether."""
+
+
+class _Detail(NamedTuple):
+    zones: frozenset[str]
+    is_doubted: bool
+    is_optional: bool
+
+
+def judge(sentence: str, inversion: Inversion, lexicon: Lexicon | None = None) -> Verdict:
     """Put the deterministic check beside the back end's own. A failure in either rejects."""
     if inversion.text is None:
         return Verdict(sentence, None, None, None, inversion.failure)
-    failed = check(sentence, inversion.text)
+    failed = check(sentence, inversion.text, lexicon)
     reason = f"check_{failed}" if failed else inversion.failure
     return Verdict(sentence, inversion.text, inversion.llm_verdict, failed is None, reason)
 
 
-def check(sentence: str, inversion: str) -> str | None:
+def check(sentence: str, inversion: str, lexicon: Lexicon | None = None) -> str | None:
     """The name of the first check that `inversion` fails, or None if it says the opposite of `sentence`."""
-    forward, compared = temporal_clauses(sentence)
-    # A device that "has been removed" has gone, as a finding that "has resolved" has.
-    gone = (
-        inversion.replace("been removed", "resolved")
-        if "been removed" in inversion and DEVICE.search(inversion)
-        else inversion
-    )
-    backward = _clauses(split_sentences(gone), compared)
-    if any(_denies(clause.text) or clause.kind is Kind.ONE_WAY for clause in backward):
+    lexicon = lexicon or packaged_lexicon()
+    forward, backward = read(sentence, lexicon), [read(one, lexicon) for one in split_sentences(inversion)]
+    if _denies_change(backward) and not _denies_change([forward]):
         return "negation"
-    before, after = ([clause for clause in side if clause.kind is Kind.DIRECTIONAL] for side in (forward, backward))
-    if not before or len(before) != len(after):
-        return "direction"
-    for original, inverted in zip(before, after, strict=True):
-        if {(not worse, whole) for worse, whole in _changes(original)} != _changes(inverted):
-            return "direction"
-        if failure := _renamed(_topic(forward, original), _topic(backward, inverted)):
-            return failure
-        if _DOUBT.search(original.text) and not _DOUBT.search(inverted.text):
-            return "doubt"
-    if has_no_subject(inversion):
-        return "finding"
-    if _OTHER_FILM.search(inversion) or compares_places(inversion) or any(map(_describes_other_film, backward)):
+    if failure := _compare_mentions(forward, backward) or _compare_changes(forward, backward):
+        return failure
+    if not _zones(inversion) <= _zones(sentence):
+        return "side"
+    if any(map(_gives_present_size, backward)) and spell_out_measures(inversion) == inversion:
         return "other_film"
-    unchanged = [clause.text for clause in forward if clause.kind is Kind.STABLE]
-    if any(all(_renamed(one, clause.text) for one in unchanged) for clause in backward if clause.kind is Kind.STABLE):
-        return "direction"
-    # The whole text is read here, since clauses lose their headings, dates and asides.
-    said = _without(gone, find_cues(gone, compared=True))
-    if not _ALLOWED.union(_stems(sentence)).issuperset(_stems(said)) or set(_SYMBOL.findall(said)) - set(sentence):
-        return "added_words"
+    return "added_words" if _adds_words(forward, backward) else None
+
+
+def _denies_change(readings: list[Reading]) -> bool:
+    """As "has not increased" does, which the reader folds into one term."""
+    return any(
+        term.kind == "change" and term.value in ("none", "unimproved") and term != reading.tokens[position].term
+        for reading in readings
+        for phrase in reading.phrases
+        for term, position in zip(phrase.terms, phrase.positions, strict=True)
+    )
+
+
+def _compare_mentions(forward: Reading, backward: list[Reading]) -> str | None:
+    """An inversion may leave out what has not changed, but not bring in a finding, or deny what was there."""
+    said = {(subject_of(forward, *one), one[1].denied and not one[1].cues) for one in forward.mentions()}
+    for reading in backward:
+        for phrase, mention in reading.mentions():
+            subject = subject_of(reading, phrase, mention)
+            if mention.term == PRONOUN and (reading is backward[0] or mention.cues):
+                return "finding"
+            if mention.term in (PRONOUN, APPEARANCES) or (subject, mention.denied and not mention.cues) in said:
+                continue
+            return "negation" if subject in dict(said) else "finding"
     return None
 
 
-def _clauses(sentences: Iterable[str], compared: bool) -> list[Clause]:
-    suffix = " since the prior study" * compared
-    return [clause for sentence in sentences for clause in temporal_clauses(sentence.rstrip(". ") + suffix)[0]]
+def _compare_changes(forward: Reading, backward: list[Reading]) -> str | None:
+    due = {fact._replace(direction=OPPOSITE[fact.direction]): detail for fact, detail in _facts(forward).items()}
+    given = {fact: detail for reading in backward for fact, detail in _facts(reading).items()}
+    changed = {fact for fact in due if fact.direction != "stable"}
+    needed = {fact for fact in changed if not due[fact].is_optional} or changed
+    if not needed or not needed <= given.keys() <= due.keys():
+        if not {fact.subject for fact in given} <= {fact.subject for fact in due}:
+            return "finding"
+        sideless = [{fact._replace(side=None) for fact in facts} for facts in (needed, given, due)]
+        return "side" if needed and sideless[0] <= sideless[1] <= sideless[2] else "direction"
+    for fact, detail in given.items():
+        if detail.zones and due[fact].zones and not detail.zones & due[fact].zones:
+            return "side"
+        if fact in needed and due[fact].is_doubted and not detail.is_doubted:
+            return "doubt"
+    return None
 
 
-def _denies(text: str) -> bool:
-    """Whether `text` has a denial other than that of "no change"."""
-    return _NEGATION.occurs_in(text) and _NEGATION.occurs_in(STABLE.sub("", text))
+def _facts(reading: Reading) -> dict[_Fact, _Detail]:
+    facts: dict[_Fact, _Detail] = {}
+    for change in find_changes(reading):
+        if change.cue.rank <= 0 and change.direction == "stable":
+            continue  # "Persistent" says only that the finding is on both films.
+        zones = _zones(" ".join(reading.tokens[position].words for position in change.phrase.positions))
+        for side in each_side(change.side):
+            fact = _Fact(_subject(reading, change), side, change.direction, change.cue.value in CAME + WENT)
+            others = facts[fact].zones if fact in facts else frozenset()
+            facts[fact] = _Detail(zones | others, change.is_guess or is_doubted(reading, change), is_aside(change))
+    return facts
 
 
-def _changes(clause: Clause) -> set[tuple[bool, bool]]:
-    """For each cue: whether things got worse, and whether something came or went altogether."""
-    cues = [cue for cue in clause.cues if cue.words != "progressive"] or clause.cues
-    return {(_is_worse(clause, cue), _is_whole(clause, cue)) for cue in cues}
+def _subject(reading: Reading, change: Change) -> str:
+    if change.mention is None:
+        return " ".join(sorted(_unknown_words(reading, change.phrase))) or OVERALL
+    return subject_of(reading, change.phrase, change.mention)
 
 
-def _is_worse(clause: Clause, cue: Cue) -> bool:
-    more_is_better = cue.scale is Scale.AMOUNT and AIR.search(clause.text) and "loss" not in clause.text
-    return cue.rising != bool(more_is_better)
+def _unknown_words(reading: Reading, phrase: Phrase) -> set[str]:
+    return {stem(reading.tokens[at].words) for at in phrase.positions if reading.tokens[at].term == UNKNOWN}
 
 
-def _is_whole(clause: Clause, cue: Cue) -> bool:
-    return cue.scale is Scale.PRESENCE and not _PARTLY.search(clause.text[: cue.start])
+def _zones(text: str) -> frozenset[str]:
+    return frozenset(zone for zone, words in _ZONES.items() if words.search(text.lower()))
 
 
-def _topic(clauses: list[Clause], clause: Clause) -> str:
-    """What the clause speaks of, which for "which is larger" lies in the clause before."""
-    text = _without(clause.text, clause.cues)
-    if device := next(_DEVICE.finditer(text), None):
-        return text[: device.end()]  # Where its tip lies is no part of its name.
-    earlier = antecedents(clauses[: clauses.index(clause)])
-    if earlier and (is_remark(clause.text) or not any(one.search(text) for one in (ABNORMALITY, _ORGAN, _SUBJECT))):
-        return f"{subject_in(earlier[-1], clause)} {text}"
-    return text
+def _gives_present_size(reading: Reading) -> bool:
+    """As in "has decreased and is now large". Unless it is one of a pair, that size is the other film's."""
+    for phrase in reading.phrases:
+        words = [reading.tokens[position].words for position in phrase.positions]
+        sizes = [at for at, word in enumerate(words) if word.removesuffix("ly") in GRADES or word in ("cm", "mm")]
+        is_remark = not phrase.mentions and not phrase.has(*CHANGE_KINDS) and UNKNOWN not in phrase.terms
+        if sizes and (is_remark or "now" in words[: sizes[-1]]):
+            return True
+    return False
 
 
-@lru_cache(CACHED_CLAUSES)
-def _renamed(original: str, inverted: str) -> str | None:
-    """Whether a "side" or a "finding" differs between the two texts."""
-    if original == inverted:
-        return None
-    for pattern, failure in _NAMES:
-        if _named(pattern, original) != _named(pattern, inverted):
-            return failure
-    # With two findings, only the order of the words says which has which side.
-    several = len(_named(_FINDING, original)) > 1
-    return "side" if several and _named(_SIDE_OR_FINDING, original) != _named(_SIDE_OR_FINDING, inverted) else None
-
-
-@lru_cache(CACHED_CLAUSES)
-def _named(pattern: re.Pattern[str] | Caseless, text: str) -> tuple[str, ...]:
-    return tuple(_stems(" ".join(pattern.findall(text))))
-
-
-def _without(text: str, cues: Sequence[Cue]) -> str:
-    for cue in reversed(cues):
-        text = text[: cue.start] + text[cue.end :]
-    return text
-
-
-def _describes_other_film(clause: Clause) -> bool:
-    """A plain statement of what is there, or the size of a thing that has two sizes."""
-    if clause.kind is not Kind.DIRECTIONAL or all(_is_whole(clause, cue) for cue in clause.cues):
-        return clause.kind is Kind.STATIC
-    return bool(_SIZED.search(clause.text) or re.search(r"\d ?[cm]m\b", clause.text))
-
-
-def _stems(text: str) -> list[str]:
-    """The words of `text` without their number, so that "opacities" is "opacity" and "bilaterally" is "bilateral"."""
-    return [_stem(word) for word in re.findall(r"\w+", text.lower())]
-
-
-@lru_cache(CACHED_CLAUSES)
-def _stem(word: str) -> str:
-    return re.sub(r"(?:ies|ly|y|ces|x|s)$", "", word)
-
-
-_ALLOWED = frozenset(_stems(_GRAMMAR))
+def _adds_words(forward: Reading, backward: list[Reading]) -> bool:
+    """Whether there is a size, a number or a symbol that the sentence lacks, or too many unknown words."""
+    text = " ".join(reading.text for reading in backward)
+    if any(not set(pattern.findall(text)) <= set(pattern.findall(forward.text)) for pattern in (_SYMBOL, _NUMBER)):
+        return True
+    said = {stem(word) for token in forward.tokens for word in token.words.split()}
+    new = [token for reading in backward for token in reading.tokens if stem(token.words) not in said]
+    grades = {GRADES[token.words] for token in forward.tokens if token.words in GRADES}
+    return any(token.words in GRADES and GRADES[token.words] not in grades for token in new) or (
+        sum(token.term == UNKNOWN for token in new) > MAX_NEW_WORDS
+    )

@@ -37,9 +37,9 @@ class _Sentence(NamedTuple):
 class RuleLabeler:
     """Labels reports by rules. `lexicon` is a folder with your own versions of any of the files in `text/lexicon`."""
 
-    def __init__(self, lexicon: Path | None = None) -> None:
-        self.name = "rules" if lexicon is None else "rules with a custom lexicon"
-        words = Lexicon(lexicon)
+    def __init__(self, lexicon: Path | Lexicon | None = None) -> None:
+        words = lexicon if isinstance(lexicon, Lexicon) else Lexicon(lexicon)
+        self.name = "rules" if words.folder is None else "rules with a custom lexicon"
         self.observations, terms = words.vocabulary.observations, words.terms
         # Sentences that differ only in words of the same meaning are read once.
         read = lru_cache(CACHED_SENTENCES)(_read_sentence)

@@ -8,8 +8,8 @@ import pytest
 from mrid.errors import MridError
 from mrid.files import read_json
 from mrid.project import paths
-from mrid.reversal.inversion import Inversion
 from mrid.reversal.llm import check_endpoint, invert_all, inverter, questions
+from mrid.reversal.verify import Inversion
 from stages import reverse
 from tests.settings import all_params, reversal_params
 
@@ -32,7 +32,7 @@ def run_stage(fake, tmp_path, monkeypatch):
     monkeypatch.delenv("DVC_ROOT", raising=False)
     paths.PAIRS.parent.mkdir()
     pairs = {"study_id": ["1", "2", "3"], "prior_study_id": "0", "split": ["train", "train", "test"]}
-    texts = ["The bones are intact.", f"{LEFT} {RIGHT}", LEFT, "The edema has increased."]
+    texts = ["Bilateral effusions.", f"{LEFT} {RIGHT}", LEFT, "The edema has increased."]
     pd.DataFrame(pairs).to_parquet(paths.PAIRS)
     pd.DataFrame({"study_id": ["0", "1", "2", "3"], "text": texts}).to_parquet(paths.REPORTS)
     return lambda: reverse.main(all_params(reversal=fake.params()))
@@ -88,11 +88,20 @@ def test_thoughts_are_never_taken_for_the_answer(fake, run, before, field):
         ('I lean to {"consistent": true} but', "length", "token_budget"),
         ('<think>I lean to {"consistent": true}', "stop", "empty_answer"),
         ("Hard to say.", "stop", "unreadable_answer"),
+        ('{"consistent": true}', "content_filter", "interrupted_answer"),
+        ('{"consistent": true}', None, "interrupted_answer"),
     ],
 )
 def test_an_unfinished_verdict_is_no_verdict(fake, run, content, ending, failure):
     fake.behave = lambda data: fake.says(content, ending) if "inversion" in data else fake.answer(data)
     assert run() == {LEFT: Inversion(APPROVED.text, None, failure)}
+
+
+def test_half_a_sentence_from_a_content_filter_is_no_answer_and_is_not_cached(fake, run):
+    fake.behave = lambda _: fake.says("The left effusion has", "content_filter")
+    assert run() == {LEFT: Inversion(None, failure="interrupted_answer")}
+    fake.behave = fake.answer
+    assert run() == {LEFT: APPROVED}
 
 
 def test_thinking_is_turned_off_under_both_names(fake, run):
@@ -138,7 +147,9 @@ def test_a_reply_that_is_no_completion_stops_the_run(fake, run, body):
         run()
 
 
-@pytest.mark.parametrize(("ending", "fix"), [("length", "max_tokens"), ("stop", "reasoning parser")])
+@pytest.mark.parametrize(
+    ("ending", "fix"), [("length", "max_tokens"), ("stop", "reasoning parser"), ("content_filter", "content filter")]
+)
 def test_a_pilot_without_answers_stops_the_run(fake, run, monkeypatch, ending, fix):
     monkeypatch.setattr(inverter, "PILOT_SENTENCES", 12)
     fake.behave = lambda _: fake.says(None, ending)

@@ -11,15 +11,21 @@ from random import Random
 from mrid.console import duration, say, track
 from mrid.errors import MridError
 from mrid.params.reversal import ReversalParams
-from mrid.reversal.inversion import Inversion
 from mrid.reversal.llm.cache import TOKEN_BUDGET, Answer, AnswerCache
 from mrid.reversal.llm.questions import Question, Unreadable, inversion_of, verdict_on
-from mrid.reversal.llm.server import CutOff, Server
-from mrid.reversal.verify import judge
+from mrid.reversal.llm.server import CutOff, Interrupted, Server
+from mrid.reversal.verify import Inversion, judge
+from mrid.text.reading.terms import Lexicon
 
 PILOT_SENTENCES = 200
 TRIES = 3
-EMPTY_ANSWER = "empty_answer"
+EMPTY_ANSWER, INTERRUPTED = "empty_answer", "interrupted_answer"
+# Each way of giving no answer, and what to do if it is common.
+_REMEDIES: dict[str | None, str] = {
+    TOKEN_BUDGET: "It ran out of tokens: raise reversal.max_tokens, or set reversal.thinking to false.",
+    EMPTY_ANSWER: "Its replies were empty: check the server's reasoning parser, or change reversal.thinking.",
+    INTERRUPTED: 'Its replies did not end with the finish_reason "stop": turn off any content filter on the server.',
+}
 # Past both of these, the fault lies with the set-up and not with a few hard sentences.
 MAX_UNANSWERED_SHARE, MAX_UNANSWERED_COUNT = 0.25, 10
 
@@ -32,11 +38,13 @@ def check_endpoint(params: ReversalParams) -> None:
         return
     with closing(Server(params.model_copy(update={"retries": 1}), quote_errors=True)) as server:
         failure = _ask(server, inversion_of("The right pleural effusion has increased.")).failure
-    if failure in (TOKEN_BUDGET, EMPTY_ANSWER):
-        raise MridError(f"{params.model} did not answer a test sentence. {_remedy(failure)}")
+    if failure in _REMEDIES:
+        raise MridError(f"{params.model} did not answer a test sentence. {_REMEDIES[failure]}")
 
 
-def invert_all(sentences: Sequence[str], params: ReversalParams, cache_folder: Path) -> dict[str, Inversion]:
+def invert_all(
+    sentences: Sequence[str], params: ReversalParams, cache_folder: Path, lexicon: Lexicon | None = None
+) -> dict[str, Inversion]:
     """Each sentence's inversion with the model's verdict on it, or MridError: there is no partial result."""
     with closing(Server(params)) as server, closing(AnswerCache(cache_folder, params)) as cache:
 
@@ -44,7 +52,7 @@ def invert_all(sentences: Sequence[str], params: ReversalParams, cache_folder: P
             with suppress(KeyError):
                 return cache.recall(question)
             answer = _ask(server, question)
-            if answer.failure != EMPTY_ANSWER:  # That is the server's fault, and a restart may mend it.
+            if answer.failure not in (EMPTY_ANSWER, INTERRUPTED):  # The server's faults, which a restart may mend.
                 cache.keep(question, answer)
             return answer
 
@@ -60,7 +68,7 @@ def invert_all(sentences: Sequence[str], params: ReversalParams, cache_folder: P
         if first:
             started = time.monotonic()
             pilot = _invert_concurrently(first, ask, params.concurrency, "Pilot")
-            _report_pilot(pilot, len(rest), time.monotonic() - started)
+            _report_pilot(pilot, len(rest), time.monotonic() - started, lexicon)
             inversions |= pilot
         if rest:
             _require_answers(inversions)
@@ -87,6 +95,8 @@ def _ask(server: Server, question: Question) -> Answer:
             failure = EMPTY_ANSWER
         except CutOff:
             failure = TOKEN_BUDGET
+        except Interrupted:
+            failure = INTERRUPTED
         except Unreadable:
             failure = "unreadable_answer"
     return Answer(failure=failure)
@@ -102,8 +112,8 @@ def _invert_concurrently(sentences: Sequence[str], ask: Ask, threads: int, descr
             raise MridError(f"{error} The answers so far are kept, and a rerun continues from them.") from None
 
 
-def _report_pilot(pilot: Mapping[str, Inversion], remaining: int, seconds: float) -> None:
-    reasons = Counter(judge(*entry).reason or "accepted" for entry in pilot.items())
+def _report_pilot(pilot: Mapping[str, Inversion], remaining: int, seconds: float, lexicon: Lexicon | None) -> None:
+    reasons = Counter(judge(*entry, lexicon).reason or "accepted" for entry in pilot.items())
     accepted = reasons.pop("accepted", 0)
     rejected = ", ".join(f"{reason} {count}" for reason, count in reasons.most_common()) or "none"
     say(f"Pilot: {accepted} of {len(pilot)} inversions accepted ({accepted / len(pilot):.0%}). Rejected: {rejected}.")
@@ -112,15 +122,9 @@ def _report_pilot(pilot: Mapping[str, Inversion], remaining: int, seconds: float
 
 
 def _require_answers(inversions: Mapping[str, Inversion]) -> None:
-    failures = Counter(one.failure for one in inversions.values() if one.failure in (TOKEN_BUDGET, EMPTY_ANSWER))
+    failures = Counter(one.failure for one in inversions.values() if one.failure in _REMEDIES)
     if failures.total() > max(MAX_UNANSWERED_COUNT, MAX_UNANSWERED_SHARE * len(inversions)):
         raise MridError(
             f"The model gave no answer for {failures.total():,} of {len(inversions):,} sentences, "
-            f"which would thin the reversed set. {_remedy(failures.most_common(1)[0][0])}"
+            f"which would thin the reversed set. {_REMEDIES[failures.most_common(1)[0][0]]}"
         )
-
-
-def _remedy(failure: str | None) -> str:
-    if failure == TOKEN_BUDGET:
-        return "It ran out of tokens: raise reversal.max_tokens, or set reversal.thinking to false."
-    return "Its replies were empty: check the server's reasoning parser, or change reversal.thinking."

@@ -18,6 +18,10 @@ class CutOff(Exception):
     """The token budget ran out before the answer was complete."""
 
 
+class Interrupted(Exception):
+    """The answer ended in any other way than by a normal stop, as it does when a content filter ends it."""
+
+
 class Server:
     """`quote_errors` repeats what the server says of a refusal. That may echo the request, so send no report then."""
 
@@ -71,6 +75,8 @@ class Server:
             raise CutOff
         if ending in ("abort", "error"):
             raise self._failure("gave up in the middle of an answer. See its log, and restart it")
+        if ending != "stop":
+            raise Interrupted
         return answer
 
     def _failure(self, problem: str) -> MridError:

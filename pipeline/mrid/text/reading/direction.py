@@ -35,6 +35,8 @@ DIRECTION = {
     "ambiguous": "worsening",
     "more": "worsening",
 }
+# More of these is better.
+AIR_KINDS = ("clearness", "inflation")
 _WEAK = ("persisting", "unimproved", "arriving")
 _PERFECT = Term("verb", "perfect")
 _SINGULAR = Term("verb", "singular")
@@ -44,6 +46,7 @@ _SPAN = Term("time", "span")
 
 def mark_changes(phrases: list[Phrase], report_compares: bool) -> None:
     speaks_of_time = any(phrase.has("time") for phrase in phrases)
+    levels = set()
     for index, phrase in enumerate(phrases):
         for at, term in enumerate(phrase.terms):
             if term == _ENLARGED and phrase.terms[at + 1 : at + 2] == [_SPAN]:  # "enlarged since yesterday"
@@ -61,6 +64,8 @@ def mark_changes(phrases: list[Phrase], report_compares: bool) -> None:
             # The main clause outranks a relative one: "edema, which worsened yesterday, has improved".
             rank = 0 if term.value in _WEAK else 2 if phrase.link == "which" else 3
             position = phrase.positions[at]
+            if found.form == "before" and _describes_level(term, found):
+                levels.add(position)
             if not found.direct and not found.shared:
                 phrase.loose_cues += (Cue(term.value, rank, side_of(phrase.terms), position),)
             for mention in found.direct:
@@ -68,6 +73,8 @@ def mark_changes(phrases: list[Phrase], report_compares: bool) -> None:
             for mention in found.shared:
                 side = None if found.direct else mention.side or side_of(phrase.terms[at:])
                 _add_cue(mention, term, 1 if rank else -1, side, position)
+    if levels:
+        _drop_levels_in_names(phrases, levels)
     for last, phrase in pairwise(phrases):  # "the effusion has increased, as has the edema"
         if phrase.link == "likewise" and last.mentions and phrase.mentions and not phrase.mentions[0].cues:
             phrase.mentions[0].cues = [cue._replace(side=None) for cue in last.mentions[-1].cues]
@@ -93,8 +100,16 @@ def _describes_level(term: Term, found: Reach) -> bool:
     """Whether "increased" can mean "more than is normal", as it does in "increased interstitial markings"."""
     if term.kind != "level":
         return False
-    has_level = any(mention.term.kind in ("density", "organ", "neutral") for mention in found.direct)
+    has_level = any(mention.term.kind in ("density", "organ", "neutral", "inflation") for mention in found.direct)
     return term.value in ("denser", "ambiguous") or has_level or not found.direct
+
+
+def _drop_levels_in_names(phrases: list[Phrase], levels: set[int]) -> None:
+    """In "the increased opacity is unchanged" and "persistent increased density", "increased" is no change."""
+    for mention in (mention for phrase in phrases for mention in phrase.mentions):
+        others = [cue for cue in mention.cues if cue.position not in levels]
+        if any(cue.side is None and (cue.rank > 1 or cue.position + 1 in levels) for cue in others):
+            mention.cues = others
 
 
 def _mark_enlarged(term: Term, mentions: list[Mention]) -> None:
@@ -107,7 +122,7 @@ def _add_cue(mention: Mention, term: Term, rank: int, side: str | None, position
     # More aeration is less opacity, though better aeration is better.
     is_quantity = term.kind in ("level", "amount") or term.value in ("more", "less")
     value = DIRECTION[term.value] if is_quantity else term.value
-    if is_quantity and mention.term.kind == "clearness":
+    if is_quantity and mention.term.kind in AIR_KINDS:
         value = OPPOSITE[value]
     mention.cues.append(Cue(value, rank, side, position))
 

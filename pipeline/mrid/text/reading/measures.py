@@ -17,7 +17,7 @@ _NEAR, _FAR = 30, 70  # characters
 
 _THEN = r"(?:(?:the|a) )?(?:_|x{4}|\d+/|prior|previous|earlier|last|admission|yesterday|most recent)"
 _THEN_BEFORE = re.compile(
-    r"\b(?:previously|initially|formerly|was|were|had been|measured|(?:gone|went|changed|up|down|creased) from)"
+    r"\b(?:previously|initially|formerly|was|were|had been|measured|(?:gone|went|changed|up|down|..creased) from)"
     r"(?: measur[a-z]+| only)?:? $"
 )
 _THEN_AFTER = re.compile(rf"(?: in size)? (?:previously|before|initially|yesterday|earlier|(?:on|in|at) {_THEN})")

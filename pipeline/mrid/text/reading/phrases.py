@@ -246,5 +246,9 @@ def _is_setting(phrase: Phrase) -> bool:
 
 
 def _share_side(source: Mention, target: Mention) -> None:
-    if target.side is None and target.term.value not in _DIFFUSE and source.term.kind not in ("neutral", "hardware"):
+    if (
+        target.side is None
+        and target.term.value not in _DIFFUSE
+        and source.term.kind not in ("neutral", "inflation", "hardware")
+    ):
         target.side = source.side

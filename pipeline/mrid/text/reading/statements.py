@@ -1,13 +1,14 @@
 """What one sentence states."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from mrid.text.labels import BILATERAL, LEFT, NEGATIVE, OVERALL, POSITIVE, RIGHT, UNCERTAIN
 from mrid.text.reading.direction import directions, mark_changes
 from mrid.text.reading.phrases import BESIDE, PRONOUN, Mention, Phrase, read_phrases
 from mrid.text.reading.presence import fold_negations, mark_presence
-from mrid.text.reading.terms import FILM, OTHER, THING_KINDS, UNKNOWN, Term
+from mrid.text.reading.terms import FILM, OTHER, RECENT_SENTENCES, THING_KINDS, UNKNOWN, Term
 
 # The finding of a "this" that points at the sentence before.
 EARLIER = "earlier"
@@ -38,10 +39,12 @@ class Statement(NamedTuple):
     found_on: str | None = None  # both sides in "bilateral effusions, increased on the left", where `side` is left
 
 
+@lru_cache(RECENT_SENTENCES)
 def read_sentence(terms: tuple[Term, ...], report_compares: bool) -> list[Phrase]:
     """The phrases of a sentence of at most MAX_TERMS terms, with all that it says of each mention.
 
     `report_compares` settles "increased opacity", which is a change only if there is a study to compare with.
+    The result is shared between callers, so it is never to be changed.
     """
     phrases = read_phrases(terms)
     fold_negations(phrases)
@@ -135,7 +138,7 @@ def statements_of(phrase: Phrase, mention: Mention) -> list[Statement]:
             statements.append(Statement(finding, NEGATIVE if went else status, side, direction, tentative, side))
     if kind == "sign":  # congestion is not called edema, but the film is not normal either
         return [Statement(OTHER, status, None, None), *(statement._replace(status=None) for statement in statements)]
-    if kind in ("clearness", "neutral", "hardware", "elsewhere", "clinical", "film"):
+    if kind in ("clearness", "inflation", "neutral", "hardware", "elsewhere", "clinical", "film"):
         return [statement._replace(status=None) for statement in statements]
     return statements
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import cache, lru_cache, partial
 from itertools import product
 from operator import itemgetter
 from pathlib import Path
@@ -19,16 +19,17 @@ from mrid.text.vocabulary import (
 )
 
 OTHER = "other"
+RECENT_SENTENCES = 1 << 10  # The labeler and reversal ask about one sentence in turn.
 
 # The kinds of term that name a thing. Their value is a finding, or OTHER.
 FINDING_KINDS = ("finding", "density", "organ", "sign", "clearness")
-OTHER_KINDS = ("abnormal", "hardware", "elsewhere", "neutral", "clinical")
+OTHER_KINDS = ("abnormal", "hardware", "elsewhere", "neutral", "inflation", "clinical")
 THING_KINDS = frozenset(FINDING_KINDS + OTHER_KINDS)
 
 _CHOICES = re.compile(r"\(([^()]*\|[^()]*)\)")
 _ADVERB = re.compile(r"[^a]ly$")
-_NUMBER = re.compile(r"\d+(?: ?\. ?\d+)?")
-_PIECE = re.compile(r"[^\W_]+|'s\b|[,;/()?&>#]|_(?!_)")
+_CONTRACTION = re.compile("n't", re.IGNORECASE)
+_PIECE = re.compile(r"[^\W\d_]+|\d+(?: ?\. ?\d+)?|'s\b|[,;/()?&>#]|_(?!_)")
 
 
 class Term(NamedTuple):
@@ -36,6 +37,16 @@ class Term(NamedTuple):
 
     kind: str
     value: str
+
+
+class Token(NamedTuple):
+    """A term where it stands in a sentence. The terms of a phrase that plays several parts share its place."""
+
+    term: Term
+    words: str
+    """In lower case."""
+    start: int
+    end: int
 
 
 UNKNOWN, PLAIN = Term("word", "unknown"), Term("word", "plain")
@@ -46,7 +57,7 @@ class Lexicon:
     """The packaged findings.toml and cues.toml, or in place of either, the one in `folder`."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        self.vocabulary = Vocabulary.read(folder)
+        self.folder, self.vocabulary = folder, Vocabulary.read(folder)
         phrases = _read_phrases(folder, self.vocabulary)
 
         # spaCy takes seconds to import, which a stage that labels nothing should not pay.
@@ -57,33 +68,58 @@ class Lexicon:
         vocabulary = spacy.blank("en").vocab
         self._doc = partial(Doc, vocabulary)
         self._matcher = PhraseMatcher(vocabulary)
-        self._terms: dict[int, list[Term]] = {}
+        self._match = lru_cache(RECENT_SENTENCES)(self._longest_phrases)
+        self._phrases: dict[int, tuple[str, list[Term]]] = {}
         for phrase, terms in phrases.items():
             self._matcher.add(phrase, [self._doc(phrase.split())])
             # A phrase with several parts reads as a link, then cues, then things.
             in_order = sorted(terms, key=lambda term: (term.kind != "link", term.kind in THING_KINDS))
-            self._terms[vocabulary.strings[phrase]] = in_order
+            self._phrases[vocabulary.strings[phrase]] = phrase, in_order
 
     def terms(self, sentence: str) -> tuple[Term, ...]:
+        return tuple([term for term, _, _, _ in self._match(_words(spell_out_measures(sentence)))])
+
+    def tokens(self, sentence: str) -> tuple[str, list[Token]]:
+        """`sentence` with its contractions and pairs of sizes spelled out, and where its terms stand in that text."""
+        text = _uncontracted(spell_out_measures(sentence)).replace(
+            "\u0130", "I"
+        )  # the one letter that grows if lowered
+        spans = [piece.span() for piece in _PIECE.finditer(text.lower())]
+        matches = self._match(_words(text))
+        return text, [Token(term, words, spans[first][0], spans[last][1]) for term, words, first, last in matches]
+
+    def _longest_phrases(self, words: tuple[str, ...]) -> list[tuple[Term, str, int, int]]:
         """Read from the left, taking the longest phrase each time. An unlisted word, adverbs aside, is UNKNOWN."""
-        words = _words(spell_out_measures(sentence))
-        matches = sorted(self._matcher(self._doc(words)), key=itemgetter(2))
+        matches = sorted(self._matcher(self._doc(list(words))), key=itemgetter(2))
         longest = {start: (end, key) for key, start, end in matches}
-        terms: list[Term] = []
-        position = 0
-        while position < len(words):
-            if position in longest:
-                position, key = longest[position]
-                terms += self._terms[key]
+        found: list[tuple[Term, str, int, int]] = []
+        start = 0
+        while start < len(words):
+            if start in longest:
+                end, key = longest[start]
+                phrase, terms = self._phrases[key]
+                for term in terms:
+                    found.append((term, phrase, start, end - 1))
             else:
-                terms.append(PLAIN if _ADVERB.search(words[position]) else UNKNOWN)
-                position += 1
-        return tuple(terms)
+                end = start + 1
+                found.append((PLAIN if _ADVERB.search(words[start]) else UNKNOWN, words[start], start, start))
+            start = end
+        return found
 
 
-def _words(text: str) -> list[str]:
+@cache
+def packaged_lexicon() -> Lexicon:
+    return Lexicon()
+
+
+def _uncontracted(text: str) -> str:
+    text = text.replace("\u2019", "'")
+    return _CONTRACTION.sub(" not", text) if "'" in text else text
+
+
+def _words(text: str) -> tuple[str, ...]:
     """Words and the marks that matter, so that typed and generated text look alike. Every number becomes #."""
-    return _PIECE.findall(_NUMBER.sub(" # ", text.lower().replace("\u2019", "'").replace("n't", " not")))
+    return tuple(["#" if word[0].isdecimal() else word for word in _PIECE.findall(_uncontracted(text).lower())])
 
 
 def _expand(pattern: str) -> Iterator[str]:

@@ -1,0 +1,124 @@
+"""What one change word is about, as a list of names that a new sentence can be built on."""
+
+import re
+from typing import NamedTuple
+
+from mrid.reversal.changes import DEVICES, Change
+from mrid.reversal.rules.names import CUE_IN_A_NOUN, NAMES_A_SIDE, Name, Unsure, letters_of, name_of, on_side, place_in
+from mrid.text.reading.phrases import CHANGE_KINDS, LIST_LINKS, Phrase, side_of
+from mrid.text.reading.sentence import Reading
+
+# What may stand between a noun and its name ("increase in size of the known"), and before a predicate.
+_NOUN_LINK = re.compile(r"(?:&c)?y*(?:[oi](?:a?[yu](?:&y)?o)?a*[tcy]*|a|(?=s))")
+_BEFORE_PREDICATE = re.compile(r"(?:^|[v|&])[vtyxhgcam&-]*$")
+_LINKS = {"comma": ", ", "slash": "/", "or": " or "}
+_COUNTED = re.compile(r"(?:both|some|several|many|few|multiple|numerous|two|three)\b")
+# These do not resolve from one film to the next.
+LASTING = re.compile(r"fracture|deformit|scar|fibrosis|calcification|granuloma|hernia|bronchiectasis|vertebra")
+_SINGULAR = {"effusions": "effusion", "pneumothoraces": "pneumothorax"}
+
+
+class Subject(NamedTuple):
+    text: str
+    place: str
+    is_plural: bool
+    frame: str
+    """Where the change word stood: as an `adjective` within the name, a `noun` before it or a `predicate` after it."""
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.place}".strip()
+
+    @property
+    def definite(self) -> str:
+        return str(self) if _COUNTED.match(self.text) else f"the {self}"
+
+    @property
+    def as_new(self) -> str:
+        return f"{self} {self.verb('is', 'are')} new" if _COUNTED.match(self.text) else f"new {self}"
+
+    def verb(self, singular: str, plural: str) -> str:
+        return plural if self.is_plural else singular
+
+
+def subject_of_changes(reading: Reading, changes: list[Change], drop: str) -> Subject:
+    """The things of `changes`, which share a change word. `drop` is as for `name_of`."""
+    letters, cue = letters_of(reading), changes[0].cue
+    heads = {change.phrase: change.mention for change in reversed(changes) if change.mention}
+    named = [(phrase, name_of(reading, phrase, heads[phrase], drop)) for phrase in reading.phrases if phrase in heads]
+    if not named:
+        raise Unsure
+    (phrase, first), last = named[0], named[-1][1]
+    frame = _frame(letters, cue.position, first, last)
+    text = first.text if first is last else str(first)
+    for later, name in named[1:]:
+        if later.link not in (*LIST_LINKS, "with") or _stands_alone(letters, name, first, frame, drop):
+            raise Unsure
+        text += _LINKS.get(later.link, " and ") + (name.text if name is last else str(name))
+    is_plural = first.is_plural or any(later.link in ("and", "with") for later, _ in named[1:])
+    home = next(one for one in reading.phrases if cue.position in one.positions)
+    if frame == "predicate" and _has_other_subject(reading, phrase, first, home):
+        raise Unsure
+    if (
+        home.link == "which"
+        and len(named) > 1
+        and is_plural
+        and reading.tokens[home.positions[0]].words in ("is", "has")
+    ):
+        raise Unsure  # "Effusion and atelectasis, which has increased" leaves open which of them has.
+    side, mention = changes[0].side, heads[phrase]
+    if side and mention.side and side != mention.side:
+        # The name has another side than this change: "the left effusion has resolved and the right is larger".
+        if len(changes) > 1:
+            raise Unsure
+        noun = CUE_IN_A_NOUN.sub("", reading.words_of(phrase, mention))
+        return Subject(f"{side} {_SINGULAR.get(noun, noun)}", "", is_plural and noun not in _SINGULAR, frame)
+    place = (
+        last.place if NAMES_A_SIDE.search(f"{text} {last.place}") else _place_apart(reading, home, side) or last.place
+    )
+    return Subject(text, place, is_plural, frame)
+
+
+def _place_apart(reading: Reading, home: Phrase, side: str | None) -> str:
+    """The place of a name that gives no side: "at the left base, there is new opacity"."""
+    apart = [phrase for phrase in reading.phrases if not phrase.mentions and side_of(phrase.terms)]
+    if not side:
+        if any(not phrase.has(*CHANGE_KINDS) and phrase.link != "meaning" for phrase in apart):
+            raise Unsure  # The side may be this finding's: "new opacity with volume loss, bilaterally".
+        return ""
+    for phrase in (home, *apart):
+        place = place_in(reading, phrase.positions[0], phrase.positions[-1] + 1)
+        if side_of(phrase.terms) == side and NAMES_A_SIDE.search(place):
+            return place
+    return on_side(side)
+
+
+def _has_other_subject(reading: Reading, phrase: Phrase, name: Name, home: Phrase) -> bool:
+    """As "the clot around the catheter is gone" has, and "effusion with atelectasis, decreased" may have."""
+    if re.search("[uw]ia?$", letters_of(reading)[phrase.positions[0] : name.start]):
+        return True
+    earlier = reading.phrases[: reading.phrases.index(phrase)][-1:]
+    rivals = [one for last in earlier for one in last.mentions if not one.cues and one.term.value != DEVICES]
+    if phrase is not home and home.link == "with" and not phrase.has("finding", "density"):
+        return True  # "Poor inspiration, with radiological progression"
+    return phrase.link == "with" and bool(rivals)
+
+
+def _frame(letters: str, cue: int, first: Name, last: Name) -> str:
+    if first.start <= cue < first.end:
+        return "noun" if letters[cue + 1 : cue + 2] == "o" else "adjective"
+    if cue < first.start and (link := _NOUN_LINK.match(letters, cue + 1)) and link.end() >= first.start:
+        return "noun"
+    if cue >= last.end and _BEFORE_PREDICATE.search(re.sub("ia?[spmunxo&]+", "", letters[last.end : cue])):
+        return "predicate"
+    raise Unsure
+
+
+def _stands_alone(letters: str, name: Name, first: Name, frame: str, drop: str) -> bool:
+    """Whether a later item of a list may not share the change: "worsening edema and small effusions"."""
+    if frame == "predicate":  # "A left effusion, and a nodule is new."
+        return letters[: name.start].endswith("&&a")
+    own = letters[name.start : name.end]
+    has_own_predicate = re.match("v+y*[uw]", letters[name.end :]) is not None
+    has_own_size = "g" in own and "g" not in letters[first.start : first.end]
+    is_chronic = LASTING.search(name.text) is not None and not LASTING.search(first.text)
+    return has_own_predicate or own.startswith(("w", "mo")) or ("g" in drop and (has_own_size or is_chronic))
