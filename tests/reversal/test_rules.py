@@ -126,8 +126,8 @@ from mrid.text.vocabulary import CHEST
             "The opacities on the right are better. The left opacities are unchanged.",
         ),
         ("The pneumonia has resolved, with residual scarring.", "New pneumonia."),
-        # The first "increased" is part of the name.
-        ("Increased basilar opacity, new since yesterday.", "The basilar opacity has resolved."),
+        # "Increased" and "widening" may be part of the name.
+        ("Improved mediastinal widening.", "Worsening mediastinal widening."),
         ("Increased interstitial markings have improved.", "The interstitial markings have worsened."),
         # Causes and advice follow a change in many ways.
         ("New basilar opacity could be atelectasis.", "The basilar opacity has resolved."),

@@ -136,8 +136,8 @@ def _came_or_went(reading: Reading, group: list[Change]) -> str:
     is_unsure = change.is_guess or is_doubted(reading, change)
     if any(one.mention and one.mention.size == POSITIVE and one.mention.term.kind == "neutral" for one in group):
         raise Unsure  # A node that is "newly enlarged" was there before.
-    if any(thing.kind in ("organ", *AIR_KINDS) for thing in things):
-        raise Unsure
+    if any(thing.kind in ("organ", *AIR_KINDS) for thing in things) or "border" in subject.text:
+        raise Unsure  # A part of the body is on both films.
     if change.cue.value in WENT:
         if is_unsure or _is_partly_left(reading, change):
             raise Unsure

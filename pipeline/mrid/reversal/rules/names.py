@@ -30,6 +30,7 @@ _BY_WORDS = (
     | dict.fromkeys(
         ["either", "for", "by", "into", "shown", "its", "their", "than", "day", "days", "view", "projection"], "|"
     )
+    | dict.fromkeys(["widening", "enlargement", "prominence"], "u")
     | {"to": "-", "xxxx": "x"}
 )
 _BY_VALUE = {"place": "p", "degree": "m", "quality": "m", "article": "a", "at": "i", "beside": "i", "of": "o"}
