@@ -26,7 +26,9 @@ def new_bundle(
     vocabulary = own_vocabulary()
     text_encoder = locate_weights(params.model.text_encoder, paths.project_root())
     model = params.model.model_copy(update={"text_encoder": text_encoder})
-    network, tokenizer = build_network(model, image_shape, training["text"], vocabulary, state_findings)
+    network, tokenizer = build_network(
+        model, image_shape, training["text"], vocabulary, state_findings, training["patient_id"]
+    )
     cut = sum(len(tokenizer.encode(text).ids) >= model.max_tokens for text in training["text"])
     say(f"{cut:,} of {len(training):,} training reports exceed model.max_tokens and are cut short for training.")
     record = Record(

@@ -1,4 +1,4 @@
-"""Fingerprint the code of each stage, so that an edit reruns just the stages that use it."""
+"""Fingerprint the code and the local weights of each stage, so that an edit reruns just the stages that use it."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -10,11 +10,12 @@ from mrid.params.schema import STAGES, Params
 from mrid.plugins import PACKAGE, Plugin, use_project_plugins
 from mrid.project import paths
 from mrid.project.fingerprints import fingerprint
+from mrid.project.outside_files import outside_digests
 
 
 def main(params: Params) -> None:
     roots = {"mrid": Path(mrid.__file__).parent, "stages": Path(__file__).parent}
-    plugins = use_project_plugins(params)
+    plugins, outside = use_project_plugins(params), outside_digests(params)
     for script in roots["stages"].glob("[!_]*.py"):
         modules = fingerprint(f"stages.{script.stem}", roots)
         own: dict[str, Any] = {
@@ -22,7 +23,7 @@ def main(params: Params) -> None:
             for name, plugin in plugins.items()
             if _is_used(plugin, script.stem, modules, params)
         }
-        write_json(paths.CODE / script.stem, modules | own)
+        write_json(paths.CODE / script.stem, modules | own | outside.get(script.stem, {}))
 
 
 def _is_used(plugin: Plugin, stage: str, modules: Collection[str], params: Params) -> bool:

@@ -138,7 +138,7 @@ def test_a_preset_keeps_the_plugins_and_their_weights():
     copy_template(Path())
     mine = {"plugins.mine.margin": 2, "stage3.mine": 0.5}
     Path("params.yaml").write_text(rewrite(preset_text("demo"), preset_params("demo", mine))[0])
-    use("smoke")
+    use("smoke", reset=False)
     assert load_params(Path("params.yaml")) == preset_params("smoke", mine)
 
 

@@ -1,6 +1,7 @@
 """The one error that users are meant to see."""
 
 import errno
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,9 @@ def exit_on_error() -> Iterator[None]:
         yield
     except MridError as error:
         sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        print("Stopped. Run the same command again to continue.", file=sys.stderr)
+        sys.exit(128 + signal.SIGINT)
     except OSError as error:
         if error.errno not in THE_MACHINES_FAULT:
             raise

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mrid.cli.using import DEFAULT_MODEL, DeviceOption, ModelOption, describe, plain_warnings, refuse_overwriting
+from mrid.cli.using import DEFAULT_MODEL, DeviceOption, ModelOption, describe, plain_warnings, prepare_output
 
 
 def explain(
@@ -22,7 +22,7 @@ def explain(
     from mrid.inference.explain.figure import check_figure_path, save_figure
 
     check_figure_path(output)
-    refuse_overwriting(output, image, prior)
+    prepare_output(output, image, prior)
     with plain_warnings():
         explanation = load(model, device=device).explain(image, prior)
         save_figure(explanation, output)

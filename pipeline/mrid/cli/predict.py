@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mrid.cli.using import DEFAULT_MODEL, DeviceOption, ModelOption, describe, plain_warnings, refuse_overwriting
+from mrid.cli.using import DEFAULT_MODEL, DeviceOption, ModelOption, describe, plain_warnings, prepare_output
 from mrid.errors import MridError
 from mrid.params.data import DateOrder
 
@@ -82,5 +82,5 @@ def _check_manifest_options(manifest: Path, output: Path | None, for_one_film: o
         raise MridError("--prior and --json are for a single film, as are dates and notes. A manifest gives its own.")
     if not output or output.suffix.lower() != ".csv" or output.is_dir():
         raise MridError("A manifest's predictions go to a CSV file. Name one, as in --output predictions.csv.")
-    refuse_overwriting(output, manifest)
+    prepare_output(output, manifest)
     return output

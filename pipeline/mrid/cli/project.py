@@ -39,23 +39,30 @@ def init(
 
 
 def use(
-    preset: Annotated[str, typer.Argument(help=PRESET_HELP)], data: Data = None, assignments: Assignments = None
+    preset: Annotated[str, typer.Argument(help=PRESET_HELP)],
+    data: Data = None,
+    assignments: Assignments = None,
+    reset: Annotated[
+        bool, typer.Option("--reset", help="Also reset the values that you set, except under data.")
+    ] = False,
 ) -> None:
-    """Set every value in params.yaml from a preset, keeping the file's comments and your plugins."""
+    """Switch params.yaml to a preset, keeping its comments and the values that you set."""
     from mrid.files import write_text
     from mrid.params.loading import read_params
     from mrid.project import paths
-    from mrid.project.settings import plugin_values, preset_text, rewrite
+    from mrid.project.settings import own_values, preset_text, rewrite
 
     require_project()
     saved = read_params(paths.PARAMS) if paths.PARAMS.is_file() else {}
-    params = _choose(
-        Path.cwd().resolve(), preset, data, assignments, plugin_values(saved) if isinstance(saved, dict) else {}
-    )
+    own = own_values(saved) if isinstance(saved, dict) else {}
+    kept = {key: value for key, value in own.items() if not reset or key.startswith("data.")}
+    params = _choose(Path.cwd().resolve(), preset, data, assignments, kept)
     old = paths.PARAMS.read_text(encoding="utf-8-sig") if paths.PARAMS.is_file() else preset_text("demo")
     text, changed = rewrite(old, params)
     write_text(paths.PARAMS, text)
     print(f"{paths.PARAMS} now has the {preset} preset. Changed: {', '.join(changed) or 'nothing'}.")
+    if same := [key for key in kept if key not in changed]:
+        print(f"Kept your {', '.join(same)}. --reset resets all but those under data.")
 
 
 def upgrade() -> None:

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,6 +12,7 @@ import typer
 from mrid.errors import MridError
 from mrid.params.runtime import Device
 from mrid.project import paths
+from mrid.project.git_exclusion import hide_from_git
 
 if TYPE_CHECKING:
     from mrid.inference.prediction import Prediction
@@ -42,6 +44,13 @@ def plain_warnings() -> Iterator[None]:
         yield
 
 
-def refuse_overwriting(output: Path, *inputs: Path) -> None:
+def prepare_output(output: Path, *inputs: Path) -> None:
+    """Before any work: it must not be an input, it must be writable, and git must not see it."""
     if output.exists() and any(file.exists() and output.samefile(file) for file in inputs):
         raise MridError(f"--output {output} would overwrite the input. Choose another file.")
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=output.parent).close()
+    except OSError as error:
+        raise MridError(f"Cannot write --output {output} ({error.strerror}). Choose another folder.") from None
+    hide_from_git(output)

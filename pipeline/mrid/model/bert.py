@@ -32,6 +32,11 @@ def load_bert(name: str) -> tuple[Any, ReportTokenizer]:
     with opening(PARAMETER, name):
         bert, missing = load_weights(BertForMaskedLM, name, "cls.")
         tokenizer = ReportTokenizer(AutoTokenizer.from_pretrained(name, trust_remote_code=False).backend_tokenizer)
+    if len(tokenizer) < bert.config.vocab_size // 2:
+        raise MridError(
+            f"{PARAMETER} '{name}' has weights for {bert.config.vocab_size:,} tokens, and a vocabulary of "
+            f"{len(tokenizer):,}. Add its vocab.txt or tokenizer.json."
+        )
     if missing:
         say(f"'{name}' has no masked-word head, so that head starts untrained.")
     return bert, tokenizer

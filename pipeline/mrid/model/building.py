@@ -19,11 +19,12 @@ def build_network(
     training_texts: Iterable[str],
     vocabulary: Vocabulary = CHEST,
     state_findings: tuple[str, ...] = (),
+    patients: Iterable[str] | None = None,
 ) -> tuple[Network, ReportTokenizer]:
     """`image_shape` is the frozen encoder's tokens and width. `state_findings` each get a state token."""
     sizes = params.model_dump(include=set(NetworkConfig.model_fields))
     if params.text_encoder == RANDOM:
-        bert, tokenizer = None, ReportTokenizer.from_texts(training_texts, params.vocabulary_size, vocabulary)
+        bert, tokenizer = None, ReportTokenizer.from_texts(training_texts, params.vocabulary_size, vocabulary, patients)
         positions = max(params.max_tokens + 2, LONGEST_PROMPT)
         sizes |= {"feed_forward_width": 4 * params.width, "positions": positions, "norm_epsilon": 1e-5}
     else:

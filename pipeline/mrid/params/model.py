@@ -1,10 +1,10 @@
 """The network's starting weights and sizes, and how it writes reports."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import NonNegativeFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
-from mrid.params.base import Block, Share
+from mrid.params.base import Block
 
 RANDOM = "random"
 DualDesign = Literal["asymmetric", "bidirectional", "symmetric"]
@@ -38,7 +38,7 @@ class ModelParams(Additions):
     context_tokens: PositiveInt
     projection_width: PositiveInt
     max_tokens: PositiveInt
-    dropout: Share
+    dropout: Annotated[float, Field(ge=0, lt=1)]
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -49,7 +49,7 @@ class ModelParams(Additions):
 
 class GenerateParams(Block):
     beams: PositiveInt
-    length_penalty: NonNegativeFloat
+    length_penalty: Annotated[float, Field(ge=0, le=10)]
     batch_size: PositiveInt
     precision: Literal["fp32", "bf16"]
     unique_sentences: bool

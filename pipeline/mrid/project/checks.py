@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, NamedTuple
 
 from mrid.console import gigabytes
@@ -131,6 +132,10 @@ class Checks:
     def disk(self) -> str:
         from mrid.project.disk import bytes_needed
 
+        try:
+            TemporaryFile(dir=self._root).close()
+        except OSError as error:
+            raise MridError(f"The project's folder cannot be written to ({error.strerror}). Work in a copy.") from None
         free = shutil.disk_usage(self._root).free
         if isinstance(self._found, MridError):
             return f"{gigabytes(free)} is free. What the run needs depends on the data."

@@ -10,7 +10,6 @@ from ruamel.yaml import YAML, YAMLError
 from mrid.errors import MridError
 from mrid.params.loading import check_params, parse_yaml
 from mrid.params.schema import STAGES, Params
-from mrid.params.training import StageParams
 
 PRESETS = ("demo", "smoke", "openi", "paper")
 
@@ -38,12 +37,19 @@ def with_values(values: dict[str, Any], overrides: Mapping[str, Any]) -> dict[st
     return values
 
 
-def plugin_values(values: Mapping[str, Any]) -> dict[str, Any]:
-    """What no preset has a value for: the plugins, and the weights of their objectives."""
-    plugins = {key: value for key, value in flatten(values) if key.startswith("plugins.")}
-    staged = [(key, value, *key.partition(".")[::2]) for key, value in flatten(values) if plugins]
-    return plugins | {
-        key: one for key, one, block, name in staged if block in STAGES and name not in StageParams.model_fields
+def own_values(values: Mapping[str, Any]) -> dict[str, Any]:
+    """What the user set in a `params.yaml`: its differences from the preset that it is most like.
+
+    A key that is no parameter is not among them, unless it may be a plugin's.
+    """
+    given = {key: value for key, value in flatten(values) if key != "plugins"}
+    presets = [dict(flatten(preset_params(name).model_dump())) for name in PRESETS]
+    nearest = min(presets, key=lambda preset: sum(given.get(key) != value for key, value in preset.items()))
+    free = ("plugins", *STAGES) if values.get("plugins") else ()
+    return {
+        key: value
+        for key, value in given.items()
+        if (value != nearest[key] if key in nearest else key.partition(".")[0] in free)
     }
 
 

@@ -2,9 +2,9 @@
 
 import re
 import string
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -16,6 +16,7 @@ from mrid.text.vocabulary import CHEST, Vocabulary
 # The paper's [TXT] is BERT's [CLS], and [SEP] ends a report.
 BERT_TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 ADDED_TOKENS = ["[MATCH]", "[START]"]
+MIN_PATIENTS, MOST_DIGITS = 5, 3
 
 # Word pieces forget which punctuation touched its neighbours, and scores depend on it ("2.5 cm", "ground-glass").
 _LOOSE_SPACE = re.compile(r" (?=[-/'.,;:?!%)\]])|(?<=[-/'(\[]) |(?<=\d [.:]) (?=\d+(?![.\d]| \.))|(?<=_) (?=_)")
@@ -47,9 +48,16 @@ class ReportTokenizer:
         self.pad, self.unknown, self.cls_id, self.end, self.mask, self.match, self.start = self.special_ids
 
     @classmethod
-    def from_texts(cls, training_texts: Iterable[str], max_words: int, prompted: Vocabulary = CHEST) -> Self:
+    def from_texts(
+        cls,
+        training_texts: Iterable[str],
+        max_words: int,
+        prompted: Vocabulary = CHEST,
+        patients: Iterable[str] | None = None,
+    ) -> Self:
         """The commonest whole words, with single characters to spell the rest.
 
+        A bundle is shared with its vocabulary, so a word needs several of the texts' `patients`, and no long number.
         The library's WordPiece trainer breaks ties at random, so the same seed would not give the same model.
         """
         normalizer, splitter = normalizers.BertNormalizer(lowercase=True), pre_tokenizers.BertPreTokenizer()
@@ -57,12 +65,20 @@ class ReportTokenizer:
         def words(text: str) -> list[str]:
             return [word for word, _ in splitter.pre_tokenize_str(normalizer.normalize_str(text))]
 
-        counts = Counter(chain.from_iterable(map(words, training_texts)))
-        common = sorted(counts, key=lambda word: (-counts[word], word))[:max_words]
+        counts: Counter[str] = Counter()
+        users: defaultdict[str, set[str | None]] = defaultdict(set)
+        for text, patient in zip_longest(training_texts, () if patients is None else patients):
+            counts.update(found := words(text))
+            for word in found:
+                if len(users[word]) < MIN_PATIENTS:
+                    users[word].add(patient)
+        shared = (word for word in counts if patients is None or len(users[word]) == MIN_PATIENTS)
+        public = [word for word in shared if sum(map(str.isdigit, word)) <= MOST_DIGITS]
+        common = sorted(public, key=lambda word: (-counts[word], word))[:max_words]
         prompts = words(" ".join([*prompted.observations.progression, "is", *chain(*prompted.change_terms.values())]))
         characters = sorted(set(string.ascii_lowercase + string.digits).union(*counts))
-        pieces = [*BERT_TOKENS, *ADDED_TOKENS, *characters, *(f"##{c}" for c in characters), *prompts, *common]
-        vocabulary = {piece: index for index, piece in enumerate(dict.fromkeys(pieces))}
+        tokens = [*BERT_TOKENS, *ADDED_TOKENS, *characters, *(f"##{c}" for c in characters), *prompts, *common]
+        vocabulary = {token: index for index, token in enumerate(dict.fromkeys(tokens))}
         tokenizer = Tokenizer(models.WordPiece(vocabulary, unk_token="[UNK]"))
         tokenizer.normalizer, tokenizer.pre_tokenizer = normalizer, splitter
         return cls(tokenizer)

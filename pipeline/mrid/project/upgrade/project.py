@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from collections.abc import Iterator
 from hashlib import sha256
 from io import StringIO
@@ -30,7 +32,7 @@ def is_outdated() -> bool:
 
 def upgrade() -> list[str]:
     """Upgrade the project in the working folder, and say what changed. Bad parameters stop it before any writing."""
-    notes = list(_upgrade_parameters())
+    notes = [*_upgrade_parameters(), *_stop_automatic_pushes()]
     if is_outdated():
         # The pipeline comes last, so that an interrupted upgrade is finished by the next.
         notes += [*_remove_copied_scripts(), *_replace_pipeline()]
@@ -49,6 +51,14 @@ def _upgrade_parameters() -> Iterator[str]:
         yield f"Added to {paths.PARAMS}: {', '.join(added)}."
     if removed := [f"{key}={json.dumps(old[key])}" for key in changed if key in old]:
         yield f"Removed from {paths.PARAMS}, as they no longer exist: {', '.join(removed)}."
+
+
+def _stop_automatic_pushes() -> Iterator[str]:
+    """`dvc studio login` turns them on for every project, and they would upload the reports."""
+    config = Path(".dvc/config")
+    if config.is_file() and "auto_push" not in config.read_text(encoding="utf-8"):
+        subprocess.run([sys.executable, "-m", "dvc", "config", "exp.auto_push", "false"], check=True)
+        yield f"Set exp.auto_push to false in {config}, so that no experiment uploads patient data unasked."
 
 
 def _remove_copied_scripts() -> Iterator[str]:
