@@ -1,6 +1,7 @@
 """Checkpoints in the hub's layout: tiny ones made here and, in the slow tests, real ones."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from mrid.errors import MridError
-from mrid.model.bert import check_bert
+from mrid.model.bert import check_bert, load_bert
 from mrid.model.building import build_network
 from mrid.model.image_encoder import ImageEncoder, check_image_encoder
 from mrid.model.packing import Texts
@@ -117,6 +118,10 @@ def test_unsuitable_checkpoints_are_refused_by_name(made, tmp_path):
         check_bert(made("vit"), 100)
     with pytest.raises(MridError, match=r"model\.max_tokens is 511"):
         check_bert(made("bert"), 511)
+
+    bare = shutil.copytree(made("bert"), tmp_path / "bare", ignore=shutil.ignore_patterns("vocab.txt"))
+    with pytest.raises(MridError, match=r"Add its vocab\.txt"):
+        load_bert(str(bare))
 
     ImageEncoder.load(made("vit")).save(tmp_path)
     weights = load_file(tmp_path / "model.safetensors")
