@@ -1,7 +1,7 @@
 """Settle the progression labels of each split."""
 
 from mrid.console import say
-from mrid.files import write_json, write_table
+from mrid.files import write_json, write_parquet
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.cohort.progression_labels import build_labels
@@ -19,7 +19,7 @@ def main(params: Params) -> None:
     labels, summary = build_labels(
         given, chest_imagenome, listing.images, listing.readable, pairs, reports, own_lexicon(), unpaired
     )
-    write_table(paths.LABELS, labels)
+    write_parquet(paths.LABELS, labels)
     write_json(paths.LABELS_SUMMARY, {"source": listing.kind, **summary})
     for origin, reason in summary.get("left_out", {}).items():
         say(f"Left out the labels of the {origin}: {reason}.")

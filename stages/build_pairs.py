@@ -3,7 +3,7 @@
 import pandas as pd
 
 from mrid.console import say
-from mrid.files import write_json, write_table
+from mrid.files import write_json, write_parquet
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.cohort.accounts import describe_cohort
@@ -18,14 +18,14 @@ NEEDED = "a readable frontal image and a report with findings or an impression"
 def main(params: Params) -> None:
     listing, reports = read_listing(), pd.read_parquet(paths.REPORTS, columns=["study_id", "text"])
     images, readable, contradicted = listing.images, listing.readable, listing.contradicted
-    write_table(paths.CONTRADICTED, contradicted)
+    write_parquet(paths.CONTRADICTED, contradicted)
     check_share(contradicted, len(readable) + len(contradicted), params.data.max_unreadable, paths.CONTRADICTED)
 
     doubts = listing.doubts(reports)
     pairs = build_pairs(images, readable, with_text=reports.dropna()["study_id"], unpaired=doubts.index)
     require_train_and_val(pairs["split"], NEEDED)
     require_scored_split(set(pairs["split"]), params.evaluate.split, NEEDED)
-    write_table(paths.PAIRS, pairs)
+    write_parquet(paths.PAIRS, pairs)
     accounts = describe_cohort(images, readable, reports, pairs, contradicted, doubts)
     write_json(paths.COHORT, {"source": listing.kind, **accounts, "notes": listing.notes})
     if len(contradicted):

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from mrid.console import say
-from mrid.files import write_table
+from mrid.files import write_parquet
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.cohort.pairs import build_timeline
@@ -14,12 +14,12 @@ from stages._cohort import read_listing
 
 def main(params: Params) -> None:
     if not params.model.reads_clinical_context:
-        write_table(paths.TIMELINE, pd.DataFrame())
+        write_parquet(paths.TIMELINE, pd.DataFrame())
         return
     reports = with_indications(load_reports(paths.SOURCE), pd.read_parquet(paths.REPORTS))
     listing = read_listing()
     films = build_timeline(listing.images, listing.readable, reports)
-    write_table(paths.TIMELINE, films)
+    write_parquet(paths.TIMELINE, films)
     counts = {
         "have a prior": films["prior_image_id"].count(),
         "have an indication": films["indication"].count(),

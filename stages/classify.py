@@ -5,7 +5,7 @@ import pandas as pd
 from mrid.bundle.bundle import Bundle
 from mrid.bundle.schema import Decoding
 from mrid.distributed import init_distributed
-from mrid.files import write_table
+from mrid.files import write_parquet
 from mrid.images.store import ImageStore
 from mrid.inference.pair_runner import PairRunner
 from mrid.inference.predictor import Predictor
@@ -31,8 +31,8 @@ def main(params: Params) -> None:
     pairs = pd.read_parquet(paths.PAIRS)
     findings = detect_findings(runner, pairs[pairs["split"] == split])
     if distributed.is_main_process:
-        write_table(paths.FINDINGS, findings)
-        write_table(paths.PROGRESSION, progression)
+        write_parquet(paths.FINDINGS, findings)
+        write_parquet(paths.PROGRESSION, progression)
         # MS-CXR-T is a test set and nothing else.
         sentences = load_sentences(paths.SOURCE).iloc[: None if split == "test" else 0]
-        write_table(paths.SIMILARITY, compare_sentences(zero_shot, sentences))
+        write_parquet(paths.SIMILARITY, compare_sentences(zero_shot, sentences))

@@ -7,7 +7,7 @@ from mrid.bundle.schema import Decoding
 from mrid.console import say
 from mrid.distributed import init_distributed
 from mrid.evaluation.published import COHORTS_FILE, IMAGES_FOLDER
-from mrid.files import write_table
+from mrid.files import write_parquet
 from mrid.images.store import ImageStore, as_pairs
 from mrid.inference.pair_runner import PairRunner
 from mrid.inference.predictor import Predictor
@@ -40,9 +40,9 @@ def main(params: Params) -> None:
         shown = [Study(*pair) for pair in as_pairs(published["image_id"], published["prior_image_id"])]
         written = [report.text for report in runner.generate_reports(shown)]
     if distributed.is_main_process:
-        write_table(paths.PREDICTIONS, predictions)
-        write_table(paths.CONTROLS, controls)
-        write_table(paths.PUBLISHED_PREDICTIONS, published.assign(prediction=written).astype({"prediction": "str"}))
+        write_parquet(paths.PREDICTIONS, predictions)
+        write_parquet(paths.CONTROLS, controls)
+        write_parquet(paths.PUBLISHED_PREDICTIONS, published.assign(prediction=written).astype({"prediction": "str"}))
         say(f"Wrote {len(predictions) + len(written):,} reports, and {len(controls):,} for the controls.")
         if predictor.network.config.state_findings:
             edited, plain = (

@@ -4,7 +4,7 @@ import pandas as pd
 
 from mrid.console import say
 from mrid.errors import MridError
-from mrid.files import write_json, write_table
+from mrid.files import write_json, write_parquet
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.text.labeler import RuleLabeler
@@ -17,8 +17,8 @@ from stages._studies import read_studies
 
 def main(params: Params) -> None:
     if not params.findings.enabled:
-        write_table(paths.STATES, pd.DataFrame())
-        write_table(paths.REVERSED_STATES, pd.DataFrame())
+        write_parquet(paths.STATES, pd.DataFrame())
+        write_parquet(paths.REVERSED_STATES, pd.DataFrame())
         write_json(paths.HEADS, None)
         return
     labeler, (pairs, reports) = RuleLabeler(own_lexicon()), read_studies()
@@ -34,8 +34,8 @@ def main(params: Params) -> None:
     swapped = reversed_texts(pairs, pd.read_parquet(paths.REVERSED))
     swapped = swapped.rename(columns={"image_id": "prior_image_id", "prior_image_id": "image_id"})
 
-    write_table(paths.STATES, pd.concat(tables))
-    write_table(paths.REVERSED_STATES, state_table(swapped, read_states(swapped, labeler), stated))
+    write_parquet(paths.STATES, pd.concat(tables))
+    write_parquet(paths.REVERSED_STATES, state_table(swapped, read_states(swapped, labeler), stated))
     write_json(paths.HEADS, heads.model_dump())
     say(f"Heads for {', '.join(heads.findings)}; {len(heads.with_direction)} of them learn a direction.")
     if rare := [name for name in labeler.observations.clinical if name not in heads.findings]:

@@ -1,6 +1,6 @@
 """Count document frequencies on the training split, for MRM's TF-IDF bins."""
 
-from mrid.files import write_table
+from mrid.files import write_parquet
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.text.masking import masking_table
@@ -10,4 +10,4 @@ from stages._studies import read_studies
 
 def main(params: Params) -> None:
     training = split_texts(*read_studies(), "train")
-    write_table(paths.MASKING, masking_table(training["text"]))
+    write_parquet(paths.MASKING, masking_table(training["text"]))

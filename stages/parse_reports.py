@@ -1,7 +1,7 @@
 """Take the findings and the impression from each report."""
 
 from mrid.console import say
-from mrid.files import write_table
+from mrid.files import write_parquet
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.reports import parse_reports
@@ -10,5 +10,5 @@ from mrid.sources.snapshot import load_reports
 
 def main(params: Params) -> None:
     reports = parse_reports(load_reports(paths.SOURCE))
-    write_table(paths.REPORTS, reports)
+    write_parquet(paths.REPORTS, reports)
     say(f"{reports['text'].count():,} of {len(reports):,} reports have findings or an impression.")

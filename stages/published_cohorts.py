@@ -3,7 +3,7 @@
 from mrid.console import say
 from mrid.errors import MridError
 from mrid.evaluation import published
-from mrid.files import write_json, write_table
+from mrid.files import write_json, write_parquet
 from mrid.images.pack import pack_images
 from mrid.images.store import ImageStore
 from mrid.params.schema import Params
@@ -36,5 +36,5 @@ def main(params: Params) -> None:
         cohorts, dropped = published.keep_readable(cohorts, ImageStore(store).ids)
         for name, count in cohorts["cohort"].value_counts().items():
             say(f"{name}: {count:,} cases; {dropped.get(name, 0):,} more have an unreadable image.")
-    write_table(paths.PUBLISHED / published.COHORTS_FILE, cohorts)
+    write_parquet(paths.PUBLISHED / published.COHORTS_FILE, cohorts)
     write_json(paths.PUBLISHED / published.DROPPED_FILE, dropped)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from mrid.console import say, track
-from mrid.files import write_json, write_table
+from mrid.files import write_json, write_parquet
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.reversal import rules
@@ -33,7 +33,7 @@ def main(params: Params) -> None:
         say(f"No report is reversed, as none could be checked: {problem}.")
         pairs, left_out = pairs[:0], {"left_out": problem}
     reversal = reverse_training_pairs(pairs, reports, invert, lexicon)
-    write_table(paths.REVERSED, reversal.reports)
-    write_table(paths.REVERSAL_AUDIT, reversal.audit)
+    write_parquet(paths.REVERSED, reversal.reports)
+    write_parquet(paths.REVERSAL_AUDIT, reversal.audit)
     write_json(paths.REVERSAL_SUMMARY, {"backend": params.reversal.backend, **reversal.summary, **left_out})
     say(f"Reversed {reversal.summary['accepted']:,} of {reversal.summary['candidates']:,} training pairs.")

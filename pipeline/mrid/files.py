@@ -58,7 +58,7 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
 
 
-def write_table(path: Path, table: "pd.DataFrame") -> None:
+def write_parquet(path: Path, table: "pd.DataFrame") -> None:
     with atomic_path(path) as partial:
         table.reset_index(drop=True).to_parquet(partial, index=False, compression="zstd")
 

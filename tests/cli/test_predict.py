@@ -12,7 +12,7 @@ from mrid.cli.app import app
 from mrid.errors import MridError
 from mrid.evaluation.published import COLUMNS
 from mrid.evaluation.submissions import read_submission
-from mrid.files import write_table
+from mrid.files import write_parquet
 from mrid.images.pack import pack_images
 from mrid.inference.predictor import Predictor
 from mrid.inference.writing.reports import Report
@@ -45,10 +45,10 @@ def test_a_copied_bundle_with_no_network_writes_what_the_generate_stage_wrote(pr
     priors = dict(zip(names[1:], names, strict=False))
     pairs = pd.DataFrame({"patient_id": "1", "study_id": names, "image_id": names, "split": "val"})
     earlier = pairs["study_id"].map(priors)
-    write_table(paths.PAIRS, pairs.assign(prior_study_id=earlier, prior_image_id=earlier, gap_days=1.0))
-    write_table(paths.REPORTS, pairs[["study_id"]].assign(text="Clear."))
-    write_table(paths.PUBLISHED / "cohorts.parquet", pd.DataFrame(columns=list(COLUMNS)))
-    write_table(paths.TIMELINE, pd.DataFrame())
+    write_parquet(paths.PAIRS, pairs.assign(prior_study_id=earlier, prior_image_id=earlier, gap_days=1.0))
+    write_parquet(paths.REPORTS, pairs[["study_id"]].assign(text="Clear."))
+    write_parquet(paths.PUBLISHED / "cohorts.parquet", pd.DataFrame(columns=list(COLUMNS)))
+    write_parquet(paths.TIMELINE, pd.DataFrame())
     shutil.copytree(paths.FINAL_MODEL, paths.TRAINED_MODEL)
     generate.main(preset_params("smoke", {f"generate.{key}": value for key, value in DECODING}))
     written = pd.read_parquet(paths.PREDICTIONS)

@@ -6,7 +6,7 @@ import typer
 from typer.testing import CliRunner
 
 from mrid.cli.score import score
-from mrid.files import write_table
+from mrid.files import write_parquet
 
 TEXTS = {"007": "Edema has improved.", "7": "New left effusion."}
 
@@ -15,7 +15,7 @@ TEXTS = {"007": "Edema has improved.", "7": "New left effusion."}
 def test_the_pipelines_own_predictions_and_json_lines_are_scored(tmp_path, name):
     rows = [(task, study, text, text, False) for task in ("lrrg", "rrg") for study, text in TEXTS.items()]
     table = pd.DataFrame(rows, columns=["task", "study_id", "reference", "prediction", "truncated"])
-    write_table(tmp_path / "predictions.parquet", table)
+    write_parquet(tmp_path / "predictions.parquet", table)
     table.to_json(tmp_path / "predictions.jsonl", orient="records", lines=True)
     app = typer.Typer()
     app.command()(score)

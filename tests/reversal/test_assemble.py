@@ -1,5 +1,6 @@
+import sys
 import tarfile
-import time
+from itertools import count as counter
 from random import Random
 from xml.etree import ElementTree
 
@@ -205,15 +206,18 @@ def test_a_projects_own_findings_are_reversed(tmp_path):
 
 
 @pytest.mark.parametrize("piece", [", ", "left effusion, ", "increased and "])
-def test_an_endless_sentence_is_refused_in_linear_time(piece):
-    def seconds(characters):
-        sentence = f"The edema is worse {piece * (characters // len(piece))}."
-        started = time.process_time()
-        assert outcome(sentence, sentence) == "no_rule"
-        return time.process_time() - started
+def test_an_endless_sentence_is_refused_in_linear_work(piece):
+    def calls(characters):
+        sentence, count = f"The edema is worse {piece * (characters // len(piece))}.", counter()
+        sys.setprofile(lambda *_: next(count))
+        try:
+            assert outcome(sentence, sentence) == "no_rule"
+        finally:
+            sys.setprofile(None)
+        return next(count)
 
-    seconds(1_000)
-    assert seconds(80_000) < 48 * seconds(5_000)  # Linear time gives 16 times as long, and quadratic 256.
+    calls(1_000)
+    assert calls(20_000) < 5 * calls(5_000)  # Linear work makes 4 times as many calls, and quadratic 16.
 
 
 def test_only_training_text_is_read_and_each_sentence_once():

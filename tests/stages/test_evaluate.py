@@ -14,7 +14,7 @@ from PIL import Image
 
 from mrid.errors import MridError
 from mrid.evaluation.published import COLUMNS
-from mrid.files import read_json, write_json, write_table
+from mrid.files import read_json, write_json, write_parquet
 from mrid.images.pack import pack_images
 from mrid.inference.tables import FINDING_COLUMNS
 from mrid.params.evaluation import EvaluateParams
@@ -64,8 +64,8 @@ def write_inputs(table, source):
     files = {image_id: paths.project_root() / f"{image_id}.png" for image_id in table["image_id"]}
     pack_images(files, paths.IMAGES, 16, max_unreadable=0, workers=1, resume_folder=paths.state_folder("pack"))
     pairs, reports = table.drop(columns=["direction", "text"]), table[["study_id", "text"]]
-    write_table(paths.PAIRS, pairs)
-    write_table(paths.REPORTS, reports)
+    write_parquet(paths.PAIRS, pairs)
+    write_parquet(paths.REPORTS, reports)
     images = pairs[["patient_id", "study_id", "image_id", "split"]].assign(view="pa", downloaded=True)
     images, contradicted = images.assign(time=pairs["gap_days"].fillna(0)), empty_table(["image_id", "reason"])
     cohort = describe_cohort(
@@ -90,26 +90,26 @@ def write_run(patients=9, priors=True, source="manifest", answer=lambda text: te
     tasks = pd.concat([paired.assign(task="lrrg"), val.assign(task="rrg")]).rename(columns={"text": "reference"})
     tasks["prediction"] = [answer(text) for text in tasks["reference"]]
     tasks["truncated"] = tasks["study_id"] == "study-3-0"
-    write_table(paths.PREDICTIONS, tasks[["task", "study_id", "reference", "prediction", "truncated"]])
+    write_parquet(paths.PREDICTIONS, tasks[["task", "study_id", "reference", "prediction", "truncated"]])
     heads = val.assign(finding="edema", probability=0.9, threshold=0.5, stated_direction=val["direction"])
     heads = heads.assign(**{way: (val["direction"] == way).where(val["direction"].notna()) * 1.0 for way in DIRECTIONS})
-    write_table(paths.FINDINGS, heads[FINDING_COLUMNS].iloc[: None if priors else 0])
+    write_parquet(paths.FINDINGS, heads[FINDING_COLUMNS].iloc[: None if priors else 0])
 
     truths = paired["direction"].tolist()
     answers = {"same_image": ["stable"] * len(truths), "swapped": [OPPOSITE[truth] for truth in truths]}
     if patients > 1:
         answers["wrong_prior"] = ["worsening"] * len(truths)
     controls = [paired.assign(control=name, prediction=[SAYS[way] for way in ways]) for name, ways in answers.items()]
-    write_table(paths.CONTROLS, pd.concat(controls)[["control", "study_id", "prediction"]])
+    write_parquet(paths.CONTROLS, pd.concat(controls)[["control", "study_id", "prediction"]])
     settings = [
         paired.assign(setting=name, finding="edema", origin="rule_labeler")[LABEL_COLUMNS].assign(
             **{direction: [float(way == direction) for way in ways] for direction in DIRECTIONS}
         )
         for name, ways in {"zero_shot": truths, "heads": truths, **answers}.items()
     ]
-    write_table(paths.PROGRESSION, pd.concat(settings))
-    write_table(paths.SIMILARITY, pd.DataFrame(columns=["category", "subset", "similarity"]))
-    write_table(paths.PUBLISHED_PREDICTIONS, pd.DataFrame(columns=[*COLUMNS, "prediction"]))
+    write_parquet(paths.PROGRESSION, pd.concat(settings))
+    write_parquet(paths.SIMILARITY, pd.DataFrame(columns=["category", "subset", "similarity"]))
+    write_parquet(paths.PUBLISHED_PREDICTIONS, pd.DataFrame(columns=[*COLUMNS, "prediction"]))
     write_json(paths.PUBLISHED / "dropped.json", {})
 
 
@@ -288,10 +288,10 @@ def test_published_cohorts_and_the_sentence_task_are_scored_when_present():
     write_run(source="mimic")
     cohorts = ["r2gen", "r2gen", "longitudinal_mimic"]
     rows = [(name, "p", "s", f"i{at}", None, "Mild edema.", "Mild edema.") for at, name in enumerate(cohorts)]
-    write_table(paths.PUBLISHED_PREDICTIONS, pd.DataFrame(rows, columns=[*COLUMNS, "prediction"]))
+    write_parquet(paths.PUBLISHED_PREDICTIONS, pd.DataFrame(rows, columns=[*COLUMNS, "prediction"]))
     write_json(paths.PUBLISHED / "dropped.json", {"r2gen": 1})
     sentences = {"category": ["paraphrase", "contradiction"] * 10, "subset": "Swaps", "similarity": [0.9, 0.1] * 10}
-    write_table(paths.SIMILARITY, pd.DataFrame(sentences))
+    write_parquet(paths.SIMILARITY, pd.DataFrame(sentences))
     _, details = run_stages()
     assert details["sentences"]["Swaps"]["metrics"]["roc_auc"]["value"] == 1
     assert {row["data"] for row in table_rows("table2")} >= {
@@ -303,7 +303,7 @@ def test_published_cohorts_and_the_sentence_task_are_scored_when_present():
 @pytest.mark.parametrize("damage", [lambda rows: rows[1:], lambda rows: pd.concat([rows, rows[:1]])])
 def test_a_lost_or_repeated_prediction_stops_the_stage(damage):
     write_run(patients=2)
-    write_table(paths.PREDICTIONS, damage(pd.read_parquet(paths.PREDICTIONS)))
+    write_parquet(paths.PREDICTIONS, damage(pd.read_parquet(paths.PREDICTIONS)))
     with pytest.raises(MridError, match="lrrg reports do not cover each study once"):
         evaluate.main(PARAMS)
 
@@ -328,7 +328,7 @@ for stage in (evaluate, report):
 def test_a_run_in_another_language_is_scored_on_its_wording_alone():
     write_run()
     spanish = "Gran derrame en el lado derecho."
-    write_table(paths.PREDICTIONS, pd.read_parquet(paths.PREDICTIONS).assign(reference=spanish, prediction=spanish))
+    write_parquet(paths.PREDICTIONS, pd.read_parquet(paths.PREDICTIONS).assign(reference=spanish, prediction=spanish))
     metrics, evaluation = run_stages()
     assert set(metrics["lrrg"]) == {"bleu1", "bleu4", "rouge_l"}
     assert "not in English" in evaluation["left_out"]["ce_rules"]

@@ -9,7 +9,7 @@ from PIL import Image
 
 from mrid.errors import MridError
 from mrid.evaluation.published import COLUMNS
-from mrid.files import read_json, write_json, write_table
+from mrid.files import read_json, write_json, write_parquet
 from mrid.images.store import ImageStore
 from mrid.params.data import DataParams
 from mrid.params.evaluation import EvaluateParams
@@ -46,7 +46,7 @@ PARAMS = all_params(
 
 def write_source(split="test", kind="mimic"):
     images = pd.DataFrame(IMAGES, columns=["image_id", "patient_id", "study_id", "time"]).assign(split=split)
-    write_table(paths.SOURCE / "studies/images.parquet", images.astype({"patient_id": "str", "study_id": "str"}))
+    write_parquet(paths.SOURCE / "studies/images.parquet", images.astype({"patient_id": "str", "study_id": "str"}))
     write_json(paths.SOURCE / "studies/source.json", {"kind": kind, "notes": {}})
 
 

@@ -16,8 +16,8 @@ from pathlib import Path
 from mrid.console import say, track
 from mrid.cores import available_cores
 from mrid.errors import MridError
-from mrid.files import write_json, write_table
-from mrid.images.resume import Batch, Progress, Reasons, Tags, plan_batches, read_batch
+from mrid.files import write_json, write_parquet
+from mrid.images.resume import ImageBatch, Progress, Reasons, Tags, plan_batches, read_batch
 from mrid.images.rows import remove_rows
 from mrid.images.store import HEADERS_NAME, IDS_NAME, UNREADABLE_NAME
 from mrid.locks import locked
@@ -78,7 +78,7 @@ def pack_images(
 
 
 def _pack(
-    batches: Sequence[Batch], size: int, workers: int, progress: Progress
+    batches: Sequence[ImageBatch], size: int, workers: int, progress: Progress
 ) -> Generator[tuple[str, str | None], None, None]:
     """Add the batches to `progress` in order, yielding each image's id with the reason why it is left out, if any."""
     # Processes, because the JPEG 2000 decoders hold the interpreter's lock.
@@ -136,11 +136,11 @@ def _write_listing(reasons: Reasons, paths: Mapping[str, Path], listing: Path) -
     import pandas as pd  # Imported late: where workers are spawned, each would pay for it.
 
     rows = [(image_id, str(path), reasons[image_id]) for image_id, path in paths.items() if image_id in reasons]
-    write_table(listing, pd.DataFrame(rows, columns=["image_id", "path", "reason"], dtype="str"))
+    write_parquet(listing, pd.DataFrame(rows, columns=["image_id", "path", "reason"], dtype="str"))
 
 
 def _write_headers(tags: Tags, path: Path) -> None:
     import pandas as pd
 
     rows = [(image_id, *found) for image_id, found in tags.items()]
-    write_table(path, pd.DataFrame(rows, columns=["image_id", "header_patient", "misfit"], dtype="str"))
+    write_parquet(path, pd.DataFrame(rows, columns=["image_id", "header_patient", "misfit"], dtype="str"))

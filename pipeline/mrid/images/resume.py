@@ -32,12 +32,12 @@ Tags = dict[str, tuple[str | None, str | None]]  # Each DICOM image's patient an
 
 
 @dataclass(frozen=True)
-class Batch:
+class ImageBatch:
     paths: dict[str, Path]
     fingerprint: str
 
 
-def plan_batches(paths: Mapping[str, Path], size: int) -> tuple[list[Batch], Reasons]:
+def plan_batches(paths: Mapping[str, Path], size: int) -> tuple[list[ImageBatch], Reasons]:
     """Cut `paths` into batches, and find the files that are missing or empty without opening any."""
     recipe = hashlib.sha256(f"{size} {PIL.__version__}".encode())
     for name in READER_SOURCES:
@@ -53,11 +53,11 @@ def plan_batches(paths: Mapping[str, Path], size: int) -> tuple[list[Batch], Rea
                 digest.update(f"{status.st_size} {status.st_mtime_ns}".encode())
             except UnreadableImageError as error:
                 reasons[image_id] = error.reason
-        batches.append(Batch(batch, digest.hexdigest()))
+        batches.append(ImageBatch(batch, digest.hexdigest()))
     return batches, reasons
 
 
-def read_batch(batch: Batch, size: int) -> tuple[np.ndarray, Reasons, Tags]:
+def read_batch(batch: ImageBatch, size: int) -> tuple[np.ndarray, Reasons, Tags]:
     """The readable images as uint8 [n, size, size], why the others are not, and what their headers say."""
     images, reasons, tags = [], {}, {}
     for image_id, path in batch.paths.items():
@@ -76,7 +76,7 @@ def read_batch(batch: Batch, size: int) -> tuple[np.ndarray, Reasons, Tags]:
 class Progress:
     """The rows packed so far. `finished` holds the unreadable images of each batch that an earlier run completed."""
 
-    def __init__(self, folder: Path, batches: Sequence[Batch], size: int) -> None:
+    def __init__(self, folder: Path, batches: Sequence[ImageBatch], size: int) -> None:
         self._journal = folder / JOURNAL_NAME
         self.tags: Tags = {}
         self.finished = list(self._still_valid(batches, size)) if (folder / ROWS_NAME).is_dir() else []
@@ -87,7 +87,7 @@ class Progress:
         self._unsaved: list[str] = []
         self._saved_at = time.monotonic()
 
-    def add(self, batch: Batch, images: np.ndarray, reasons: Reasons, tags: Tags) -> None:
+    def add(self, batch: ImageBatch, images: np.ndarray, reasons: Reasons, tags: Tags) -> None:
         self.rows.append(images)
         self.tags |= tags
         self._unsaved.append(self._journal_line(batch, reasons))
@@ -111,7 +111,7 @@ class Progress:
         with suppress(OSError):
             self._journal.parent.rmdir()
 
-    def _still_valid(self, batches: Sequence[Batch], size: int) -> Iterator[Reasons]:
+    def _still_valid(self, batches: Sequence[ImageBatch], size: int) -> Iterator[Reasons]:
         lines = self._journal.read_bytes().splitlines() if self._journal.is_file() else []
         for batch, line in zip(batches, lines, strict=False):
             try:
@@ -121,12 +121,12 @@ class Progress:
             if fingerprint != batch.fingerprint:
                 return
             # A decoder may have been installed, or a permission granted, with no change to the file.
-            retry = Batch({image_id: batch.paths[image_id] for image_id in reasons}, fingerprint)
+            retry = ImageBatch({image_id: batch.paths[image_id] for image_id in reasons}, fingerprint)
             if read_batch(retry, size)[1] != reasons:
                 return
             self.tags |= tags
             yield reasons
 
-    def _journal_line(self, batch: Batch, reasons: Reasons) -> str:
+    def _journal_line(self, batch: ImageBatch, reasons: Reasons) -> str:
         tags = {image_id: self.tags[image_id] for image_id in batch.paths if image_id in self.tags}
         return json.dumps([batch.fingerprint, reasons, tags]) + "\n"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mrid.files import read_json, write_json, write_table
+from mrid.files import read_json, write_json, write_parquet
 from mrid.sources.source import Reports, Source
 
 OPTIONAL_DECODERS = ("libjpeg", "openjpeg", "jpeg_ls")
@@ -14,20 +14,20 @@ OPTIONAL_DECODERS = ("libjpeg", "openjpeg", "jpeg_ls")
 def write_snapshot(
     folder: Path, source: Source, files: pd.DataFrame, comparison_stamps: pd.DataFrame, frontal_chest: bool
 ) -> None:
-    write_table(folder / "reports/reports.parquet", source.reports.table)
+    write_parquet(folder / "reports/reports.parquet", source.reports.table)
     _write_location(folder / "reports/location.json", source.reports.location)
-    write_table(folder / "images/files.parquet", files)
+    write_parquet(folder / "images/files.parquet", files)
     _write_location(folder / "images/location.json", source.image_root)
     # A DICOM film that was skipped for want of a decoder is tried again once there is one.
     has_dicom = not files["path"].str.contains(r"\.(?:png|jpe?g)$", case=False).all()
     write_json(folder / "images/decoders.json", [name for name in OPTIONAL_DECODERS if has_dicom and find_spec(name)])
-    write_table(folder / "studies/images.parquet", source.images.drop(columns="path"))
+    write_parquet(folder / "studies/images.parquet", source.images.drop(columns="path"))
     write_json(
         folder / "studies/source.json", {"kind": source.kind, "notes": source.notes, "frontal_chest": frontal_chest}
     )
-    write_table(folder / "labels/progression.parquet", source.progression)
-    write_table(folder / "labels/sentences.parquet", source.sentences)
-    write_table(folder / "labels/chest_imagenome.parquet", comparison_stamps)
+    write_parquet(folder / "labels/progression.parquet", source.progression)
+    write_parquet(folder / "labels/sentences.parquet", source.sentences)
+    write_parquet(folder / "labels/chest_imagenome.parquet", comparison_stamps)
     _write_location(folder / "labels/chest_imagenome.json", source.chest_imagenome)
 
 

@@ -15,6 +15,7 @@ _LINKS = {"comma": ", ", "slash": "/", "or": " or "}
 _COUNTED = re.compile(r"(?:both|some|several|many|few|multiple|numerous|two|three)\b")
 # These do not resolve from one film to the next.
 LASTING = re.compile(r"fracture|deformit|scar|fibrosis|calcification|granuloma|hernia|bronchiectasis|vertebra")
+_GROWTH_OF = ("enlargement of", "widening of")
 _SINGULAR = {"effusions": "effusion", "pneumothoraces": "pneumothorax"}
 
 
@@ -121,4 +122,5 @@ def _stands_alone(letters: str, name: Name, first: Name, frame: str, drop: str) 
     has_own_predicate = re.match("v+y*[uw]", letters[name.end :]) is not None
     has_own_size = "g" in own and "g" not in letters[first.start : first.end]
     is_chronic = LASTING.search(name.text) is not None and not LASTING.search(first.text)
-    return has_own_predicate or own.startswith(("w", "mo")) or ("g" in drop and (has_own_size or is_chronic))
+    is_own_change = own.startswith(("w", "mo")) or (frame == "noun" and name.text.startswith(_GROWTH_OF))
+    return has_own_predicate or is_own_change or ("g" in drop and (has_own_size or is_chronic))

@@ -12,7 +12,7 @@ import pandas as pd
 from pyarrow import ArrowInvalid
 
 from mrid.errors import MridError
-from mrid.files import write_table
+from mrid.files import write_parquet
 from mrid.locks import lock_of
 from mrid.sources.frames import among
 from mrid.sources.source import Reports
@@ -55,7 +55,7 @@ def _cached_listing(path: Path, cache: Path) -> pd.DataFrame:
             return pd.read_parquet(kept)
         for stale in cache.glob("reports-*.parquet"):
             stale.unlink()
-        write_table(kept, _listing(path))
+        write_parquet(kept, _listing(path))
         return pd.read_parquet(kept)
 
 
