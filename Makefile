@@ -16,6 +16,7 @@ install: .venv/installed | .git
 	.venv/bin/python -c 'from pathlib import Path; from mrid.project.scaffold import start_repository; start_repository(Path())'
 
 repro: install
+	@.venv/bin/python -c 'from mrid.project.dvc_locks import mend_locks; mend_locks()'
 	.venv/bin/dvc repro
 	@cat reports/metrics.json
 

@@ -35,7 +35,7 @@ stages:
 
   published_cohorts:
     cmd: python -m mrid.stage published_cohorts
-    deps: [data/code/published_cohorts, data/source/studies, data/source/images]
+    deps: [data/code/published_cohorts, data/source/studies, data/source/images, data/reports.parquet]
     params: [evaluate.annotation, evaluate.split, images.size, data.max_unreadable]
     outs: [data/published]
 

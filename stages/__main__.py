@@ -6,6 +6,7 @@ from importlib import import_module
 
 from mrid.errors import exit_on_error
 from mrid.params.loading import load_params
+from mrid.permissions import closed_to, creating_without
 from mrid.plugins import use_project_plugins
 from mrid.project import launch, paths
 from mrid.project.resume import forget_finished
@@ -42,7 +43,7 @@ def main() -> None:
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     # Large CPU tensors on huge pages: a step otherwise spends a tenth of its time in page faults.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    with exit_on_error():
+    with exit_on_error(), creating_without(closed_to(paths.SOURCE.parent)):
         run(*sys.argv[1:])
 
 

@@ -21,7 +21,7 @@ def main(params: Params) -> None:
     predictor = Predictor(
         Bundle.load(paths.TRAINED_MODEL), choose_device(params.runtime.device), Decoding(**params.generate.model_dump())
     )
-    cautions, store = model_cautions(predictor.bundle.record, has_prior=True), ImageStore(paths.IMAGES)
+    cautions, store = model_cautions(predictor.bundle.record), ImageStore(paths.IMAGES)
     cases = enumerate(read_json(paths.SCORES / CASES_FILE))
     paths.EXPLANATIONS.mkdir(parents=True, exist_ok=True)
     for place, case in [(place, case) for place, case in cases if case["prior_image_id"]][:CASES_EXPLAINED]:

@@ -1,5 +1,7 @@
 """Rebuild the cohorts of the paper's Table 2 and pack their images, if the project has R2Gen's annotation.json."""
 
+import pandas as pd
+
 from mrid.console import say
 from mrid.errors import MridError
 from mrid.evaluation import published
@@ -33,8 +35,9 @@ def main(params: Params) -> None:
             workers=params.runtime.workers,
             resume_folder=paths.state_folder("published_cohorts"),
         )
-        cohorts, dropped = published.keep_readable(cohorts, ImageStore(store).ids)
+        reports = pd.read_parquet(paths.REPORTS, columns=["study_id", "text"])
+        cohorts, dropped = published.keep_usable(cohorts, ImageStore(store).ids, reports)
         for name, count in cohorts["cohort"].value_counts().items():
-            say(f"{name}: {count:,} cases; {dropped.get(name, 0):,} more have an unreadable image.")
+            say(f"{name}: {count:,} cases; {dropped.get(name, 0):,} more have an unreadable image or report.")
     write_parquet(paths.PUBLISHED / published.COHORTS_FILE, cohorts)
     write_json(paths.PUBLISHED / published.DROPPED_FILE, dropped)

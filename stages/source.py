@@ -3,8 +3,9 @@
 from mrid.console import say
 from mrid.params.data import PHANTOM
 from mrid.params.schema import Params
+from mrid.permissions import closed_to, creating_without
 from mrid.project import paths
-from mrid.project.privacy import ignore_raw_data
+from mrid.project.privacy import close_folders, ignore_raw_data
 from mrid.sources.lexicon import copy_lexicon, find_lexicon
 from mrid.sources.load import load_dataset
 from mrid.sources.snapshot import write_snapshot
@@ -19,7 +20,10 @@ def main(params: Params) -> None:
     dataset = load_dataset(params.data, paths.project_root(), paths.PHANTOM, cache=paths.state_folder("source"))
     if params.data.path != PHANTOM:
         ignore_raw_data(paths.project_root(), params, dataset)
+        close_folders(paths.project_root(), params, dataset)
     dataset.require_split(params.evaluate.split)
-    write_snapshot(paths.SOURCE, dataset.source, dataset.files, dataset.comparison_stamps, vocabulary.is_frontal_chest)
+    with creating_without(closed_to(paths.SOURCE.parent)):
+        stamps = dataset.comparison_stamps
+        write_snapshot(paths.SOURCE, dataset.source, dataset.files, stamps, vocabulary.is_frontal_chest)
     copy_lexicon(lexicon, paths.LEXICON)
     say(dataset.found.description)

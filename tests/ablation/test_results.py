@@ -12,8 +12,8 @@ from mrid.ablation.rows import ROW_NAMES, Row
 EVALUATION = Path(__file__).parents[2] / "reports/evaluation.json"
 
 
-def run(row, seed, f1, accuracy):
-    evaluation = json.loads(EVALUATION.read_text())
+def run(row, seed, f1, accuracy, split="test"):
+    evaluation = json.loads(EVALUATION.read_text()) | {"split": split}
     evaluation["reports"]["lrrg"]["metrics"]["ce_rules.f1"]["value"] = f1
     evaluation["reports"]["rrg"]["metrics"]["ce_rules.f1"]["value"] = f1 / 2
     evaluation["progression"]["supervised"]["metrics"]["mean"]["value"] = accuracy
@@ -39,6 +39,13 @@ def test_the_table_has_the_mean_and_spread_beside_the_papers_figure(tmp_path, ca
     results.print()
     printed = capsys.readouterr().out
     assert all(text in printed for text in ("0.500", "0.141", "0.519", "5,000 (4,900)", "Left out meteor", "hantom"))
+
+
+def test_validation_figures_never_stand_beside_the_papers(tmp_path, capsys):
+    results = Results([run("b", 0, 0.4, 0.7, split="val")])
+    results.print()
+    shown = [capsys.readouterr().out, *(file.read_text() for file in results.write(tmp_path))]
+    assert all("0.400" in text and "0.519" not in text for text in shown)
 
 
 def test_one_seed_shows_no_spread(capsys):

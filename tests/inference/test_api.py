@@ -9,7 +9,7 @@ import pytest
 import mrid
 from mrid.bundle.card import PHANTOM_WARNING
 from mrid.images.reader import read_image
-from mrid.inference import cautions
+from mrid.inference import cautions, refusals
 from mrid.inference.explain.overlay import seen_part
 from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
 from tests.settings import image_params
@@ -24,7 +24,8 @@ def model(tmp_path_factory):
 def warned(call, *arguments):
     with warnings.catch_warnings(record=True, action="always") as caught:
         call(*arguments)
-    return [str(warning.message) for warning in caught if warning.category is mrid.MridWarning]
+    said = [str(warning.message) for warning in caught if warning.category is mrid.MridWarning]
+    return [message for message in said if message != cautions.CUT_SHORT]
 
 
 def test_importing_mrid_and_its_commands_loads_nothing_heavy():
@@ -67,27 +68,50 @@ def test_a_phantom_model_says_so_in_every_kind_of_prediction(model, tmp_path):
     assert warned(model.predict, *pair) == []
 
 
-def test_a_model_trained_without_priors_says_so_when_given_one(tmp_path):
+def refused(call, *arguments):
+    try:
+        call(*arguments)
+    except mrid.MridError as error:
+        return str(error)
+
+
+def test_a_model_trained_without_priors_refuses_one(tmp_path):
     model, pair = mrid.load(save_model(tmp_path / "openi", source="openi", pairs=0)), write_pair(tmp_path)
-    assert (warned(model.generate, *pair), warned(model.generate, pair[0])) == ([cautions.NEVER_COMPARED], [])
+    for call in (model.predict, model.generate, model.classify, model.embed, model.explain):
+        assert refused(call, *pair) == refusals.NEVER_COMPARED
+    assert model.generate(pair[0])
+
+
+def test_a_report_that_stops_at_the_token_limit_says_so(model, tmp_path):
+    with pytest.warns(mrid.MridWarning, match="limit of tokens"):
+        assert model.predict(write_film(tmp_path / "a.png")).cautions == [cautions.CUT_SHORT]
 
 
 @pytest.mark.parametrize(
     ("prior", "expected"),
     [
-        ({"ViewPosition": "AP", "PatientID": "7", "StudyDate": "20200101", "StudyTime": "2300"}, []),
-        ({}, []),
-        ({"ViewPosition": "SWIMMERS"}, [cautions.NOT_FRONTAL.format("prior")]),
-        ({"PatientID": "007"}, [cautions.TWO_PATIENTS]),
-        ({"StudyDate": "20200103", "StudyTime": "0100"}, [cautions.PRIOR_IS_LATER]),
-        ({"StudyDate": "20200102", "StudyTime": "093001"}, [cautions.PRIOR_IS_LATER]),
-        ({"StudyDate": "20200102", "StudyTime": "0929"}, []),
-        ({"StudyDate": "20200102"}, []),
+        ({"ViewPosition": "AP", "PatientID": "7", "StudyDate": "20200101", "StudyTime": "2300"}, None),
+        ({}, None),
+        ({"ViewPosition": "SWIMMERS"}, refusals.UNUSED_VIEW.format("prior")),
+        ({"PatientID": "8"}, refusals.TWO_PATIENTS),
+        ({"StudyDate": "20200103", "StudyTime": "0100"}, refusals.PRIOR_IS_LATER),
+        ({"StudyDate": "20200102", "StudyTime": "093001"}, refusals.PRIOR_IS_LATER),
+        ({"StudyDate": "20200102", "StudyTime": "0929"}, None),
+        ({"StudyDate": "20200102"}, None),
     ],
 )
-def test_dicom_headers_warn_of_a_pair_that_makes_no_sense(model, tmp_path, prior, expected):
+def test_a_pair_that_its_dicom_headers_rule_out_is_refused(model, tmp_path, prior, expected):
     current = write_film(tmp_path / "a.dcm", ViewPosition="PA", PatientID="7", StudyDate="20200102", StudyTime="0930")
-    assert warned(model.classify, current, write_film(tmp_path / "b.dcm", **prior)) == expected
+    assert refused(model.classify, current, write_film(tmp_path / "b.dcm", **prior)) == expected
+
+
+def test_dicom_priors_are_put_in_order_by_their_headers(model, tmp_path):
+    now, may, june = (write_film(tmp_path / f"{month}.dcm", StudyDate=f"20200{month}01") for month in (9, 5, 6))
+    assert model.classify(now, [may, june]) == model.classify(now, june) != model.classify(now, may)
+    assert refused(model.classify, now, [may, write_film(tmp_path / "undated.png"), june]) == refusals.PRIOR_IS_LATER
+    stranger = write_film(tmp_path / "x.dcm", PatientID="2")
+    mine = write_film(tmp_path / "y.dcm", PatientID="1")
+    assert refused(model.classify, now, [mine, stranger]) == refusals.TWO_PATIENTS
 
 
 def test_a_lateral_current_film_is_refused(model, tmp_path):

@@ -223,7 +223,13 @@ def test_the_private_page_is_self_contained_and_report_text_stays_text(perfect):
     assert "holds patients' images" in elements.text
 
 
-def test_the_tables_set_this_run_beside_the_papers_rows(perfect):
+def test_the_tables_set_only_test_figures_beside_the_papers_rows():
+    write_run()
+    _, details = run_stages()
+    methods = {row["method"] for row in table_rows("table2") + table_rows("table3")}
+    assert methods == {"This run", "This run (CE by rules)"} and "0.519" not in page(paths.PUBLIC_REPORT)
+    write_json(paths.EVALUATION, details | {"split": "test"})
+    report.main(PARAMS)
     rows = {(row["setting"], row["method"]): row for row in table_rows("table2") + table_rows("table3")}
     paper, ours = rows["LRRG", "MRID"], rows["LRRG", "This run (CE by rules)"]
     assert (paper["f1"], paper["f1_low"], paper["data"]) == ("0.519", "", "Longitudinal-MIMIC (paper)")

@@ -48,6 +48,10 @@ def write_source(split="test", kind="mimic"):
     images = pd.DataFrame(IMAGES, columns=["image_id", "patient_id", "study_id", "time"]).assign(split=split)
     write_parquet(paths.SOURCE / "studies/images.parquet", images.astype({"patient_id": "str", "study_id": "str"}))
     write_json(paths.SOURCE / "studies/source.json", {"kind": kind, "notes": {}})
+    studies = images["study_id"].astype("str").unique()
+    write_parquet(
+        paths.REPORTS, pd.DataFrame({"study_id": studies, "text": "Findings and impression of " + studies + "."})
+    )
 
 
 def cohort(name):
@@ -77,11 +81,18 @@ def test_pairs_join_a_studys_first_image_to_the_previous_studys_last_by_day_alon
     main(PARAMS)
     pairs, singles = cohort("longitudinal_mimic"), cohort("r2gen")
     assert pairs[["image_id", "prior_image_id", "reference"]].to_numpy().tolist() == [
-        ["c", "b", "Findings of\n 59000001."],
-        ["e", "d", "Findings of\n 59000002."],
+        ["c", "b", "Findings and impression of 59000001."],
+        ["e", "d", "Findings and impression of 59000002."],
     ]
     assert singles["image_id"].tolist() == ImageStore(paths.PUBLISHED / "images").ids == list("cdeabf")
     assert singles["prior_image_id"].isna().all()
+
+
+def test_a_case_without_its_whole_report_is_counted_and_never_scored_on_findings_alone():
+    write_parquet(paths.REPORTS, pd.read_parquet(paths.REPORTS).query("study_id != '59000004'"))
+    main(PARAMS)
+    assert cohort("r2gen")["image_id"].tolist() == list("cdeab")
+    assert read_json(paths.PUBLISHED / "dropped.json") == {"r2gen": 1}
 
 
 def test_cases_with_an_unreadable_image_are_counted():

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 
 from mrid.ablation.plan import Run
-from mrid.evaluation.display_names import ABSENT, PHANTOM_NOTICE
+from mrid.evaluation.display_names import ABSENT, NOT_ON_TEST, PHANTOM_NOTICE
 from mrid.evaluation.latex import latex_table
 from mrid.files import write_text
 
@@ -48,6 +48,9 @@ class Results:
         ours.insert(0, "seeds", lines.size())
         theirs = paper.set_index(LINE)[self._metrics].add_suffix("_paper").reset_index()
         self.summary = theirs.merge(ours.reset_index(), on=LINE)[[*lines.keys, *ours, *theirs.columns[len(LINE) :]]]
+        self._is_on_test = evaluations[0]["split"] == "test"
+        if not self._is_on_test:
+            self.summary[theirs.columns[len(LINE) :]] = float("nan")
 
     def print(self) -> None:
         table = Table(*self._headings(), box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
@@ -86,7 +89,7 @@ class Results:
             yield [
                 [title, f"{line['steps']:,} ({line['rg_steps']:,})", "Ours", *mean],
                 *([["", "", f"SD of {line['seeds']}", *spread]] if line["seeds"] > 1 else []),
-                ["", "", "Paper", *paper],
+                *([["", "", "Paper", *paper]] if self._is_on_test else []),
             ]
 
 
@@ -124,7 +127,8 @@ def _notes(runs: Sequence[Run], evaluations: Sequence[Mapping[str, Any]], metric
     }
     return [
         f"Ours: the mean over seeds on the {first['split']} split, with findings by "
-        f"{first['protocol']['finding_labeler']}. The paper's figures are from MIMIC-CXR, CheXbert and MS-CXR-T.",
+        f"{first['protocol']['finding_labeler']}.",
+        "The paper's figures are from MIMIC-CXR, CheXbert and MS-CXR-T." if first["split"] == "test" else NOT_ON_TEST,
         *(["Acc. is supervised macro-accuracy, and MC the same on mixed changes."] if "accuracy" in metrics else []),
         *([PHANTOM_NOTICE] if first["source"] == "phantom" else []),
         *(f"Left out {name}: {why}." for name, why in left_out.items()),

@@ -8,8 +8,10 @@ def check() -> None:
     """Check the data, weights, Java, LLM endpoint, device and disk, and list every problem with its fix."""
     from mrid.project import paths
     from mrid.project.checks import Checks, run_checks
+    from mrid.project.dvc_locks import mend_locks
 
     params, problems = open_project(), 0
+    mend_locks(paths.project_root())
     for outcome in run_checks(Checks(params, paths.project_root()).all()):
         message = outcome.message.replace("\n", "\n" + " " * 24)
         print(f"{'ok' if outcome.ok else 'PROBLEM':<9}{outcome.subject:<15}{message}", flush=True)

@@ -21,7 +21,8 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".gz")
 def predict(
     image: Annotated[Path, typer.Argument(help="A JPEG, PNG or DICOM film; or, with --output, a manifest of many.")],
     prior: Annotated[
-        list[Path] | None, typer.Option(help="The same patient's earlier film. Repeat it for more, latest first.")
+        list[Path] | None,
+        typer.Option(help="The same patient's earlier film. Repeat it for more: latest first, unless dated."),
     ] = None,
     model: ModelOption = DEFAULT_MODEL,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole answer as JSON.")] = False,
@@ -46,6 +47,7 @@ def predict(
             check_file(file)  # before the seconds that loading takes
 
     from mrid.inference.api import load
+    from mrid.permissions import as_private_as
     from mrid.tables.writer import write_table
 
     priors = _priors(prior or [], prior_date or [], prior_report)
@@ -53,8 +55,11 @@ def predict(
         loaded = load(model, device=device)
         if output:
             table = loaded.predict_manifest(image, date_order=date_order)
-            write_table(output, table)
-            say(f"Wrote {len(table):,} reports to {output}, {table['prior_image'].count():,} of them with a prior.")
+            with as_private_as(output, image, *(image.parent / name for name in table["image"])):
+                write_table(output, table)
+            answered = table[table["refused"] == ""]
+            with_prior = answered["prior_image"].count()
+            say(f"Wrote {len(answered):,} reports to {output}, {with_prior:,} of them with a prior.")
         else:
             prediction = loaded.predict(image, priors, date=date, indication=indication)
             print(json.dumps(asdict(prediction), indent=2) if as_json else describe(prediction))

@@ -31,6 +31,7 @@ def score(
     task: Annotated[
         str | None, typer.Option(help="For the pipeline's predictions.parquet: lrrg (the default) or rrg.")
     ] = None,
+    split: Annotated[str | None, typer.Option(help="The one to score, if a split column holds several.")] = None,
 ) -> None:
     """Score generated reports against references: wording, findings and stated changes, with 95% intervals."""
     from mrid.evaluation import api
@@ -47,6 +48,7 @@ def score(
         lexicon=lexicon,
         whole_cells=whole_cells,
         task=task,
+        split=split,
     )
     if as_json:
         print(json.dumps(result, indent=2))

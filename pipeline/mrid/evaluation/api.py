@@ -28,6 +28,7 @@ def score(
     lexicon: Location | None = None,
     whole_cells: bool = False,
     task: str | None = None,
+    split: str | None = None,
 ) -> dict[str, Any]:
     """What `mrid score --json` prints. Each side is a table of study_id and report, or a list of texts."""
     from mrid.evaluation.bootstrap import Bootstrap
@@ -38,7 +39,7 @@ def score(
     if not (isinstance(resamples, int) and resamples > 0 and isinstance(seed, int) and seed >= 0):
         raise MridError("resamples must be a whole number above 0, and seed a whole number of 0 or more.")
     tables = as_reports(references, "references"), as_reports(predictions, "predictions")
-    studies = read_submission(*tables, whole_cells=whole_cells, task=task)
+    studies = read_submission(*tables, whole_cells=whole_cells, task=task, split=split)
     params = EvaluateParams(
         chexbert=str(chexbert) if chexbert else None,
         chexbert_base=str(chexbert_base or CHEXBERT_BASE),

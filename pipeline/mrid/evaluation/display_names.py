@@ -5,6 +5,9 @@ from mrid.evaluation.metrics import all_scores
 from mrid.evaluation.runs.head_metrics import HEAD_SCORES
 
 ABSENT = "-"
+NOT_ON_TEST = (
+    "The paper's figures are shown only beside those of the test split, since the validation split chose this model."
+)
 PHANTOM_NOTICE = "Phantom data: these figures come from drawn films and say nothing about patients."
 
 NAMES = {

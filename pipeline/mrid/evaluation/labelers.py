@@ -4,14 +4,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mrid.files import digest_contents
 from mrid.hub import locate_weights
 from mrid.params.evaluation import EvaluateParams
 from mrid.text.labels import ReportLabels
+from mrid.text.vocabulary import LEXICON_FILES
 
 if TYPE_CHECKING:
     from mrid.evaluation.chexbert import CheXbert
 
 Findings = Mapping[str, str]
+PACKAGED_LEXICON = Path(__file__).parents[1] / "text/lexicon"
 
 
 class Labelers:
@@ -27,6 +30,8 @@ class Labelers:
             self.observations.require_chexberts()
         self.chexbert, self.lexicon = chexbert, lexicon
         self.names = {"findings": (chexbert or self._rules).name, "changes": self._rules.name}
+        own = [lexicon / name for name in LEXICON_FILES] if lexicon else []
+        self.lexicon_digest = digest_contents([PACKAGED_LEXICON, *own])[:16]
         self._labels: dict[str, ReportLabels] = {}
 
     def labels(self, reports: Sequence[str]) -> list[ReportLabels]:

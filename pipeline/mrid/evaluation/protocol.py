@@ -11,10 +11,10 @@ OUR_SECTIONS = "findings and impression, whole"
 COHORTS = {
     "lrrg": ("studies with a frontal image, report text and an earlier frontal image of that patient", OUR_SECTIONS),
     "rrg": ("studies with a frontal image and report text; one image each", OUR_SECTIONS),
-    "r2gen": ("every image in R2Gen's annotation.json, lateral ones included", "findings, whole"),
+    "r2gen": ("every image in R2Gen's annotation.json, lateral ones included", OUR_SECTIONS),
     "longitudinal_mimic": (
         "consecutive studies in R2Gen's annotation.json by date: a study's first image, the previous one's last",
-        "findings, whole",
+        OUR_SECTIONS,
     ),
 }
 

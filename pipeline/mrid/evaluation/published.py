@@ -64,8 +64,14 @@ def published_cohorts(entries: pd.DataFrame, images: pd.DataFrame) -> pd.DataFra
     return pd.concat([empty_table(COLUMNS), entries.assign(cohort="r2gen"), pairs])[COLUMNS].astype("str")
 
 
-def keep_readable(cohorts: pd.DataFrame, readable: Collection[str]) -> tuple[pd.DataFrame, dict[str, int]]:
-    """The rows whose images were packed, and how many each cohort lost."""
+def keep_usable(
+    cohorts: pd.DataFrame, readable: Collection[str], reports: pd.DataFrame
+) -> tuple[pd.DataFrame, dict[str, int]]:
+    """The rows that have their images and their report, and how many each cohort lost.
+
+    The annotation holds findings alone. The model writes the impression too, so the references are the whole text.
+    """
+    cohorts = cohorts.assign(reference=cohorts["study_id"].map(reports.set_index("study_id")["text"]).astype("str"))
     priors = cohorts["prior_image_id"]
-    kept = cohorts["image_id"].isin(readable) & (priors.isna() | priors.isin(readable))
+    kept = cohorts["image_id"].isin(readable) & (priors.isna() | priors.isin(readable)) & cohorts["reference"].notna()
     return cohorts[kept], {str(name): int(count) for name, count in cohorts.loc[~kept, "cohort"].value_counts().items()}

@@ -12,6 +12,7 @@ from mrid.evaluation.metrics.change_f1 import named_confusion
 from mrid.evaluation.protocol import describe_cohort, describe_method
 from mrid.evaluation.scorer import Scorer, distinct_share, headline
 from mrid.files import Readable
+from mrid.sources.cohort.splits import SPELLINGS
 from mrid.sources.problems import some
 from mrid.sources.report_table import (
     PREDICTION_COLUMNS,
@@ -21,13 +22,22 @@ from mrid.sources.report_table import (
     rows_of_task,
 )
 
+NO_SPLIT = "none"
+
 
 def read_submission(
-    references: Readable, predictions: Readable, *, whole_cells: bool = False, task: str | None = None
+    references: Readable,
+    predictions: Readable,
+    *,
+    whole_cells: bool = False,
+    task: str | None = None,
+    split: str | None = None,
 ) -> pd.DataFrame:
-    """Columns `study_id`, `reference`, `prediction` and, if either table has it, `patient_id`, ordered by study."""
+    """Columns `study_id`, `reference`, `prediction`, `split`, `refused` and any `patient_id`, ordered by study."""
     true = _read_reports(references, REFERENCE_COLUMNS, whole_cells, task)
     predicted = _read_reports(predictions, PREDICTION_COLUMNS, whole_cells, task)
+    splits = _of_one_split(true, predicted, split)
+    true, predicted = (table[table.index.isin(splits.index)] for table in (true, predicted))
     faults = [
         f"{path} lacks {len(absent)} of the study ids in {other_path}: {some(absent)}."
         for path, table, other_path, other in (
@@ -38,7 +48,8 @@ def read_submission(
     ]
     if faults:
         raise MridError(" ".join([*faults, "Give each study one row in both tables."]))
-    joined = pd.DataFrame({"reference": true["report"], "prediction": predicted["report"]})
+    joined = pd.DataFrame({"reference": true["report"], "prediction": predicted["report"], "split": splits})
+    joined["refused"] = (joined["prediction"] == "") & (predicted["refused"] != "" if "refused" in predicted else False)
     for path, table in ((predictions, predicted), (references, true)):
         if "patient_id" in table and (known := table["patient_id"] != "").any():
             if not known.all():
@@ -57,6 +68,9 @@ def read_submission(
 
 def score_submission(studies: pd.DataFrame, scorer: Scorer, bootstrap: Bootstrap) -> dict[str, Any]:
     """The headline values, then every metric with its interval, the protocol, and what was left out."""
+    refused, studies = int(studies["refused"].sum()), studies[~studies["refused"]]
+    if studies.empty:
+        raise MridError("There is nothing to score: `mrid predict` refused every study. Its `refused` column says why.")
     unit = "patient_id" if "patient_id" in studies else "study_id"
     pairs = list(zip(studies["reference"], studies["prediction"], strict=True))
     statistics = scorer.measure({"model": pairs})["model"]
@@ -74,7 +88,7 @@ def score_submission(studies: pd.DataFrame, scorer: Scorer, bootstrap: Bootstrap
             "model": distinct_share(studies["prediction"]),
             "references": distinct_share(studies["reference"]),
         },
-        "cohort": cohort | empty,
+        "cohort": cohort | empty | {"refused_predictions": refused, "split": studies["split"].iloc[0] or None},
         "protocol": describe_method(
             scorer.labelers.names, bootstrap, "patients" if unit == "patient_id" else "studies", len(findings)
         ),
@@ -82,6 +96,27 @@ def score_submission(studies: pd.DataFrame, scorer: Scorer, bootstrap: Bootstrap
     }
 
 
+def _of_one_split(true: pd.DataFrame, predicted: pd.DataFrame, chosen: str | None) -> pd.Series:
+    """The split of each study to score, or "". Training data would inflate a score that it is pooled into."""
+    studies = true.index.union(predicted.index)
+    listed, predicted_as = (
+        table.reindex(studies, columns=["split"])["split"].fillna("").astype("str").str.lower().replace(SPELLINGS)
+        for table in (true, predicted)
+    )
+    if (differs := (listed != predicted_as) & (listed != "") & (predicted_as != "")).any():
+        raise MridError(
+            f"The two tables give a different split for study {some(studies[differs])}. "
+            "Correct it, or remove the column from one table."
+        )
+    splits = listed.mask(listed == "", predicted_as).replace("", NO_SPLIT)
+    counts = ", ".join(f"{count:,} in {name}" for name, count in splits.value_counts().items())
+    if chosen is None and splits.nunique() > 1:
+        raise MridError(f"The studies are of several splits ({counts}), which are never pooled. Give one as --split.")
+    if chosen is not None and (splits := splits[splits == SPELLINGS.get(chosen.lower(), chosen.lower())]).empty:
+        raise MridError(f"No study is in the split {chosen}: there are {counts}.")
+    return splits.replace(NO_SPLIT, "")
+
+
 def _read_reports(path: Readable, columns: Sequence[str], whole_cells: bool, task: str | None) -> pd.DataFrame:
-    table = read_report_rows(path, columns, ["patient_id"], whole_cells=whole_cells)
+    table = read_report_rows(path, columns, ["patient_id", "split", "refused"], whole_cells=whole_cells)
     return one_row_per_study(path, rows_of_task(path, table, task))

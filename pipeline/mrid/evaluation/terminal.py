@@ -19,7 +19,11 @@ def print_scores(result: Mapping[str, Any]) -> None:
     table.add_row("Distinct reports", f"{result['distinct']['model']:.3f}")
     notes = {
         **result["protocol"],
-        **{key: count for key, count in result["cohort"].items() if count and "empty" in key},
+        **{
+            key: count
+            for key, count in result["cohort"].items()
+            if count and key.startswith(("empty", "refused", "split"))
+        },
     }
     _print([table], [f"{name_of(key)}: {value}" for key, value in notes.items()], result["left_out"])
 

@@ -26,6 +26,14 @@ class DicomHeader:
         plain = re.sub(r"[\W_]+", "", self.patient_id or "").upper().lstrip("0")
         return hashlib.sha256(plain.encode()).hexdigest()[:16] if plain else None
 
+    def is_after(self, other: "DicomHeader") -> bool:
+        """False unless the two headers show it."""
+        if not (self.study_date and other.study_date):
+            return False
+        if self.study_date == other.study_date and self.study_time and other.study_time:
+            return self.study_time.replace(tzinfo=None) > other.study_time.replace(tzinfo=None)
+        return self.study_date > other.study_date
+
 
 def read_dicom_header(path: Readable) -> DicomHeader | None:
     """None for a file that is not DICOM. No pixel is decoded."""

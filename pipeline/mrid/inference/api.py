@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import replace
-from itertools import chain
 from os import PathLike
 
 import numpy as np
@@ -11,13 +10,14 @@ import torch
 
 from mrid.errors import MridError
 from mrid.held import ImageInput, TableInput, as_image, as_table, wrong_type
-from mrid.inference.cautions import MridWarning, find_cautions
+from mrid.inference.cautions import CUT_SHORT, MridWarning, model_cautions
 from mrid.inference.explain.explanation import Explanation, explain_pair
 from mrid.inference.loading import load_predictor
-from mrid.inference.manifest import predict_studies
+from mrid.inference.manifest.predict import predict_studies
 from mrid.inference.prediction import Prediction, Progression, Reading
 from mrid.inference.predictor import Predictor
 from mrid.inference.priors import Date, Prior, Priors, arrange, unread
+from mrid.inference.refusals import require_comparable
 from mrid.params.data import DateOrder
 
 
@@ -29,7 +29,7 @@ def load(source: str | PathLike[str], *, device: str = "auto", revision: str | N
 
 
 class Model:
-    """Bad input raises `MridError`, and doubtful input warns with `MridWarning`. Use it from one thread at a time."""
+    """Bad input raises `MridError`, and a limit of an answer is a `MridWarning`. Use one thread at a time."""
 
     def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
@@ -42,13 +42,15 @@ class Model:
         `prior` is a file, a `Prior` with its date and report, or a list of those. `date` is the current film's.
         """
         reading, cautions = self._read(image, prior, date, indication)
-        return replace(reading.prediction, cautions=cautions)
+        return replace(reading.prediction, cautions=cautions + _warn_if_cut(reading))
 
     def generate(
         self, image: ImageInput, prior: Priors = None, *, date: Date | None = None, indication: str | None = None
     ) -> str:
         """The report."""
-        return self._read(image, prior, date, indication)[0].report
+        reading, _ = self._read(image, prior, date, indication)
+        _warn_if_cut(reading)
+        return reading.report
 
     def classify(
         self, image: ImageInput, prior: Priors, *, date: Date | None = None, indication: str | None = None
@@ -89,12 +91,18 @@ class Model:
         predictor, (priors, context) = self._predictor, arrange(prior, date, indication)
         current = as_image(image, "image")
         reading = Reading.of_files(predictor, [current, *priors], context)
-        record, views = predictor.bundle.record, predictor.bundle.vocabulary.views
-        found = (find_cautions(record, current, one, views) for one in (next(iter(priors), None), *priors[1:]))
-        cautions = [*dict.fromkeys(chain(*found)), *unread(context, predictor.network.config)]
+        require_comparable(predictor.bundle, [current, *priors])
+        cautions = [*model_cautions(predictor.bundle.record), *unread(context, predictor.network.config)]
         for caution in cautions:
             warnings.warn(caution, MridWarning, stacklevel=3)
         return reading, cautions
+
+
+def _warn_if_cut(reading: Reading) -> list[str]:
+    if not reading.written.truncated:
+        return []
+    warnings.warn(CUT_SHORT, MridWarning, stacklevel=3)
+    return [CUT_SHORT]
 
 
 def _needed(prior: Priors) -> Priors:

@@ -6,15 +6,19 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from starlette.middleware import Middleware
 
+from mrid.errors import MridError
 from mrid.images.reader import UnreadableImageError
-from mrid.inference.cautions import find_cautions
+from mrid.inference.cautions import CUT_SHORT, model_cautions
 from mrid.inference.examples import unseen_examples
 from mrid.inference.explain.figure import COLOURS
 from mrid.inference.explain.heat_map import heat_map, method_name
 from mrid.inference.explain.overlay import overlay, seen_part
+from mrid.inference.page_access import TokenGate
 from mrid.inference.prediction import Prediction, Reading, read_film
 from mrid.inference.predictor import Predictor
+from mrid.inference.refusals import require_comparable
 
 LOOPBACK = "127.0.0.1"
 EXAMPLES = 3
@@ -30,13 +34,15 @@ STYLE = """
 """
 
 
-def launch(predictor: Predictor, scratch: Path, port: int, max_megabytes: int) -> gr.Blocks:
+def launch(predictor: Predictor, scratch: Path, port: int, max_megabytes: int, token: str) -> gr.Blocks:
     """Start serving, and return. Every setting that Gradio would take from the environment is given here."""
     page = _build(predictor, scratch)
     page.launch(
         server_name=LOOPBACK,
         server_port=port,
         share=False,
+        app_kwargs={"middleware": [Middleware(TokenGate, token=token, cookie=f"mrid-{port}")]},
+        run_history=False,
         max_file_size=f"{max_megabytes}mb",
         enable_monitoring=False,
         ssr_mode=False,
@@ -94,10 +100,13 @@ def answer(predictor: Predictor, current: str | None, prior: str | None) -> tupl
     files, images = (Path(current), Path(prior) if prior else None), predictor.bundle.images
     try:
         reading = Reading.of_files(predictor, [file for file in files if file])
-        cautions = find_cautions(predictor.bundle.record, *files, predictor.bundle.vocabulary.views)
+        require_comparable(predictor.bundle, [file for file in files if file])
         now, before = (seen_part(read_film(file, predictor, DISPLAY_SIZE), images) if file else None for file in files)
     except UnreadableImageError as error:
         return _notices([f"Cannot read {error.path.name}: {error.reason}."], "error"), None, None, None, "", ""
+    except MridError as error:
+        return _notices([str(error)], "error"), None, None, None, "", ""
+    cautions = model_cautions(predictor.bundle.record) + [CUT_SHORT] * reading.written.truncated
     report = f"<h3>Report</h3><p>{escape(reading.report)}</p>"
     table = _table(reading.prediction)
     if now is None or before is None:

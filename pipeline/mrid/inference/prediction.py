@@ -12,6 +12,7 @@ from mrid.files import Readable
 from mrid.images.reader import read_image
 from mrid.images.transforms import augment, center_crop
 from mrid.inference.predictor import ComparedStudies, Predictor
+from mrid.inference.writing.reports import Report
 from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext, Study
 from mrid.model.findings.decision import PredictedFindings
 from mrid.model.image_encoder import Encoded
@@ -84,8 +85,12 @@ class Reading:
         return self.compared.findings[0]
 
     @cached_property
+    def written(self) -> Report:
+        return self.predictor.generate(self.compared)[0]
+
+    @property
     def report(self) -> str:
-        return self.predictor.generate(self.compared)[0].text
+        return self.written.text
 
     @cached_property
     def progression(self) -> Progression:

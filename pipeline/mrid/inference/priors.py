@@ -2,13 +2,14 @@
 
 import datetime
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 from mrid.errors import MridError
 from mrid.files import Readable
 from mrid.held import ImageInput, as_image, wrong_type
+from mrid.images.header import read_dicom_header
 from mrid.model.config import NetworkConfig
 from mrid.model.extensions.clinical_context import ClinicalContext
 from mrid.text.sections import free_sections
@@ -29,7 +30,7 @@ Priors = ImageInput | Prior | Sequence[ImageInput | Prior] | None
 
 
 def arrange(given: Priors, date: Date | None, indication: str | None) -> tuple[list[Readable], ClinicalContext]:
-    """The priors' files, latest first: by their dates or, with no dates, as they were given."""
+    """The priors' files, latest first: by their dates, or else by their DICOM headers, or else as given."""
     listed: Sequence[Any] = [] if given is None else given if isinstance(given, list | tuple) else [given]
     priors = [one if isinstance(one, Prior) else Prior(one) for one in listed]
     for name, text in (("indication", indication), *(("A prior's report", one.report) for one in priors)):
@@ -37,12 +38,15 @@ def arrange(given: Priors, date: Date | None, indication: str | None) -> tuple[l
             raise wrong_type(name, text, "text")
     if not priors:
         return [], ClinicalContext(indication=indication)
-    days: Sequence[float | None] = [None] * len(priors)
+    priors = [replace(one, image=as_image(one.image, "prior")) for one in priors]
+    days: Sequence[float | None]
     if date or any(one.date for one in priors):
         since = [_days_between(one.date, date) for one in priors]
         days, priors = sorted(since), [priors[index] for index in sorted(range(len(since)), key=since.__getitem__)]
         if any(later >= earlier for later, earlier in pairwise([0, *sorted(since)])):
             raise MridError("Each prior must be earlier than the film, and no two at the same time. Check the dates.")
+    else:
+        days, priors = [None] * len(priors), _by_headers(priors)
     files = [as_image(one.image, "prior") for one in priors]
     earlier = tuple((f"earlier {place}", since) for place, since in enumerate(days[1:]))
     report = free_sections(priors[0].report).text if priors[0].report else None  # as in training
@@ -59,6 +63,17 @@ def unread(context: ClinicalContext, config: NetworkConfig) -> list[str]:
         "the indication": read.indication != context.indication,
     }
     return [f"This model was not trained to read {what}." for what, is_lost in lost.items() if is_lost]
+
+
+def _by_headers(priors: list[Prior]) -> list[Prior]:
+    """Latest first, if every header has a date."""
+    moments = []
+    for one in priors:
+        header = read_dicom_header(as_image(one.image, "prior"))
+        if not (header and header.study_date):
+            return priors
+        moments.append((header.study_date, (header.study_time or datetime.time()).replace(tzinfo=None)))
+    return [priors[index] for index in sorted(range(len(priors)), key=moments.__getitem__, reverse=True)]
 
 
 def _days_between(earlier: Date | None, later: Date | None) -> float:

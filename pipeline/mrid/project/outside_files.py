@@ -1,4 +1,4 @@
-"""Files outside DVC's sight that a stage reads by name: local weights, and R2Gen's annotation."""
+"""What lies outside DVC's sight, and a stage reads by name: local weights, R2Gen's annotation, a served LLM."""
 
 import json
 from collections.abc import Iterator
@@ -29,6 +29,11 @@ def outside_digests(params: Params) -> dict[str, dict[str, str]]:
             digest = sha256(json.dumps(list(_contents(path))).encode()).hexdigest()[:16]
             for stage in stages:
                 digests.setdefault(stage, {})[key] = digest
+    if params.reversal.backend == "llm":
+        from mrid.reversal.llm.served import served_model
+
+        served = served_model(params.reversal, paths.state_folder("llm"))
+        digests["reverse"] = {"reversal.model": sha256(json.dumps(served).encode()).hexdigest()[:16]}
     return digests
 
 

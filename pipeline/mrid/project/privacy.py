@@ -1,19 +1,50 @@
-"""Keeping raw data that lies inside the project out of git, and its names too."""
+"""Keeping raw data and its names out of git, and our copies of it from those who may not read it."""
 
 import os
 import re
+import stat
 import subprocess
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from mrid.console import say
 from mrid.errors import MridError
 from mrid.params.data import PHANTOM
 from mrid.params.schema import Params
+from mrid.permissions import closed_bits
 from mrid.sources.load import Dataset
 
 DATA_KEYS = ("path", "reports", "ms_cxr_t", "chest_imagenome", "progression_labels")
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".dcm", ".dicom")
+# Whatever holds copies of films or reports lies in one of these, DVC's cache and temporary experiments included.
+FOLDERS_OF_COPIES = ("data", "models", "reports", ".mrid", ".dvc")
+
+
+def close_folders(root: Path, params: Params, dataset: Dataset) -> None:
+    """Shut the group or the others out of the project's copies, if they may not read all the raw data."""
+    source = dataset.source
+    reports = source.reports.location
+    originals = chain(
+        _named_locations(root, params),
+        (file for place in _named_locations(root, params) for file in _files_at_the_top(place)),
+        chain([reports], reports.rglob("*.txt")) if reports else (),
+        (source.image_root / path for path in dataset.files["path"]),
+    )
+    bits, closed = closed_bits(originals, root), []
+    # An experiment's temporary copy has folders of its own.
+    for folder in dict.fromkeys(place / name for place in (root, Path.cwd()) for name in FOLDERS_OF_COPIES):
+        folder.mkdir(exist_ok=True)
+        if (mode := stat.S_IMODE(folder.stat().st_mode)) & bits:
+            folder.chmod(mode & ~bits)
+            closed.append(folder.name)
+    if closed:
+        say(f"Not everyone may read the raw data, so {', '.join(dict.fromkeys(closed))} are now as private as it is.")
+
+
+def _files_at_the_top(place: Path) -> Iterator[Path]:
+    """A folder's manifest, tables and archives."""
+    return (file for file in place.glob("[!.]*") if file.is_file())
 
 
 def ignore_raw_data(root: Path, params: Params, dataset: Dataset) -> None:

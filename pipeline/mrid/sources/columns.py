@@ -55,7 +55,7 @@ def with_usual_names(
     for name, test in tests.items():
         if _is_filled(table, name) or (name == "date" and _is_filled(table, "day_offset")):
             continue
-        for other in table.columns.difference(["patient_id", "study_id", "image", "report"]):
+        for other in table.columns.difference(["patient_id", "study_id", "prior_study_id", "image", "report"]):
             if _plainly_holds(table[other], test) and not (name == "date" and _is_no_studys_date(table, other)):
                 problems.add(
                     f"{file_name}: no column gives the {name}, but `{other}` seems to hold it. "

@@ -42,13 +42,12 @@ def survey_manifest(
 ) -> Source:
     """Read on past faulty cells, noting them in `problems`. If there are any, the result is fit only for checking."""
     required = ["patient_id", "image", *(["report"] if need_reports else [])]
-    table = read_table(
-        path, required, [*OPTIONAL, *chain(*OTHER_NAMES.values()), *([] if need_reports else ["report"])]
-    )
+    optional = [*OPTIONAL, *([] if need_reports else ["report", "prior_study_id"])]
+    table = read_table(path, required, [*optional, *chain(*OTHER_NAMES.values())])
     if table.empty:
         raise MridError(f"{path.name} has a header but no rows. Add one row for each image.")
     table = with_usual_names(table, views, path.name, problems, for_training=need_reports)
-    table = user_columns(table, ["patient_id", "image", "report", *OPTIONAL])
+    table = user_columns(table, [*required, *optional])
     table["image"] = [posixpath.normpath(image.replace("\\", "/")) if image else "" for image in table["image"]]
     listed = len(table)
     table = table.drop_duplicates()
@@ -67,6 +66,10 @@ def survey_manifest(
         images["time"] = _times(images, table, params, path.name)
     with problems.collect():
         images["split"] = _splits(images, table, params, path.name)
+    columns = IMAGE_COLUMNS
+    if not need_reports:
+        images["listed_split"] = images["split"] if (table["split"] != "").any() else ""
+        images["prior_study_id"], columns = table["prior_study_id"], [*columns, "listed_split", "prior_study_id"]
     images = images[images["path"] != ""]
 
     reports = images[["study_id"]].join(table["report"])
@@ -75,7 +78,7 @@ def survey_manifest(
     return Source(
         "manifest",
         f"The manifest {path.name}",
-        images[IMAGE_COLUMNS],
+        images[columns],
         path.parent,
         Reports(reports),
         notes=notes,

@@ -52,7 +52,7 @@ def rows_of_task(path: Readable, table: pd.DataFrame, task: str | None) -> pd.Da
 
 def one_row_per_study(path: Readable, table: pd.DataFrame) -> pd.DataFrame:
     """Indexed by `study_id`. A manifest has a row for each image, with the report on one of them or the same on all."""
-    for column in table.columns.intersection(["report", "patient_id"]):
+    for column in table.columns.intersection(["report", "patient_id", "split"]):
         given = table[column].mask(table[column] == "").groupby(table["study_id"])
         if (differs := given.nunique() > 1).any():
             raise MridError(

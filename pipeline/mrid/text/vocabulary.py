@@ -49,7 +49,9 @@ class Observations(_Part):
     def _names_are_usable(self) -> Self:
         if wrong := [name for name in self.clinical if name in RESERVED or not re.fullmatch(r"[a-z][a-z0-9_]*", name)]:
             raise ValueError(f"{wrong[0]!r} must be in snake case, and none of {', '.join(sorted(RESERVED))}")
-        if not self.progression or not set(self.progression) <= set(self.clinical) - {NO_FINDING}:
+        if unknown := [name for name in self.progression if name not in self.clinical or name == NO_FINDING]:
+            raise ValueError(f"progression lists {unknown[0]!r}, which is not one of the findings in clinical")
+        if not self.progression:
             raise ValueError("progression must list one or more of the findings in clinical")
         if any(len(set(names)) < len(names) for _, names in self):
             raise ValueError("a finding is listed twice")

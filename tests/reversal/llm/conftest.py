@@ -9,13 +9,21 @@ from tests.settings import reversal_params
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.headers_seen.append(str(self.headers))
+        listing = {"data": [{"id": "served", "root": self.server.weights, "created": len(self.server.headers_seen)}]}
+        self.reply(200 if self.server.weights else 404, {}, json.dumps(listing))
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         data = json.loads(body["messages"][-1]["content"])
         self.server.bodies.append(body)
         self.server.asked.append(data)
         self.server.authorization = self.headers["Authorization"]
-        status, headers, content = self.server.behave(data)
+        self.server.headers_seen.append(str(self.headers))
+        self.reply(*self.server.behave(data))
+
+    def reply(self, status, headers, content):
         with suppress(ConnectionError):
             self.send_response(status)
             for name, value in {"Content-Type": "application/json", **headers}.items():
@@ -36,6 +44,7 @@ class Fake(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.asked, self.bodies, self.behave = [], [], self.answer
+        self.weights, self.headers_seen = "/weights/first", []
         self.closing = threading.Event()
 
     def params(self, **changes):
@@ -59,7 +68,7 @@ class Fake(ThreadingHTTPServer):
 
 @pytest.fixture
 def start_fake(monkeypatch):
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.delenv("MRID_LLM_API_KEY", raising=False)
     started = []
 
     def start():

@@ -1,6 +1,9 @@
+import os
+import shutil
 import sqlite3
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -8,6 +11,7 @@ import pytest
 from mrid.errors import MridError
 from mrid.files import read_json
 from mrid.project import paths
+from mrid.project.outside_files import outside_digests
 from mrid.reversal.llm import check_endpoint, invert_all, inverter, questions
 from mrid.reversal.verify import Inversion
 from stages import reverse
@@ -123,7 +127,7 @@ def test_passing_trouble_is_retried(fake, run, trouble):
 
 
 @pytest.mark.parametrize(
-    ("status", "fix"), [(429, "concurrency"), (500, "restart"), (401, "OPENAI_API_KEY"), (404, "reversal.model")]
+    ("status", "fix"), [(429, "concurrency"), (500, "restart"), (401, "MRID_LLM_API_KEY"), (404, "reversal.model")]
 )
 def test_lasting_trouble_stops_the_run_without_quoting_a_report(fake, run, status, fix):
     fake.behave = lambda data: fake.fails(status, data["sentence"])
@@ -192,6 +196,43 @@ def test_another_model_sampling_or_prompt_is_asked_afresh(fake, run, monkeypatch
     assert len(fake.asked) == 9
 
 
+def test_other_weights_under_the_same_name_are_asked_afresh_and_rerun_the_stage(fake, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("DVC_ROOT", raising=False)
+    seen = []
+    for fake.weights in ("/weights/first", "/weights/second", "/weights/first", "/weights/second"):
+        run()
+        seen.append((len(fake.asked), outside_digests(all_params(reversal=fake.params()))))
+    assert [asked for asked, _ in seen] == [2, 4, 4, 4]
+    assert seen[0][1] == seen[2][1] != seen[1][1] and set(seen[0][1]) == {"reverse"}
+
+    monkeypatch.setattr(fake, "verify_request", lambda *_: False)  # The server is stopped to free its GPU.
+    assert outside_digests(all_params(reversal=fake.params())) == seen[-1][1]
+    assert run() == {LEFT: APPROVED}
+    with pytest.raises(MridError, match="cannot be reached"):
+        run([RIGHT])
+
+
+def test_a_server_that_lists_no_models_is_known_by_the_name(fake, run):
+    fake.weights = None
+    assert run() == run() == {LEFT: APPROVED} and len(fake.asked) == 2
+
+
+def test_a_cache_of_format_1_is_kept_whole(fake, run, tmp_path):
+    (tmp_path / "llm").mkdir()
+    shutil.copy(Path(__file__).parents[2] / "fixtures/format_1/answers.sqlite", tmp_path / "llm")
+    assert run() == {LEFT: APPROVED} and fake.asked == []
+
+
+def test_nothing_that_is_set_for_openai_is_sent(fake, run, monkeypatch):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "for-other-work")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: for-other-work")
+    run()
+    assert len(fake.headers_seen) == 3 and "for-other-work" not in "".join(fake.headers_seen)
+    assert os.environ["OPENAI_ORG_ID"] == "for-other-work"
+
+
 def test_an_exhausted_sentence_is_asked_again_only_with_a_larger_budget(fake, run):
     fake.behave = lambda _: fake.says(None, "length")
     exhausted = run(max_tokens=50)
@@ -241,7 +282,7 @@ def test_a_remote_address_is_refused_before_a_client_exists(tmp_path, monkeypatc
 
 
 def test_the_key_is_sent_and_never_written(fake, run_stage, tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv("OPENAI_API_KEY", "made-up-key")
+    monkeypatch.setenv("MRID_LLM_API_KEY", "made-up-key")
     run_stage()
     assert fake.authorization == "Bearer made-up-key"
     assert not any(b"made-up-key" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
@@ -255,7 +296,7 @@ def test_the_check_asks_once_and_not_at_all_for_rules(fake):
 
 
 def test_the_check_quotes_the_server_without_the_key(fake, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "made-up-key")
+    monkeypatch.setenv("MRID_LLM_API_KEY", "made-up-key")
     fake.behave = lambda _: fake.fails(404, "no such model for made-up-key")
     with pytest.raises(MridError, match=r"no such model for \*\*\*"):
         check_endpoint(fake.params())

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from mrid.evaluation.bootstrap import Estimate
-from mrid.evaluation.display_names import ABSENT, name_of
+from mrid.evaluation.display_names import ABSENT, NOT_ON_TEST, name_of
 from mrid.evaluation.latex import latex_table
 
 THIS_RUN = "This run"
@@ -77,7 +77,8 @@ def generation_table(evaluation: Mapping[str, Any]) -> PaperTable:
     columns |= {measure: name_of(f"ce.{measure}") for measure in ("precision", "recall", "f1")}
     rows: list[TableRow] = []
     for task, (published, dataset) in PAPER_COHORTS.items():
-        rows += _paper_rows("paper_table2.csv", task, task.upper(), dataset, scale=1)
+        if _is_on_test(evaluation):
+            rows += _paper_rows("paper_table2.csv", task, task.upper(), dataset, scale=1)
         for cohort, description in ((published, f"{dataset}, published cohort"), (task, _own_cohort(evaluation))):
             if scored := evaluation["reports"].get(cohort):
                 metrics = scored["metrics"]
@@ -86,11 +87,13 @@ def generation_table(evaluation: Mapping[str, Any]) -> PaperTable:
                 if cohort == published and evaluation["source"] == "phantom":
                     description = "Phantom, published rule"
                 rows.append(TableRow(task.upper(), method, _with_size(description, evaluation, scored), cells))
-    caption = (
-        "Report generation. Rows marked (paper) are copied from the MRID paper's Table 2, which does not name its CE "
-        "averaging; they compare with this run only on the published cohorts' test split, scored by CheXbert. "
-        f"This run's CE is {evaluation['protocol']['averaging'].partition(', unless')[0]}.{_notice(evaluation)}"
+    paper = _about_the_paper(
+        evaluation,
+        "Table 2, which does not name its CE averaging; they compare with this run only on the published cohorts, "
+        "scored by CheXbert",
     )
+    averaging = evaluation["protocol"]["averaging"].partition(", unless")[0]
+    caption = f"Report generation. {paper} This run's CE is {averaging}.{_notice(evaluation)}"
     return PaperTable(caption, columns, rows, scale=1, decimals=3)
 
 
@@ -99,16 +102,15 @@ def progression_table(evaluation: Mapping[str, Any]) -> PaperTable:
     findings = ("consolidation", "pleural_effusion", "pneumonia", "pneumothorax", "edema", "mean")
     rows: list[TableRow] = []
     for setting in ("zero_shot", "few_shot", "supervised"):
-        rows += _paper_rows("paper_table3.csv", setting, name_of(setting), "MS-CXR-T", scale=100)
+        if _is_on_test(evaluation):
+            rows += _paper_rows("paper_table3.csv", setting, name_of(setting), "MS-CXR-T", scale=100)
         if scored := evaluation["progression"].get(setting):
             description = f"{name_of(evaluation['source'])}, {label_origin(evaluation, scored)}"
             rows.append(
                 TableRow(name_of(setting), THIS_RUN, _with_size(description, evaluation, scored), scored["metrics"])
             )
-    caption = (
-        "Progression classification, macro-accuracy in %. Rows marked (paper) are copied from the MRID paper's "
-        f"Table 3; they compare with this run only on the real MS-CXR-T.{_notice(evaluation)}"
-    )
+    paper = _about_the_paper(evaluation, "Table 3; they compare with this run only on the real MS-CXR-T")
+    caption = f"Progression classification, macro-accuracy in %. {paper}{_notice(evaluation)}"
     return PaperTable(caption, {key: name_of(key) for key in findings}, rows, scale=100, decimals=1)
 
 
@@ -118,6 +120,14 @@ def label_origin(evaluation: Mapping[str, Any], scored: Mapping[str, Any]) -> st
     if origin == "rule_labeler":
         return "labels by rules"
     return "drawn labels" if evaluation["source"] == "phantom" else f"{name_of(origin)} labels"
+
+
+def _is_on_test(evaluation: Mapping[str, Any]) -> bool:
+    return evaluation["split"] == "test"
+
+
+def _about_the_paper(evaluation: Mapping[str, Any], source: str) -> str:
+    return f"Rows marked (paper) are copied from the MRID paper's {source}." if _is_on_test(evaluation) else NOT_ON_TEST
 
 
 def _paper_rows(file: str, key: str, group: str, dataset: str, scale: int) -> Iterator[TableRow]:

@@ -9,11 +9,12 @@ from mrid.evaluation.runs.statistics import RunStatistics, Scored
 
 def compare_runs(first: RunStatistics, second: RunStatistics, bootstrap: Bootstrap) -> dict[str, Any]:
     """Per group and metric: each run's estimate (`a`, `b`) and `difference`, b minus a, on the same resamples."""
-    for key, value in first.setting.items():
-        if second.setting[key] != value:
+    for key in first.setting | second.setting:
+        ours, theirs = (run.setting.get(key, "unrecorded") for run in (first, second))
+        if ours != theirs:
             raise MridError(
-                f"The runs differ in {key.replace('_', ' ')}: {value} against {second.setting[key]}. "
-                "Evaluate both with the same `evaluate` parameters and the same version of mrid."
+                f"The runs differ in {key.replace('_', ' ')}: {ours} against {theirs}. "
+                "Evaluate both with the same `evaluate` parameters, the same lexicon and the same version of mrid."
             )
     shared = [name for name in first.groups if name in second.groups]
     if not shared:

@@ -102,11 +102,11 @@ class ReportEvaluation:
     ) -> dict[str, Any]:
         rows = self.cohorts[name]
         ids, patient_ids = rows["id"].tolist(), rows["patient_id"].tolist()
-        # With the changes in the hash, runs from before and after an edit to the rules are not compared.
+        # With the labels in the hash, runs from before and after an edit to the rules are not compared.
         references = rows["reference"].tolist()
         truths = [
-            digest([reference, *map(" ".join, changes)])
-            for reference, changes in zip(references, self._scorer.changes(references), strict=True)
+            digest([reference, *map(str, (*labels.findings.items(), *labels.sides.items(), *labels.changes))])
+            for reference, labels in zip(references, self._scorer.labelers.labels(references), strict=True)
         ]
         self.groups[name] = Scored(ids, patient_ids, truths, statistics[MODEL], self._scorer.observations)
         draws = self.groups[name].draws(self._bootstrap)

@@ -39,7 +39,8 @@ class RunEvaluation:
         }
         labelers = {key: value for key, value in self.details["protocol"].items() if key.endswith("labeler")}
         groups = reports.groups | heads.groups | progression.groups
-        self.scores = RunStatistics(groups, {"split": split, **labelers}, source)
+        setting = {"split": split, **labelers, "lexicon": scorer.labelers.lexicon_digest}
+        self.scores = RunStatistics(groups, setting, source)
         shown = reports.cohorts.get("lrrg", reports.cohorts.get("rrg"))
         self.cases = [] if shown is None else choose_cases(shown, scorer, bootstrap.seed)
 

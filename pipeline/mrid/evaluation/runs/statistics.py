@@ -41,7 +41,7 @@ class Scored:
 
 @dataclass(frozen=True)
 class RunStatistics:
-    """`setting` holds what two runs must share to be compared: the split and the labelers."""
+    """`setting` holds what two runs must share to be compared: the split, the labelers and their lexicon."""
 
     groups: dict[str, Scored]
     setting: dict[str, str]

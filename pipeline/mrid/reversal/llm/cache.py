@@ -11,7 +11,7 @@ from mrid.errors import MridError
 from mrid.params.reversal import ReversalParams
 from mrid.reversal.llm.questions import Question
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TOKEN_BUDGET = "token_budget"
 SECONDS_TO_WAIT_FOR_ANOTHER_RUN = 60
 
@@ -22,10 +22,11 @@ class Answer(NamedTuple):
 
 
 class AnswerCache:
-    """Answers by model, sampling, prompt and sentence. Threads and concurrent runs may share it."""
+    """Answers by model, its weights, sampling, prompt and sentence. Threads and concurrent runs may share it."""
 
     def __init__(self, folder: Path, params: ReversalParams) -> None:
         self._path, self._params, self._lock = folder / "answers.sqlite", params, threading.Lock()
+        self._weights: list[str] = []
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._database = sqlite3.connect(
@@ -34,8 +35,9 @@ class AnswerCache:
         except (OSError, sqlite3.Error) as error:
             raise MridError(f"{self._path} cannot be opened ({error}). Make its folder writable.") from error
         [(version,)] = self._run("PRAGMA user_version")
-        if version == 0:
+        if version < FORMAT_VERSION:
             self._run("CREATE TABLE IF NOT EXISTS answers (key BLOB PRIMARY KEY, answer TEXT, max_tokens INTEGER)")
+            self._run("CREATE TABLE IF NOT EXISTS served (model TEXT PRIMARY KEY, first TEXT, latest TEXT)")
             self._run(f"PRAGMA user_version = {FORMAT_VERSION}")
         elif version != FORMAT_VERSION:
             raise MridError(
@@ -46,6 +48,20 @@ class AnswerCache:
     def close(self) -> None:
         with self._lock:
             self._database.close()
+
+    def answer_for(self, description: str | None) -> str | None:
+        """Go by this description of the model from now on or, for None, by the latest one, which is returned.
+
+        The first description of a model adds nothing to its keys, so it inherits the answers of format 1.
+        """
+        model = self._params.model
+        if description is not None:
+            self._run("INSERT OR IGNORE INTO served VALUES (?, ?, ?)", model, description, description)
+            self._run("UPDATE served SET latest = ? WHERE model = ?", description, model)
+        for first, latest in self._run("SELECT first, latest FROM served WHERE model = ?", model):
+            description = latest if description is None else description
+            self._weights = [description] if description != first else []
+        return description
 
     def recall(self, question: Question) -> Answer:
         """Raises KeyError for a new question, and for one that ran out of a smaller budget than today's."""
@@ -62,7 +78,7 @@ class AnswerCache:
     def _key(self, question: Question) -> bytes:
         params = self._params
         asked = [params.model, params.thinking, float(params.temperature), question.instructions, question.data]
-        return hashlib.sha256(json.dumps(asked).encode()).digest()
+        return hashlib.sha256(json.dumps([*asked, *self._weights]).encode()).digest()
 
     def _run(self, statement: str, *values: object) -> list[Any]:
         try:

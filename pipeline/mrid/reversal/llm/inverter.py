@@ -47,6 +47,8 @@ def invert_all(
 ) -> dict[str, Inversion]:
     """Each sentence's inversion with the model's verdict on it, or MridError: there is no partial result."""
     with closing(Server(params)) as server, closing(AnswerCache(cache_folder, params)) as cache:
+        description = server.describe_model()
+        cache.answer_for(description)
 
         def ask(question: Question) -> Answer:
             with suppress(KeyError):
@@ -63,6 +65,9 @@ def invert_all(
             except KeyError:
                 waiting.append(sentence)
         say(f"{len(inversions):,} sentences are answered in the cache, and {len(waiting):,} go to {params.model}.")
+        if waiting and description is None:  # New answers must not be filed under weights that may be gone.
+            check_endpoint(params)
+            raise MridError(f"The LLM server at {params.base_url} did not list its models. Run the stage again.")
         Random(0).shuffle(waiting)
         first, rest = waiting[:PILOT_SENTENCES], waiting[PILOT_SENTENCES:]
         if first:

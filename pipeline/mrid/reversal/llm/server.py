@@ -1,6 +1,10 @@
 """One question to the endpoint. A call that still fails after its retries is an error, and never an answer."""
 
+import json
+import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import openai
 
@@ -9,9 +13,12 @@ from mrid.params.reversal import ReversalParams
 from mrid.reversal.llm.address import is_loopback, permitted_host
 from mrid.reversal.llm.questions import Question, without_thoughts
 
-KEY_VARIABLE = "OPENAI_API_KEY"
+KEY_VARIABLE = "MRID_LLM_API_KEY"
 CONNECT_SECONDS = 5
 QUOTED_CHARACTERS = 300
+# Parts of a model's listing that change with each request or restart, while its weights do not.
+PASSING_FIELDS = ("created", "permission", "max_model_len", "status")
+NO_SUCH_ROUTE = (404, 405, 501)
 
 
 class CutOff(Exception):
@@ -20,6 +27,16 @@ class CutOff(Exception):
 
 class Interrupted(Exception):
     """The answer ended in any other way than by a normal stop, as it does when a content filter ends it."""
+
+
+@contextmanager
+def _without_openais_variables() -> Iterator[None]:
+    """They are set for other work, and a new client would send their keys and headers to any server."""
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("OPENAI_")}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 class Server:
@@ -31,14 +48,30 @@ class Server:
         self._key = os.environ.get(KEY_VARIABLE, "").strip() or "no-key"  # The client insists on one.
         if not (self._key.isascii() and self._key.isprintable()):
             raise MridError(f"{KEY_VARIABLE} holds characters that cannot be sent. Set it to the server's key alone.")
-        self._client = openai.OpenAI(
-            base_url=params.base_url,
-            api_key=self._key,
-            max_retries=params.retries,
-            timeout=openai.Timeout(params.timeout_seconds, connect=CONNECT_SECONDS),
-            # A proxy variable or a redirect would take reports to a host that the user did not name.
-            http_client=openai.DefaultHttpxClient(trust_env=remote, follow_redirects=False),
-        )
+        logging.getLogger("openai").setLevel(logging.WARNING)  # OPENAI_LOG=debug would print each sentence.
+        with _without_openais_variables():
+            self._client = openai.OpenAI(
+                base_url=params.base_url,
+                api_key=self._key,
+                max_retries=params.retries,
+                timeout=openai.Timeout(params.timeout_seconds, connect=CONNECT_SECONDS),
+                # A proxy variable or a redirect would take reports to a host that the user did not name.
+                http_client=openai.DefaultHttpxClient(trust_env=remote, follow_redirects=False),
+            )
+
+    def describe_model(self) -> str | None:
+        """Its entry in the server's list of models: "" if there is no such list, and None if the server is down."""
+        try:
+            listing = self._client.models.with_raw_response.list(timeout=2 * CONNECT_SECONDS).http_response.json()
+            entries = [entry for entry in listing["data"] if entry["id"] == self._params.model] or listing["data"]
+            lasting = [{key: entry[key] for key in entry if key not in PASSING_FIELDS} for entry in entries]
+        except openai.APIStatusError as error:
+            return "" if error.status_code in NO_SUCH_ROUTE else None
+        except openai.APIError:
+            return None
+        except (ValueError, LookupError, TypeError):
+            return ""
+        return json.dumps(lasting, sort_keys=True)
 
     def close(self) -> None:
         self._client.close()

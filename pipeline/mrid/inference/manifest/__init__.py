@@ -1,0 +1,1 @@
+"""Predicting every study of a manifest."""

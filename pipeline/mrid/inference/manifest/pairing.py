@@ -1,0 +1,47 @@
+"""Each study of a manifest with its prior: the one that the user chose, or else the latest earlier one."""
+
+from collections.abc import Collection
+
+import pandas as pd
+
+from mrid.errors import MridError
+from mrid.sources.cohort.pairs import build_pairs, choose_frontals
+from mrid.sources.problems import rows
+
+TIED_PRIOR = "The prior is one of several studies at that time. To choose another, add a prior_study_id column."
+UNUSABLE_PRIOR = "The study that prior_study_id names has no usable frontal film."
+PRIOR_COLUMNS = ["prior_study_id", "prior_image_id", "gap_days"]
+
+
+def pair_studies(images: pd.DataFrame, readable: Collection[str], file_name: str) -> pd.DataFrame:
+    """The columns of `build_pairs`; `tied`, if another prior is as recent; and `refused`, a reason or ""."""
+    chosen = _chosen_priors(images, file_name)
+    studies = build_pairs(images, readable, images["study_id"])
+    frontals = choose_frontals(images, readable).set_index("study_id")
+    is_tied = frontals.duplicated(["patient_id", "time"], keep=False)
+    wanted = studies["study_id"].map(chosen)
+    gaps = studies["study_id"].map(frontals["time"]) - wanted.map(frontals["time"])
+    given = (wanted, wanted.map(frontals["image_id"]), gaps.round(8))
+    for column, values in zip(PRIOR_COLUMNS, given, strict=True):
+        studies[column] = studies[column].mask(wanted.notna(), values)
+    return studies.assign(
+        tied=wanted.isna() & studies["prior_study_id"].isin(frontals.index[is_tied]),
+        refused=(wanted.notna() & studies["prior_image_id"].isna()).map({True: UNUSABLE_PRIOR, False: ""}),
+    )
+
+
+def _chosen_priors(images: pd.DataFrame, file_name: str) -> dict[str, str]:
+    """By study, for those that name one."""
+    named = images[images["prior_study_id"] != ""]
+    studies, wanted = images.drop_duplicates("study_id").set_index("study_id"), named["prior_study_id"]
+    faults = {
+        "names no other study of that patient": (
+            (wanted.map(studies["patient_id"]) != named["patient_id"]) | (wanted == named["study_id"])
+        ),
+        "names a later study": wanted.map(studies["time"]) > named["time"],
+        "differs between the rows of one study": wanted.groupby(named["study_id"]).transform("nunique") > 1,
+    }
+    for fault, is_wrong in faults.items():
+        if is_wrong.any():
+            raise MridError(f"{file_name}: prior_study_id in {rows(named.index[is_wrong])} {fault}. Correct it.")
+    return dict(zip(named["study_id"], wanted, strict=True))

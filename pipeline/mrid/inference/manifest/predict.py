@@ -1,0 +1,156 @@
+"""Every study of a manifest, predicted with its prior and its clinical context."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mrid.distributed import DistributedContext
+from mrid.errors import MridError
+from mrid.files import Readable
+from mrid.images.store import as_pairs
+from mrid.inference.cautions import CUT_SHORT, model_cautions
+from mrid.inference.manifest.films import Films
+from mrid.inference.manifest.pairing import PRIOR_COLUMNS, TIED_PRIOR, pair_studies
+from mrid.inference.manifest.splits import known_splits
+from mrid.inference.pair_runner import PairRunner
+from mrid.inference.predictor import Predictor
+from mrid.inference.refusals import NEVER_COMPARED, can_compare, refusal
+from mrid.inference.writing.reports import Report
+from mrid.model.extensions.clinical_context import FilmOrder, Study
+from mrid.model.extensions.timeline import Timeline
+from mrid.model.findings.decision import PredictedFindings
+from mrid.model.image_encoder import Encoded
+from mrid.params.data import DataParams, DateOrder
+from mrid.sources.cohort.pairs import MAX_GAP_DAYS, build_timeline, choose_frontals, latest_earlier
+from mrid.sources.indications import with_indications
+from mrid.sources.manifest import read_manifest
+from mrid.sources.problems import rows as row_numbers
+from mrid.sources.reports import parse_reports
+from mrid.sources.source import FRONTAL_VIEWS, Source
+from mrid.text.vocabulary import DIRECTIONS
+
+# Films past this many bytes are kept in a private temporary file.
+BYTES_IN_MEMORY = 1 << 30
+SINGLE_FILMS = "This model's training data had no priors, so each film is read alone."
+
+
+def predict_studies(
+    predictor: Predictor, manifest: Readable, date_order: DateOrder | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """One row per study with a readable frontal film, and what the user should know about the whole."""
+    bundle = predictor.bundle
+    try:
+        params = DataParams(date_order=date_order)
+        source = read_manifest(manifest, params, need_reports=False, views=bundle.vocabulary.views)
+    except MridError as error:  # there is no params.yaml here
+        raise MridError(str(error).replace("`data.date_order`", "--date-order")) from None
+    images = source.images
+    if (images["prior_study_id"] != "").any() and not can_compare(bundle.record):
+        raise MridError(f"{manifest.name} names priors in prior_study_id. {NEVER_COMPARED}")
+    with SpooledTemporaryFile(BYTES_IN_MEMORY) as store:
+        frontal = images.loc[images["view"].isin(FRONTAL_VIEWS), "image_id"].tolist()
+        films = Films(source.image_root, frontal, predictor, store)
+        studies = _with_refused_films(pair_studies(images, films.readable, manifest.name), images, films)
+        notes = _count_omissions(images, studies, films)
+        if not films.readable:
+            raise MridError(" ".join([f"{manifest.name} has no study to predict.", *notes, *set(studies["refused"])]))
+        if studies["prior_image_id"].count() and not can_compare(bundle.record):
+            studies = studies.assign(tied=False, **{name: studies[name][:0] for name in PRIOR_COLUMNS})
+            notes.append(SINGLE_FILMS)
+        answers = _answer(predictor, studies, source, films)
+
+    cautions = [
+        [] if refused else [*model_cautions(bundle.record), *[TIED_PRIOR] * tied, *[CUT_SHORT] * cut]
+        for refused, tied, cut in zip(answers["refused"], studies["tied"], answers.pop("cut"), strict=True)
+    ]
+    counts = Counter(caution for found in cautions for caution in found)
+    counts.update(f"Left blank: {reason}" for reason in answers["refused"] if reason)
+    notes += [f"{caution} ({count:,} of {len(studies):,} studies)" for caution, count in counts.items()]
+
+    table = studies.drop(columns=["tied", "refused"])
+    table["split"] = table["patient_id"].map(known_splits(images, bundle.image_encoder_folder.parent))
+    table = table.rename(columns={"image_id": "image", "prior_image_id": "prior_image"})
+    return table.join(answers).assign(warnings=[" ".join(found) for found in cautions]), notes
+
+
+def _with_refused_films(studies: pd.DataFrame, images: pd.DataFrame, films: Films) -> pd.DataFrame:
+    """A study keeps its row if its header belies its only frontal film."""
+    refused = choose_frontals(images[~images["study_id"].isin(studies["study_id"])], films.refused)
+    rows = refused[["patient_id", "study_id", "image_id"]].assign(tied=False)
+    rows["refused"] = rows["image_id"].map(films.refused).astype("str")
+    return pd.concat([studies, rows]).sort_values("patient_id", kind="stable", ignore_index=True)
+
+
+def _answer(predictor: Predictor, studies: pd.DataFrame, source: Source, films: Films) -> pd.DataFrame:
+    """For each study, the model's answer or the reason why it was `refused`."""
+    config, known = predictor.network.config, pd.DataFrame()
+    if config.reads_clinical_context:
+        reports = with_indications(source.reports, parse_reports(source.reports))
+        known = build_timeline(source.images, films.readable, reports)
+    timeline = Timeline(known, config)
+    asked = [timeline.study(*pair) for pair in as_pairs(studies["image_id"], studies["prior_image_id"])]
+    reasons = [
+        reason or refusal(list(map(films.headers.get, FilmOrder.of([study]).image_ids)), predictor.bundle.vocabulary)
+        for study, reason in zip(asked, studies["refused"], strict=True)
+    ]
+
+    def predict(batch: list[Study], encoded: Mapping[str, Encoded]) -> Iterable[dict[str, Any]]:
+        compared = predictor.compare(batch, encoded)
+        answers = zip(batch, predictor.generate(compared), predictor.classify(compared), compared.findings, strict=True)
+        return [_row(predictor, *answer) for answer in answers]
+
+    runner = PairRunner(predictor, films.read, DistributedContext(predictor.device))
+    sound = [study for study, reason in zip(asked, reasons, strict=True) if not reason]
+    rows = iter(runner.map(predict, sound, "Predicting"))
+    table = pd.DataFrame([{"report": "", "cut": False} if reason else next(rows) for reason in reasons]).round(6)
+    return table.assign(refused=[reason or "" for reason in reasons])
+
+
+def _row(
+    predictor: Predictor, study: Study, report: Report, progression: np.ndarray, findings: PredictedFindings
+) -> dict[str, Any]:
+    columns = [f"{finding}_{direction}" for finding in predictor.prompts.findings for direction in DIRECTIONS]
+    probabilities = progression.ravel().tolist() if study.prior_image_id else [np.nan] * len(columns)
+    compared = predictor.encoder.heads.config.with_direction if predictor.encoder.heads else ()
+    return {
+        "report": report.text,
+        "cut": report.truncated,
+        **dict(zip(columns, probabilities, strict=True)),
+        **{f"{finding}_present": probability for finding, probability in findings.presence.items()},
+        **{f"{state.finding}_direction": state.direction for state in findings.states if state.finding in compared},
+    }
+
+
+def _count_omissions(images: pd.DataFrame, studies: pd.DataFrame, films: Films) -> list[str]:
+    """By row, since a file or a study may be named after its patient."""
+    notes = [
+        f"Cannot read {len(names):,} of the images ({row_numbers(images.index[images['image_id'].isin(names)])}): "
+        f"{reason}."
+        for reason, names in films.faults.items()
+    ]
+    every = images.drop_duplicates("study_id")
+    if len(absent := every.index[~every["study_id"].isin(studies["study_id"])]):
+        notes.append(
+            f"Left out {len(absent):,} of {len(every):,} studies, with no readable frontal film: {row_numbers(absent)}."
+        )
+    unpaired = studies.loc[studies["prior_study_id"].isna(), "study_id"]
+    with_earlier = latest_earlier(choose_frontals(images, films.readable), max_gap=None).dropna(subset="prior_study_id")
+    if too_far := with_earlier["study_id"].isin(unpaired).sum():
+        notes.append(
+            f"{too_far:,} of {len(every):,} studies come over {MAX_GAP_DAYS:,.0f} days after the one before, "
+            "so they were not paired with it."
+        )
+    is_unpaired = ~every["study_id"].isin(
+        studies.dropna(subset="prior_study_id")[["study_id", "prior_study_id"]].stack()
+    )
+    untimed = every["time"].isna() & every["patient_id"].duplicated(keep=False) & is_unpaired
+    if untimed.any():
+        notes.append(
+            f"{untimed.sum():,} of {len(every):,} studies have no date or day_offset, "
+            "so they were not paired with their patient's other studies."
+        )
+    return notes

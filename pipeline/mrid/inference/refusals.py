@@ -1,0 +1,46 @@
+"""Films on which an answer would be wrong. No reason quotes a header's ids or dates, as errors end up in logs."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import pandas as pd
+
+from mrid.bundle.bundle import Bundle
+from mrid.bundle.schema import Record
+from mrid.errors import MridError
+from mrid.files import Readable
+from mrid.images.header import DicomHeader, read_dicom_header
+from mrid.sources.cohort.studies import classify_views
+from mrid.sources.source import OTHER_VIEW
+from mrid.text.vocabulary import Vocabulary
+
+UNUSED_VIEW = "The {} film's DICOM header (ViewPosition) shows a view that this model does not read."
+TWO_PATIENTS = "The DICOM headers (PatientID) name two different patients. Give films of one patient."
+PRIOR_IS_LATER = "The DICOM headers (StudyDate, StudyTime) show that a prior is the later study. Change their places."
+NEVER_COMPARED = "This model's training data had no priors, so it cannot compare films. Give it one film."
+
+
+def can_compare(record: Record) -> bool:
+    return bool(record.pairs or not record.studies)
+
+
+def require_comparable(bundle: Bundle, files: Sequence[Readable]) -> None:
+    """`files` are the current film and then its priors, latest first."""
+    if len(files) > 1 and not can_compare(bundle.record):
+        raise MridError(NEVER_COMPARED)
+    if reason := refusal([read_dicom_header(file) for file in files], bundle.vocabulary):
+        raise MridError(reason)
+
+
+def refusal(headers: Sequence[DicomHeader | None], vocabulary: Vocabulary) -> str | None:
+    """Why these films, latest first, get no answer. One that is not DICOM has no header to go by."""
+    for place, header in enumerate(headers):
+        role = "prior" if place else "current"
+        if header and header.misfit and vocabulary.is_frontal_chest:
+            return f"The {role} film is no frontal chest radiograph: {header.misfit}."
+        if header and header.view and classify_views(pd.Series([header.view]), vocabulary.views)[0] == OTHER_VIEW:
+            return UNUSED_VIEW.format(role)
+    known = [header for header in headers if header]
+    if len({header.patient_digest for header in known} - {None}) > 1:
+        return TWO_PATIENTS
+    return PRIOR_IS_LATER if any(earlier.is_after(later) for later, earlier in combinations(known, 2)) else None

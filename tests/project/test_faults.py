@@ -1,0 +1,54 @@
+"""A full disk, a faulty lexicon, and copies of data that few may read."""
+
+import errno
+import os
+import resource
+import stat
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from mrid.errors import MridError, exit_on_error
+from mrid.permissions import as_private_as, closed_bits
+from mrid.text.vocabulary import Observations
+from tests.tiny import tiny_bundle
+
+
+@pytest.mark.parametrize("limit", [0, 1_000])
+@pytest.mark.parametrize("part", ["bundle", "encoder", "tokenizer"])
+def test_a_model_that_does_not_fit_the_disk_gets_one_line(tmp_path, part, limit):
+    bundle, before = tiny_bundle(tmp_path / "encoder"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    saved = {"bundle": bundle, "encoder": bundle.load_image_encoder(), "tokenizer": bundle.tokenizer}[part]
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, before[1]))
+    try:
+        with pytest.raises(SystemExit, match=r"\AError: .*disk space.*\Z"), exit_on_error():
+            saved.save(tmp_path / "model")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def test_a_full_disk_is_named_in_place_of_other_advice():
+    with pytest.raises(SystemExit, match=r"^Error: No space left on device\. Free some disk space"), exit_on_error():
+        raise MridError("Check the Hugging Face id.") from OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def test_a_finding_with_a_direction_that_is_no_finding_is_named():
+    with pytest.raises(ValueError, match="progression lists 'drusen'"):
+        Observations(clinical=("edema",), progression=("edema", "drusen"))
+
+
+@pytest.mark.parametrize(
+    ("folder_mode", "file_mode", "copy_mode"),
+    [(0o755, 0o644, 0o644), (0o755, 0o640, 0o640), (0o755, 0o600, 0o600), (0o700, 0o644, 0o600), (0o750, 0o644, 0o640)],
+)
+def test_a_copy_is_no_more_open_than_its_original(folder_mode, file_mode, copy_mode):
+    before = os.umask(0o022)
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:  # pytest's own folders are closed to all
+        (original := Path(name, "film")).touch(file_mode)
+        Path(name).chmod(folder_mode)
+        with as_private_as(copy := Path(name, "copy"), original, Path(name, "missing")):
+            copy.touch()
+        assert stat.S_IMODE(copy.stat().st_mode) == copy_mode
+        assert closed_bits([], Path(name)) == 0
+    assert os.umask(before) == 0o022
