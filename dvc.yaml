@@ -33,16 +33,16 @@ stages:
       - evaluate.chexbert_base
     outs: [data/checked]
 
+  parse_reports:
+    cmd: python -m mrid.stage parse_reports
+    deps: [data/code/parse_reports, data/source/reports]
+    outs: [data/reports.parquet]
+
   published_cohorts:
     cmd: python -m mrid.stage published_cohorts
     deps: [data/code/published_cohorts, data/source/studies, data/source/images, data/reports.parquet]
     params: [evaluate.annotation, evaluate.split, images.size, data.max_unreadable]
     outs: [data/published]
-
-  parse_reports:
-    cmd: python -m mrid.stage parse_reports
-    deps: [data/code/parse_reports, data/source/reports]
-    outs: [data/reports.parquet]
 
   pack_images:
     cmd: python -m mrid.stage pack_images

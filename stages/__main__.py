@@ -1,5 +1,6 @@
 """Runs one stage, by its name. Each machine of a multi-node run is also given the rendezvous address."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -43,8 +44,11 @@ def main() -> None:
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     # Large CPU tensors on huge pages: a step otherwise spends a tenth of its time in page faults.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    # PyTorch and transformers make millions of lasting objects, which Python would search again and again.
+    gc.set_threshold(100_000)
     with exit_on_error(), creating_without(closed_to(paths.SOURCE.parent)):
         run(*sys.argv[1:])
+    gc.freeze()  # and once more as it exits
 
 
 if __name__ == "__main__":

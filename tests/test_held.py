@@ -54,10 +54,10 @@ def test_an_image_in_memory_is_read_as_its_file(model, tmp_path, hold):
     )
 
 
-def test_an_open_dicom_file_still_gives_its_cautions(model, tmp_path):
+def test_an_open_dicom_file_is_still_held_to_its_header(model, tmp_path):
     now, before = (write_film(tmp_path / f"{name}.dcm", PatientID=name) for name in "ab")
-    with now.open("rb") as current, before.open("rb") as prior, pytest.warns(mrid.MridWarning):
-        assert "two different patients" in model.predict(current, prior).cautions[0]
+    with now.open("rb") as current, before.open("rb") as prior, pytest.raises(mrid.MridError, match="two different"):
+        model.predict(current, prior)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from mrid.evaluation.published import COLUMNS
 from mrid.evaluation.submissions import read_submission
 from mrid.files import write_parquet
 from mrid.images.pack import pack_images
+from mrid.inference.cautions import CUT_SHORT
 from mrid.inference.predictor import Predictor
 from mrid.inference.writing.reports import Report
 from mrid.project import paths
@@ -68,7 +69,7 @@ def test_a_copied_bundle_with_no_network_writes_what_the_generate_stage_wrote(pr
 def test_json_is_alone_on_standard_output_and_the_text_form_agrees(project):
     as_json, as_text = (mrid(f"predict current.png --prior prior.jpg {option}") for option in ("--json", ""))
     answer, lines = json.loads(as_json.stdout), as_text.stdout.splitlines()
-    assert as_json.stderr == as_text.stderr == f"Warning: {PHANTOM_WARNING}\n"
+    assert as_json.stderr == as_text.stderr == f"Warning: {PHANTOM_WARNING}\nWarning: {CUT_SHORT}\n"
     assert list(answer) == ["report", "progression", "findings", "directions", "cautions"]
     assert lines[0] == answer["report"]
     assert lines[4].split() == ["edema", *(f"{value:.2f}" for value in answer["progression"]["edema"].values())]
@@ -81,7 +82,10 @@ def test_a_manifests_table_is_scored_and_its_text_stays_text(project, monkeypatc
     assert "Wrote 2 reports to out/predictions.csv, 1 of them with a prior." in result.stderr
     assert '"=' not in (project / "out/predictions.csv").read_text()
     joined = read_submission(project / "films.csv", project / "out/predictions.csv")
-    assert joined.to_numpy().tolist() == [["007", "New edema.", "=1+1", "1"], ["=old", "Clear.", "=1+1", "1"]]
+    assert joined.drop(columns=["split", "refused"]).to_numpy().tolist() == [
+        ["007", "New edema.", "=1+1", "1"],
+        ["=old", "Clear.", "=1+1", "1"],
+    ]
 
 
 @pytest.mark.parametrize(

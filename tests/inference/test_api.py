@@ -40,7 +40,9 @@ def test_every_public_name_resolves():
 def test_predict_is_generate_and_classify_and_depends_on_the_order(model, tmp_path):
     current, prior = write_pair(tmp_path)
     prediction = model.predict(str(current), str(prior))
-    assert prediction == mrid.Prediction(model.generate(current, prior), model.classify(current, prior), {}, {})
+    assert prediction == mrid.Prediction(
+        model.generate(current, prior), model.classify(current, prior), {}, {}, [cautions.CUT_SHORT]
+    )
     assert tuple(prediction.progression) == PROGRESSION_FINDINGS
     for row in prediction.progression.values():
         assert (tuple(row), sum(row.values())) == (DIRECTIONS, pytest.approx(1, abs=1e-5))
@@ -49,7 +51,7 @@ def test_predict_is_generate_and_classify_and_depends_on_the_order(model, tmp_pa
 
 def test_one_film_gets_a_report_and_no_directions(model, tmp_path):
     current, _ = write_pair(tmp_path)
-    assert model.predict(current) == mrid.Prediction(model.generate(current), {}, {}, {})
+    assert model.predict(current) == mrid.Prediction(model.generate(current), {}, {}, {}, [cautions.CUT_SHORT])
     with pytest.raises(mrid.MridError, match="needs two films"):
         model.classify(current, None)
 

@@ -1,4 +1,4 @@
-"""A full disk, a faulty lexicon, and copies of data that few may read."""
+"""A full disk, and copies of data that few may read."""
 
 import errno
 import os
@@ -11,7 +11,6 @@ import pytest
 
 from mrid.errors import MridError, exit_on_error
 from mrid.permissions import as_private_as, closed_bits
-from mrid.text.vocabulary import Observations
 from tests.tiny import tiny_bundle
 
 
@@ -31,11 +30,6 @@ def test_a_model_that_does_not_fit_the_disk_gets_one_line(tmp_path, part, limit)
 def test_a_full_disk_is_named_in_place_of_other_advice():
     with pytest.raises(SystemExit, match=r"^Error: No space left on device\. Free some disk space"), exit_on_error():
         raise MridError("Check the Hugging Face id.") from OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-
-def test_a_finding_with_a_direction_that_is_no_finding_is_named():
-    with pytest.raises(ValueError, match="progression lists 'drusen'"):
-        Observations(clinical=("edema",), progression=("edema", "drusen"))
 
 
 @pytest.mark.parametrize(

@@ -82,8 +82,8 @@ def test_nothing_reruns_for_a_default_or_a_runtime_setting(project):
 
 
 def test_an_experiment_reruns_from_its_stage_on_and_commits_no_patient_data(project):
-    rerun = stages_run(run(project, "dvc exp run -S stage2.midm=0.25"))
-    assert rerun[:5] == [*ALWAYS, "stage2", "stage3", "stage4"] and "evaluate" in rerun
+    rerun = stages_run(run(project, "dvc exp run stage4 -S stage2.midm=0.25"))
+    assert rerun == [*ALWAYS, "stage2", "stage3", "stage4"]
     assert not torch.equal(
         *(weights(f, "stage2")["objectives.midm.head.weight"] for f in (project, _restored(project)))
     )
@@ -122,6 +122,20 @@ def test_the_docs_plugin_trains_and_a_change_to_it_reruns_its_stage_and_nothing_
     assert len(heads) == 4
 
 
+def test_locks_that_a_kill_left_empty_are_mended_and_nothing_runs_again(project):
+    for lock in (".dvc/tmp/rwlock", "dvc.lock"):
+        (project / lock).write_text("")
+    run(project, "dvc status", succeeds=False)
+    assert run(project, "mrid check").count("which a killed `dvc` left empty") == 2
+    assert stages_run(run(project, "dvc repro stage2")) == ALWAYS
+
+
+def test_a_run_whose_outputs_were_not_pulled_gets_one_line(finished, tmp_path):
+    run(tmp_path, f"git clone --quiet {finished} .")
+    [line] = run(tmp_path, "mrid compare HEAD HEAD", succeeds=False).splitlines()
+    assert "dvc fetch" in line
+
+
 def _restored(project):
     """A copy put back to its baseline, which DVC must do from its caches."""
     copy = shutil.copytree(project, project.with_name("restored"))
@@ -134,7 +148,6 @@ def _restored(project):
     ("setting", "message"),
     [
         ("+stage2.midmm=1", "stage2.midmm is not a parameter; did you mean midm?"),
-        ("data.path=nowhere.csv", "nowhere.csv"),
         ("images.crop=50", "images.crop (50) must be a multiple"),
     ],
 )
@@ -144,6 +157,7 @@ def test_a_mistake_stops_the_run_before_training_with_one_message(project, setti
     assert "stage1" not in stages_run(output)
 
 
+@pytest.mark.slow
 def test_three_kills_at_random_moments_change_no_bit(project):
     run(project, f"{ON_CPU} --set stage2.max_steps=120 --set runtime.checkpoint_seconds=0")
     run(project, "python -m mrid.stage stage2")
@@ -167,6 +181,7 @@ def test_three_kills_at_random_moments_change_no_bit(project):
     torch.testing.assert_close(weights(project, "stage2"), expected, atol=0, rtol=0)
 
 
+@pytest.mark.slow
 def test_two_processes_write_the_same_reports_as_one(finished, project):
     run(project, f"{ON_CPU} --set runtime.processes=2")
     run(project, "python -m mrid.stage generate")

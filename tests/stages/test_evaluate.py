@@ -13,7 +13,10 @@ import pytest
 from PIL import Image
 
 from mrid.errors import MridError
+from mrid.evaluation.bootstrap import Bootstrap
 from mrid.evaluation.published import COLUMNS
+from mrid.evaluation.runs.comparison import compare_runs
+from mrid.evaluation.runs.statistics import STATISTICS_FILE, RunStatistics
 from mrid.files import read_json, write_json, write_parquet
 from mrid.images.pack import pack_images
 from mrid.inference.tables import FINDING_COLUMNS
@@ -238,6 +241,21 @@ def test_the_tables_set_only_test_figures_beside_the_papers_rows():
     latex = (paths.PUBLIC_REPORT / "table3.tex").read_text()
     assert r"macro-accuracy in \%" in latex
     assert r" & MRID & MS-CXR-T (paper) & 67.3 & 67.8 & 63.9 & 62.3 & 67.7 & 65.8 \\" in latex
+
+
+def test_the_same_predictions_under_two_lexicons_are_not_compared():
+    def evaluated():
+        evaluate.main(PARAMS)
+        return RunStatistics.from_bytes((paths.SCORES / STATISTICS_FILE).read_bytes())
+
+    write_run()
+    paths.LEXICON.mkdir(parents=True)
+    (paths.LEXICON / "findings.toml").write_text('[edema]\nfinding = ["boggy lungs"]')
+    first = evaluated()
+    assert compare_runs(first, evaluated(), Bootstrap(10, 0))["groups"]
+    (paths.LEXICON / "findings.toml").write_text('[edema]\nfinding = ["wet lungs"]')
+    with pytest.raises(MridError, match="differ in lexicon"):
+        compare_runs(first, evaluated(), Bootstrap(10, 0))
 
 
 def test_a_cases_heat_maps_are_on_the_private_page_alone():

@@ -102,7 +102,7 @@ def test_masking_favours_the_lexicons_change_words(tmp_path):
         ({"changes": '{"improving": ["a"], "stable": ["b"]}'}, "changes.json: worsening: Field required"),
         ({"changes": '{"improving": ["a"], "stable": ["b"], "worsening": ["a"]}'}, "listed twice"),
         ({"changes": '{"improving": ["a("], "stable": ["b"], "worsening": ["c"]}'}, "must be words"),
-        ({"observations": 'clinical = ["drusen"]\nprogression = ["scar"]'}, "progression must list"),
+        ({"observations": 'clinical = ["drusen"]\nprogression = ["scar"]'}, "progression lists .scar., which is not"),
         ({"observations": 'clinical = ["Hard exudate"]\nprogression = []'}, "snake case"),
         ({"findings": '[drusen]\nfinding = ["drusen"]'}, "no words for hard_exudate"),
         ({"views": 'used = ["("]'}, "not a regular expression"),

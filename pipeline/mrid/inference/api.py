@@ -10,7 +10,7 @@ import torch
 
 from mrid.errors import MridError
 from mrid.held import ImageInput, TableInput, as_image, as_table, wrong_type
-from mrid.inference.cautions import CUT_SHORT, MridWarning, model_cautions
+from mrid.inference.cautions import MridWarning, model_cautions
 from mrid.inference.explain.explanation import Explanation, explain_pair
 from mrid.inference.loading import load_predictor
 from mrid.inference.manifest.predict import predict_studies
@@ -99,10 +99,9 @@ class Model:
 
 
 def _warn_if_cut(reading: Reading) -> list[str]:
-    if not reading.written.truncated:
-        return []
-    warnings.warn(CUT_SHORT, MridWarning, stacklevel=3)
-    return [CUT_SHORT]
+    for caution in reading.cautions:
+        warnings.warn(caution, MridWarning, stacklevel=3)
+    return reading.cautions
 
 
 def _needed(prior: Priors) -> Priors:

@@ -10,7 +10,7 @@ from starlette.middleware import Middleware
 
 from mrid.errors import MridError
 from mrid.images.reader import UnreadableImageError
-from mrid.inference.cautions import CUT_SHORT, model_cautions
+from mrid.inference.cautions import model_cautions
 from mrid.inference.examples import unseen_examples
 from mrid.inference.explain.figure import COLOURS
 from mrid.inference.explain.heat_map import heat_map, method_name
@@ -106,7 +106,7 @@ def answer(predictor: Predictor, current: str | None, prior: str | None) -> tupl
         return _notices([f"Cannot read {error.path.name}: {error.reason}."], "error"), None, None, None, "", ""
     except MridError as error:
         return _notices([str(error)], "error"), None, None, None, "", ""
-    cautions = model_cautions(predictor.bundle.record) + [CUT_SHORT] * reading.written.truncated
+    cautions = model_cautions(predictor.bundle.record) + reading.cautions
     report = f"<h3>Report</h3><p>{escape(reading.report)}</p>"
     table = _table(reading.prediction)
     if now is None or before is None:

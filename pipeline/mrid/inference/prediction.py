@@ -11,6 +11,7 @@ import torch
 from mrid.files import Readable
 from mrid.images.reader import read_image
 from mrid.images.transforms import augment, center_crop
+from mrid.inference.cautions import CUT_SHORT
 from mrid.inference.predictor import ComparedStudies, Predictor
 from mrid.inference.writing.reports import Report
 from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext, Study
@@ -92,6 +93,10 @@ class Reading:
     def report(self) -> str:
         return self.written.text
 
+    @property
+    def cautions(self) -> list[str]:
+        return [CUT_SHORT] if self.written.truncated else []
+
     @cached_property
     def progression(self) -> Progression:
         if not self.has_prior:
@@ -102,4 +107,4 @@ class Reading:
     @property
     def prediction(self) -> Prediction:
         directions = {name: dict(zip(DIRECTIONS, row, strict=True)) for name, row in self.findings.changes.items()}
-        return Prediction(self.report, self.progression, self.findings.presence, directions)
+        return Prediction(self.report, self.progression, self.findings.presence, directions, self.cautions)

@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -38,16 +38,16 @@ def arrange(given: Priors, date: Date | None, indication: str | None) -> tuple[l
             raise wrong_type(name, text, "text")
     if not priors:
         return [], ClinicalContext(indication=indication)
-    priors = [replace(one, image=as_image(one.image, "prior")) for one in priors]
-    days: Sequence[float | None]
+    files = [as_image(one.image, "prior") for one in priors]
+    days: Sequence[float | None] = [None] * len(priors)
     if date or any(one.date for one in priors):
         since = [_days_between(one.date, date) for one in priors]
-        days, priors = sorted(since), [priors[index] for index in sorted(range(len(since)), key=since.__getitem__)]
+        days, order = sorted(since), sorted(range(len(since)), key=since.__getitem__)
         if any(later >= earlier for later, earlier in pairwise([0, *sorted(since)])):
             raise MridError("Each prior must be earlier than the film, and no two at the same time. Check the dates.")
     else:
-        days, priors = [None] * len(priors), _by_headers(priors)
-    files = [as_image(one.image, "prior") for one in priors]
+        order = _order_by_headers(files)
+    files, priors = [files[index] for index in order], [priors[index] for index in order]
     earlier = tuple((f"earlier {place}", since) for place, since in enumerate(days[1:]))
     report = free_sections(priors[0].report).text if priors[0].report else None  # as in training
     return files, ClinicalContext(days[0], earlier, report, indication)
@@ -65,15 +65,14 @@ def unread(context: ClinicalContext, config: NetworkConfig) -> list[str]:
     return [f"This model was not trained to read {what}." for what, is_lost in lost.items() if is_lost]
 
 
-def _by_headers(priors: list[Prior]) -> list[Prior]:
-    """Latest first, if every header has a date."""
-    moments = []
-    for one in priors:
-        header = read_dicom_header(as_image(one.image, "prior"))
+def _order_by_headers(files: list[Readable]) -> list[int]:
+    """Latest first if every header has a date, and otherwise as they are."""
+    moments, order = [], list(range(len(files)))
+    for header in map(read_dicom_header, files):
         if not (header and header.study_date):
-            return priors
+            return order
         moments.append((header.study_date, (header.study_time or datetime.time()).replace(tzinfo=None)))
-    return [priors[index] for index in sorted(range(len(priors)), key=moments.__getitem__, reverse=True)]
+    return sorted(order, key=moments.__getitem__, reverse=True)
 
 
 def _days_between(earlier: Date | None, later: Date | None) -> float:

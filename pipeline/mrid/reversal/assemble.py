@@ -58,7 +58,7 @@ def reverse_training_pairs(
     used = reports[reports["study_id"].isin({study for pair in studies for study in pair}) & reports["text"].notna()]
     sentences = {study: _sentences(text) for study, text in zip(used["study_id"], used["text"], strict=True)}
 
-    labeler, labels, directional = RuleLabeler(lexicon), {}, set()
+    labeler, labels, directional = RuleLabeler(lexicon), {}, set[str]()
     reversible = {study for study, prior in studies if prior in sentences}
     for study, report in track(sentences.items(), "Finding changes", len(sentences)):
         labels[study] = labeler.label_sentences(report)

@@ -69,7 +69,7 @@ def survey_manifest(
     columns = IMAGE_COLUMNS
     if not need_reports:
         images["listed_split"] = images["split"] if (table["split"] != "").any() else ""
-        images["prior_study_id"], columns = table["prior_study_id"], [*columns, "listed_split", "prior_study_id"]
+        images["listed_prior"], columns = table["prior_study_id"], [*columns, "listed_split", "listed_prior"]
     images = images[images["path"] != ""]
 
     reports = images[["study_id"]].join(table["report"])

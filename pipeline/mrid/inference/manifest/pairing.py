@@ -19,9 +19,9 @@ def pair_studies(images: pd.DataFrame, readable: Collection[str], file_name: str
     studies = build_pairs(images, readable, images["study_id"])
     frontals = choose_frontals(images, readable).set_index("study_id")
     is_tied = frontals.duplicated(["patient_id", "time"], keep=False)
-    wanted = studies["study_id"].map(chosen)
-    gaps = studies["study_id"].map(frontals["time"]) - wanted.map(frontals["time"])
-    given = (wanted, wanted.map(frontals["image_id"]), gaps.round(8))
+    wanted = studies["study_id"].map(chosen).astype("str")
+    priors = frontals.reindex(wanted).set_axis(studies.index)
+    given = (wanted, priors["image_id"], (frontals["time"][studies["study_id"]].to_numpy() - priors["time"]).round(8))
     for column, values in zip(PRIOR_COLUMNS, given, strict=True):
         studies[column] = studies[column].mask(wanted.notna(), values)
     return studies.assign(
@@ -32,8 +32,10 @@ def pair_studies(images: pd.DataFrame, readable: Collection[str], file_name: str
 
 def _chosen_priors(images: pd.DataFrame, file_name: str) -> dict[str, str]:
     """By study, for those that name one."""
-    named = images[images["prior_study_id"] != ""]
-    studies, wanted = images.drop_duplicates("study_id").set_index("study_id"), named["prior_study_id"]
+    named = images[images["listed_prior"] != ""]
+    studies, wanted = images.drop_duplicates("study_id").set_index("study_id"), named["listed_prior"]
+    if named.empty:
+        return {}
     faults = {
         "names no other study of that patient": (
             (wanted.map(studies["patient_id"]) != named["patient_id"]) | (wanted == named["study_id"])

@@ -49,7 +49,7 @@ def predict_studies(
     except MridError as error:  # there is no params.yaml here
         raise MridError(str(error).replace("`data.date_order`", "--date-order")) from None
     images = source.images
-    if (images["prior_study_id"] != "").any() and not can_compare(bundle.record):
+    if (images["listed_prior"] != "").any() and not can_compare(bundle.record):
         raise MridError(f"{manifest.name} names priors in prior_study_id. {NEVER_COMPARED}")
     with SpooledTemporaryFile(BYTES_IN_MEMORY) as store:
         frontal = images.loc[images["view"].isin(FRONTAL_VIEWS), "image_id"].tolist()
