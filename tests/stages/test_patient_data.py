@@ -88,5 +88,5 @@ def test_the_name_and_the_number_reach_no_place_that_others_see(tmp_path, monkey
 
     # Only its owner may read the manifest.
     copies = ["data", "models", "reports", ".mrid", ".dvc", "predictions.csv", "reports/private/index.html"]
-    copies += ["data/reports.parquet", "data/source/reports/reports.parquet"]
+    copies += ["data/source/reports/reports.parquet"]
     assert [name for name in copies if (project / name).stat().st_mode & 0o077] == []

@@ -77,10 +77,12 @@ class FindingTask(Task):
             heads.presence_logits(scores), batch.presence.clamp(min=0), reduction="none"
         )
         current, prior = scores[batch.pairs]
+        sides_per_film = (batch.sides != UNLABELED).sum() / len(scores)
         losses = {
             # Summed over the findings, so that rare ones do not water down the others.
             "presence": (errors * known).sum() / len(scores),
-            "side": mean_surprise(heads.side_logits(scores), batch.sides),
+            # Real reports give few sides, and a plain mean over those few would drown the rest in noise.
+            "side": mean_surprise(heads.side_logits(scores), batch.sides) * sides_per_film.clamp(max=1),
             "direction": mean_surprise(
                 heads.direction_logits(current, prior), batch.directions, self.direction_weights
             ),
