@@ -11,6 +11,7 @@ from mrid.hub import locate_weights
 from mrid.model.building import build_network
 from mrid.params.schema import Params
 from mrid.project import paths
+from mrid.sources.cohort.splits import splits_digest
 from mrid.sources.snapshot import load_studies
 from stages._lexicon import own_lexicon, own_vocabulary
 
@@ -31,8 +32,11 @@ def new_bundle(
     )
     cut = sum(len(tokenizer.encode(text).ids) >= model.max_tokens for text in training["text"])
     say(f"{cut:,} of {len(training):,} training reports exceed model.max_tokens and are cut short for training.")
+    listed, kind, _ = load_studies(paths.SOURCE)
     record = Record(
-        source=load_studies(paths.SOURCE)[1],
+        source=kind,
+        splitting=params.data.model_dump(include={"val_share", "test_share", "split_seed"}),
+        splits_digest=splits_digest(listed),
         studies=len(training),
         pairs=int(training["prior_image_id"].count()),
         parameters=params.model_dump(include={"seed", "images", "model"}),

@@ -3,13 +3,17 @@
 import pandas as pd
 
 from mrid.console import say
+from mrid.errors import MridError
 from mrid.files import write_json, write_parquet
+from mrid.images.store import HEADERS_NAME, ImageStore
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.cohort.accounts import describe_cohort
 from mrid.sources.cohort.headers import check_share
+from mrid.sources.cohort.leaks import SAME_PIXELS, find_leaks
 from mrid.sources.cohort.pairs import build_pairs
 from mrid.sources.cohort.splits import require_scored_split, require_train_and_val
+from mrid.sources.frames import among
 from stages._cohort import read_listing
 
 NEEDED = "a readable frontal image and a report with findings or an impression"
@@ -20,6 +24,9 @@ def main(params: Params) -> None:
     images, readable, contradicted = listing.images, listing.readable, listing.contradicted
     write_parquet(paths.CONTRADICTED, contradicted)
     check_share(contradicted, len(readable) + len(contradicted), params.data.max_unreadable, paths.CONTRADICTED)
+
+    if listing.kind not in ("mimic", "phantom"):  # Their ids are not typed by hand.
+        _refuse_leaks(images[among(images["image_id"], readable)])
 
     doubts = listing.doubts(reports)
     pairs = build_pairs(images, readable, with_text=reports.dropna()["study_id"], unpaired=doubts.index)
@@ -33,3 +40,15 @@ def main(params: Params) -> None:
     if withheld := sum(accounts["priors_withheld"].values()):
         say(f"{withheld:,} studies get no prior, as their reports may compare with another film.")
     say(f"{len(pairs):,} studies, {pairs['prior_study_id'].count():,} with a prior. Exclusions: {paths.COHORT}")
+
+
+def _refuse_leaks(films: pd.DataFrame) -> None:
+    leaks = find_leaks(films, pd.read_parquet(paths.IMAGES / HEADERS_NAME), ImageStore(paths.IMAGES))
+    if len(leaks):
+        write_parquet(paths.CONTRADICTED, leaks)
+        copies = int((leaks["reason"] == SAME_PIXELS).sum())
+        raise MridError(
+            f"A patient seems to be in two splits under two ids, which would leak into the scores: {copies:,} images "
+            f"have the same pixels as one in another split, and {len(leaks) - copies:,} the same DICOM PatientID. "
+            f"They are listed in {paths.CONTRADICTED}. Give each group one patient_id, or remove the wrong rows."
+        )

@@ -76,15 +76,15 @@ def test_json_is_alone_on_standard_output_and_the_text_form_agrees(project):
 
 
 def test_a_manifests_table_is_scored_and_its_text_stays_text(project, monkeypatch):
-    monkeypatch.setattr(Predictor, "generate", lambda _, compared: [Report("=1+1", False)] * len(compared.studies))
+    monkeypatch.setattr(Predictor, "generate", lambda _, compared: [Report("=Edema.", False)] * len(compared.studies))
     result = mrid("predict films.csv --output out/predictions.csv")
     assert PHANTOM_WARNING in result.stderr
     assert "Wrote 2 reports to out/predictions.csv, 1 of them with a prior." in result.stderr
     assert '"=' not in (project / "out/predictions.csv").read_text()
     joined = read_submission(project / "films.csv", project / "out/predictions.csv")
-    assert joined.drop(columns=["split", "refused"]).to_numpy().tolist() == [
-        ["007", "New edema.", "=1+1", "1"],
-        ["=old", "Clear.", "=1+1", "1"],
+    assert joined.drop(columns=["split", "refused", "truncated"]).to_numpy().tolist() == [
+        ["007", "New edema.", "=Edema.", "1"],
+        ["=old", "Clear.", "=Edema.", "1"],
     ]
 
 

@@ -74,7 +74,7 @@ def test_padding_is_black_and_takes_no_share_of_the_grey_scale(write_dicom, raw)
     ],
 )
 def test_the_film_is_turned_as_its_orientation_says(write_dicom, raw, orientation, store):
-    path = write_dicom(np.ascontiguousarray(store(raw)), PatientOrientation=orientation)
+    path = write_dicom(np.ascontiguousarray(store(raw)), PatientOrientation=orientation, ViewPosition="PA")
     assert difference(read_image(path, 64), equalize(raw)) < 0.5
 
 

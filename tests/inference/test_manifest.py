@@ -96,6 +96,11 @@ def test_one_of_several_priors_is_marked_and_the_user_can_choose(model, tmp_path
             last_row(wrong)
 
 
+def test_studies_that_name_each_other_as_priors_are_refused(model, tmp_path):
+    with pytest.raises(mrid.MridError, match="rows 2, 3 goes round in a circle"):
+        model.predict_manifest(manifest(tmp_path, "patient_id,study_id,image,prior_study_id\n1,A,a.png,B\n1,B,b.png,A"))
+
+
 def test_a_model_that_never_compared_gives_no_direction(tmp_path):
     model = mrid.load(save_model(tmp_path / "single", pairs=0))
     with pytest.warns(mrid.MridWarning, match="each film is read alone"):
@@ -126,6 +131,9 @@ def test_the_output_keeps_each_split_and_scoring_never_pools_them(model, tmp_pat
         mrid.score(references, table, meteor=False)
     cohort = mrid.score(references, table, meteor=False, split="test")["cohort"]
     assert (cohort["count"], cohort["split"]) == (2, "test")
+    assert cohort["truncated_predictions"] == 2
+    with pytest.raises(mrid.MridError, match="never pooled"):
+        mrid.score(references.assign(Set=["Training set", "test", "test"]), table.drop(columns="split"), meteor=False)
 
 
 def test_without_a_split_column_the_split_is_that_of_the_models_project(tmp_path):

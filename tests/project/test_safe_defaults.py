@@ -1,5 +1,6 @@
 """Defaults that keep results fresh, and patient data in."""
 
+import errno
 import os
 import shutil
 import subprocess
@@ -13,7 +14,7 @@ from mrid.cli.using import prepare_output
 from mrid.errors import MridError, exit_on_error
 from mrid.files import atomic_path
 from mrid.params.loading import load_params
-from mrid.project import paths
+from mrid.project import checks, paths
 from mrid.project.scaffold import copy_template, start_repository
 from mrid.project.settings import preset_params, preset_text, rewrite
 from mrid.text.tokenizer import ReportTokenizer
@@ -81,6 +82,15 @@ def test_git_sees_no_output_nor_its_name():
         prepare_output(paths.PIPELINE)
     with pytest.raises(MridError, match="Cannot write --output"):
         prepare_output(Path("new/notes.txt/out.csv"))
+
+
+def test_a_read_only_project_fails_the_check(monkeypatch):
+    def refuse(**_):  # as the system would; the tests may run as root, whom it never refuses
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+
+    monkeypatch.setattr(checks, "TemporaryFile", refuse)
+    [outcome] = checks.run_checks([checks.Checks(preset_params("smoke"), Path()).disk])
+    assert not outcome.ok and "Read-only file system" in outcome.message
 
 
 def test_the_project_turns_automatic_pushes_off():

@@ -71,11 +71,7 @@ def test_one_way_and_static_sentences_are_left_out(sentence):
             "The cardiomegaly is unchanged. The edema has worsened.",
         ),
         ("Stable cardiomegaly with spreading consolidation.", "Stable cardiomegaly. Improving consolidation."),
-        # The lexicon lacks these words, so only what is surely stable is kept.
-        ("Cardiomegaly is unchanged and the edema has ebbed.", "The cardiomegaly is unchanged."),
-        ("Stable cardiomegaly with blossoming consolidation.", "Stable cardiomegaly."),
         ("Cardiomegaly is stable, but the lungs are murkier.", "The cardiomegaly is unchanged."),
-        ("Stable cardiomegaly and ebbing edema. The consolidation is worse.", "The consolidation is better."),
         # These are true of the later film alone.
         ("Stable cardiomegaly with a large right pleural effusion.", "Stable cardiomegaly."),
         ("Stable cardiomegaly without edema.", "Stable cardiomegaly."),
@@ -178,6 +174,10 @@ def test_the_prior_gives_only_what_holds_without_an_earlier_study():
         (EDEMA, "The edema has improved. It is much larger.", "no_rule"),
         (EDEMA, "Small left effusion. No new opacity.", "no_change_described"),
         (None, "The edema has improved.", "prior_has_no_text"),
+        ("Cardiomegaly and edema.", "Cardiomegaly is unchanged and the edema has ebbed.", "unread_change"),
+        ("Cardiomegaly.", "Stable cardiomegaly with blossoming consolidation.", "unread_change"),
+        ("Small left effusion.", "Stable large left effusion.", "contradiction"),
+        (EDEMA, "Severe edema is unchanged.", "contradiction"),
         ("No pneumothorax.", "The left pneumothorax has increased.", "contradiction"),
         ("Small left pleural effusion.", "New left pleural effusion.", "contradiction"),
         ("The left effusion is larger.", "New left pleural effusion.", "contradiction"),

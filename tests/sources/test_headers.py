@@ -20,6 +20,9 @@ def dicom_manifest(folder, tags):
     [
         ({"PatientID": "Secret-2"}, "header_names_another_patient"),
         ({"ViewPosition": "LL"}, "header_not_a_frontal_chest"),
+        ({"ViewPosition": "LLAT"}, "header_not_a_frontal_chest"),
+        ({"SeriesDescription": "Chest Lateral"}, "header_not_a_frontal_chest"),
+        ({"PatientOrientation": ["A", "F"]}, "header_not_a_frontal_chest"),
         ({"BodyPartExamined": "KNEE"}, "header_not_a_frontal_chest"),
     ],
 )

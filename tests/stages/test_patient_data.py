@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from functools import partial
 from importlib import import_module
@@ -9,6 +10,7 @@ from importlib import import_module
 import pandas as pd
 from ruamel.yaml import YAML
 
+from mrid import load, save_figure
 from mrid.cli.app import app
 from mrid.params.loading import load_params
 from mrid.permissions import closed_to, creating_without
@@ -56,7 +58,9 @@ def run_everything(project):
         with creating_without(closed_to(project / "data")):
             import_module(f"stages.{stage}").main(load_params(project / "params.yaml"))
     print(run(project, "dvc commit --force"))
-    mrid("predict manifest.csv --output predictions.csv")
+    elsewhere = shutil.copytree(project / "models/final", project.with_name("model"))
+    mrid(f"predict manifest.csv --output predictions.csv --model {elsewhere}")
+    save_figure(load(elsewhere).explain(current, prior), "from_python.svg")
     mrid(f"predict {current} --prior {prior} --json")
     mrid(f"explain {current} --prior {prior} --output explanation.svg")
     mrid("label manifest.csv")
@@ -84,9 +88,21 @@ def test_the_name_and_the_number_reach_no_place_that_others_see(tmp_path, monkey
         for place, content in places.items()
         if (found := PLANTED.search(content))
     ] == []
-    assert not re.search(rb"DICM|<svg[^>]*xlink[\s\S]*base64|PAR1|predictions\.csv", committed)
+    assert not re.search(rb"DICM|<svg[^>]*xlink[\s\S]*base64|PAR1|predictions\.csv|from_python", committed)
+
+    splits = (pd.read_parquet(project / "data/pairs.parquet"), pd.read_csv(project / "predictions.csv"))
+    assert len({frozenset(zip(table["patient_id"], table["split"], strict=True)) for table in splits}) == 1
 
     # Only its owner may read the manifest.
-    copies = ["data", "models", "reports", ".mrid", ".dvc", "predictions.csv", "reports/private/index.html"]
+    copies = [
+        "data",
+        "models",
+        "reports",
+        ".mrid",
+        ".dvc",
+        "predictions.csv",
+        "from_python.svg",
+        "reports/private/index.html",
+    ]
     copies += ["data/source/reports/reports.parquet"]
     assert [name for name in copies if (project / name).stat().st_mode & 0o077] == []

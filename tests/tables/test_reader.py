@@ -143,6 +143,7 @@ REFUSALS = {
     "line 1: it is not a whole JSON object": b'# Secret\n{"patient_id": 1}\n',
     "line 2: the encoding is not": (HEADER + "é,a,Secret\n".encode()) + "é,b,Secret\n".encode("cp1252"),
     "row 2: it has a value beyond the limit of 2,000": workbook([COLUMNS, [*[None] * 2000, "Secret"]]),
+    "an object for each column": b'{"patient_id": {"0": "1"}, "report": {"0": "Secret"}}',
     "old .xls": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
     "not a text table": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
 }

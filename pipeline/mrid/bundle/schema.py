@@ -34,6 +34,9 @@ class Record(Config):
     parameters: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
     metrics: dict[str, Any] = {}  # noqa: RUF012
     generate: Decoding = Decoding()
+    # How patients were split where the data had no split, and a hash of the outcome.
+    splitting: dict[str, int | float] = {}  # noqa: RUF012
+    splits_digest: str | None = None
 
     def extended(self, parameters: dict[str, Any], metrics: dict[str, Any]) -> Self:
         return self.model_copy(update={"parameters": self.parameters | parameters, "metrics": self.metrics | metrics})

@@ -20,14 +20,12 @@ def explain(
     from mrid.inference.api import load
     from mrid.inference.explain.explanation import AS_GIVEN
     from mrid.inference.explain.figure import check_figure_path, save_figure
-    from mrid.permissions import as_private_as
 
     check_figure_path(output)
     prepare_output(output, image, prior)
     with plain_warnings():
         explanation = load(model, device=device).explain(image, prior)
-        with as_private_as(output, image, prior):
-            save_figure(explanation, output)
+        save_figure(explanation, output)
     print(describe(explanation.as_given.prediction))
     print(f"\n{'Trial':<12}{'Report':<10}Largest change in a probability")
     for name, trial in explanation.trials.items():

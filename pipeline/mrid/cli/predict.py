@@ -15,7 +15,7 @@ from mrid.params.data import DateOrder
 if TYPE_CHECKING:
     from mrid.inference.priors import Prior
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".gz")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".gz", ".parquet", ".json", ".jsonl")
 
 
 def predict(

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mrid.errors import MridError
+from mrid.git_exclusion import hide_from_git
 from mrid.params.runtime import Device
 from mrid.project import paths
-from mrid.project.git_exclusion import hide_from_git
 
 if TYPE_CHECKING:
     from mrid.inference.prediction import Prediction

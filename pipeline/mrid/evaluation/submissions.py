@@ -12,7 +12,8 @@ from mrid.evaluation.metrics.change_f1 import named_confusion
 from mrid.evaluation.protocol import describe_cohort, describe_method
 from mrid.evaluation.scorer import Scorer, distinct_share, headline
 from mrid.files import Readable
-from mrid.sources.cohort.splits import SPELLINGS
+from mrid.sources.cohort.splits import split_named
+from mrid.sources.columns import OTHER_NAMES
 from mrid.sources.problems import some
 from mrid.sources.report_table import (
     PREDICTION_COLUMNS,
@@ -22,6 +23,7 @@ from mrid.sources.report_table import (
     rows_of_task,
 )
 
+MARKS = ("patient_id", "split", "refused", "truncated")
 NO_SPLIT = "none"
 
 
@@ -33,7 +35,7 @@ def read_submission(
     task: str | None = None,
     split: str | None = None,
 ) -> pd.DataFrame:
-    """Columns `study_id`, `reference`, `prediction`, `split`, `refused` and any `patient_id`, ordered by study."""
+    """Columns `study_id`, `reference`, `prediction`, `split`, `refused`, `truncated` and any `patient_id`."""
     true = _read_reports(references, REFERENCE_COLUMNS, whole_cells, task)
     predicted = _read_reports(predictions, PREDICTION_COLUMNS, whole_cells, task)
     splits = _of_one_split(true, predicted, split)
@@ -50,6 +52,7 @@ def read_submission(
         raise MridError(" ".join([*faults, "Give each study one row in both tables."]))
     joined = pd.DataFrame({"reference": true["report"], "prediction": predicted["report"], "split": splits})
     joined["refused"] = (joined["prediction"] == "") & (predicted["refused"] != "" if "refused" in predicted else False)
+    joined["truncated"] = predicted["truncated"].str.lower() == "true" if "truncated" in predicted else False
     for path, table in ((predictions, predicted), (references, true)):
         if "patient_id" in table and (known := table["patient_id"] != "").any():
             if not known.all():
@@ -80,6 +83,7 @@ def score_submission(studies: pd.DataFrame, scorer: Scorer, bootstrap: Bootstrap
     if unit == "study_id":
         del cohort["patients"]
     empty = {f"empty_{side}s": int((studies[side].str.strip() == "").sum()) for side in ("reference", "prediction")}
+    cohort |= {"refused_predictions": refused, "truncated_predictions": int(studies["truncated"].sum())}
     return {
         **headline(metrics),
         "metrics": metrics,
@@ -88,7 +92,7 @@ def score_submission(studies: pd.DataFrame, scorer: Scorer, bootstrap: Bootstrap
             "model": distinct_share(studies["prediction"]),
             "references": distinct_share(studies["reference"]),
         },
-        "cohort": cohort | empty | {"refused_predictions": refused, "split": studies["split"].iloc[0] or None},
+        "cohort": cohort | empty | {"split": studies["split"].iloc[0] or None},
         "protocol": describe_method(
             scorer.labelers.names, bootstrap, "patients" if unit == "patient_id" else "studies", len(findings)
         ),
@@ -100,7 +104,7 @@ def _of_one_split(true: pd.DataFrame, predicted: pd.DataFrame, chosen: str | Non
     """The split of each study to score, or "". Training data would inflate a score that it is pooled into."""
     studies = true.index.union(predicted.index)
     listed, predicted_as = (
-        table.reindex(studies, columns=["split"])["split"].fillna("").astype("str").str.lower().replace(SPELLINGS)
+        table.reindex(studies, columns=["split"])["split"].fillna("").astype("str").map(_split_name)
         for table in (true, predicted)
     )
     if (differs := (listed != predicted_as) & (listed != "") & (predicted_as != "")).any():
@@ -112,11 +116,18 @@ def _of_one_split(true: pd.DataFrame, predicted: pd.DataFrame, chosen: str | Non
     counts = ", ".join(f"{count:,} in {name}" for name, count in splits.value_counts().items())
     if chosen is None and splits.nunique() > 1:
         raise MridError(f"The studies are of several splits ({counts}), which are never pooled. Give one as --split.")
-    if chosen is not None and (splits := splits[splits == SPELLINGS.get(chosen.lower(), chosen.lower())]).empty:
+    if chosen is not None and (splits := splits[splits == _split_name(str(chosen))]).empty:
         raise MridError(f"No study is in the split {chosen}: there are {counts}.")
     return splits.replace(NO_SPLIT, "")
 
 
+def _split_name(cell: str) -> str:
+    return split_named(cell) or cell.lower()
+
+
 def _read_reports(path: Readable, columns: Sequence[str], whole_cells: bool, task: str | None) -> pd.DataFrame:
-    table = read_report_rows(path, columns, ["patient_id", "split", "refused"], whole_cells=whole_cells)
+    table = read_report_rows(path, columns, [*MARKS, *OTHER_NAMES["split"]], whole_cells=whole_cells)
+    for other in table.columns.intersection(OTHER_NAMES["split"]):
+        if "split" not in table and table[other].map(split_named).notna().any():
+            table = table.assign(split=table[other])
     return one_row_per_study(path, rows_of_task(path, table, task))

@@ -22,7 +22,7 @@ def print_scores(result: Mapping[str, Any]) -> None:
         **{
             key: count
             for key, count in result["cohort"].items()
-            if count and key.startswith(("empty", "refused", "split"))
+            if count and key.startswith(("empty", "refused", "truncated", "split"))
         },
     }
     _print([table], [f"{name_of(key)}: {value}" for key, value in notes.items()], result["left_out"])

@@ -11,9 +11,12 @@ CHEST_WORDS = re.compile(r"CHEST|TH?ORAX|TORACE|LUNG|HEART|RIB|CXR")
 OTHER_BODY_PARTS = re.compile(
     r"ABD|PELVI|SPINE|SKULL|BRAIN|BREAST|SHOULDER|CLAVICLE|SCAPULA|HUMERUS|ELBOW|WRIST|FINGER|THUMB|FEMUR|KNEE|PATELLA"
     r"|TIBIA|FIBULA|ANKLE|CALCANEUS|EXTREM|SACRUM|COCCYX|SINUS|MANDIBLE|MAXILLA|ORBIT|LUMBAR|CERVICAL|KIDNEY|BLADDER"
-    r"|(?<![A-Z])(?:HEAD|NECK|FACE|JAW|(?:FORE|UPPER)?ARM|HAND|HIP|THIGH|(?:LOWER)?LEG|FOOT|TOE|KUB)S?(?![A-Z])"
+    r"|(?<![A-Z])(?:HEAD|NECK|NOSE|FACE|JAW|(?:FORE|UPPER)?ARM|HAND|HIP|THIGH|(?:LOWER)?LEG|FOOT|TOE|KUB)S?(?![A-Z])"
 )
-NOT_FRONTAL = re.compile(r"(?<![A-Z])(?:LAT|LATERAL|LL|RL|LLD|RLD|DECUB[A-Z]*|AXIAL|OBL[A-Z]*|[LR][LAP]O)(?![A-Z])")
+NOT_FRONTAL = re.compile(
+    r"(?<![A-Z])(?:[LR]?LAT|LATERAL|LL|RL|LLD|RLD|DECUB[A-Z]*|AXIAL|OBL[A-Z]*|[LR][LAP]O)(?![A-Z])"
+)
+FRONTAL = re.compile(r"(?<![A-Z])(?:PA|AP|FRONT(?:AL)?)(?![A-Z])")
 # The SNOMED codes of lateral views, old and new, for files that leave out the code's meaning.
 LATERAL_CODES = {"R-102CD", "R-10232", "R-10236", "399067008", "399198007", "399173006"}
 
@@ -39,4 +42,12 @@ def find_misfit(dataset: pydicom.Dataset) -> str | None:
     for tag, view in (("ViewPosition", tag_text(dataset, "ViewPosition")), ("ViewCodeSequence", coded_view(dataset))):
         if NOT_FRONTAL.search(view.upper()):
             return f"its tag {tag} shows a lateral or other non-frontal view"
+    if tag_text(dataset, "ViewPosition") or coded_view(dataset):
+        return None
+    # A series may be named for the whole examination, as in "PA and lateral".
+    series = tag_text(dataset, "SeriesDescription").upper()
+    if NOT_FRONTAL.search(series) and not FRONTAL.search(series):
+        return "its tag SeriesDescription shows a lateral or other non-frontal view"
+    if any(str(direction)[:1] in ("A", "P") for direction in dataset.get("PatientOrientation") or ()):
+        return "its tag PatientOrientation shows a lateral or other non-frontal view"
     return None

@@ -75,12 +75,12 @@ class Model:
             raise wrong_type("prior", prior, "one film")
         return explain_pair(*self._read(image, _needed(prior)))
 
-    def predict_manifest(self, manifest: TableInput, *, date_order: DateOrder | None = None) -> pd.DataFrame:
+    def predict_manifest(self, path: TableInput, *, date_order: DateOrder | None = None) -> pd.DataFrame:
         """One row for each study, predicted with its prior, in batches.
 
         The image paths in a DataFrame or an open file start from the working folder.
         """
-        table, notes = predict_studies(self._predictor, as_table(manifest, "manifest"), date_order)
+        table, notes = predict_studies(self._predictor, as_table(path, "manifest"), date_order)
         for note in notes:
             warnings.warn(note, MridWarning, stacklevel=2)
         return table

@@ -12,7 +12,7 @@ import pandas as pd
 from mrid.console import track
 from mrid.reversal.decompose import Claim, Kind, classify, with_subjects
 from mrid.reversal.findings import claims, contradicts, is_stated, restated
-from mrid.reversal.rules.restate import unchanged_part, without_explanation
+from mrid.reversal.rules.restate import may_hide_a_change, unchanged_part, without_explanation
 from mrid.reversal.verify import Inversion, Verdict, judge
 from mrid.text.labeler import RuleLabeler
 from mrid.text.labels import NEGATIVE, ReportLabels
@@ -106,6 +106,7 @@ class _Assembler:
     def __init__(self, audit: Mapping[str, Verdict], lexicon: Lexicon, labeler: RuleLabeler) -> None:
         self._audit, self._lexicon, self._labeler = audit, lexicon, labeler
         self._unchanged = cache(lambda sentence: unchanged_part(sentence, read(sentence, lexicon)))
+        self._hides_a_change = cache(lambda sentence: may_hide_a_change(read(sentence, lexicon)))
         self.backward: Counter[str] = Counter()
         self.repairs: Counter[str] = Counter()
 
@@ -133,6 +134,8 @@ class _Assembler:
                     raise _Refused(verdict.reason)
                 dynamic += _sentences(verdict.inversion)
             elif kind is Kind.STABLE:
+                if self._hides_a_change(sentence):
+                    raise _Refused("unread_change")
                 dynamic += self._unchanged(sentence)
                 if self._unchanged(sentence) != [sentence]:
                     repairs.add("stable_sentence_cut")

@@ -11,6 +11,7 @@ from itertools import starmap, zip_longest
 from typing import NamedTuple
 
 from mrid.reversal.changes import Change, each_side, find_changes, is_doubted, subject_of
+from mrid.text.reading.measures import GRADES
 from mrid.text.reading.phrases import CHANGE_KINDS, PRONOUN, Mention, Phrase
 from mrid.text.reading.sentence import Reading, read
 from mrid.text.reading.statements import APPEARANCES, MAX_TERMS, POINTERS, statements_of
@@ -40,6 +41,8 @@ class Claim(NamedTuple):
     finding: str
     side: str | None
     status: str
+    grades: frozenset[int] = frozenset()
+    """Its size on the reader's scale, if the sentence gives one: two for "small to moderate"."""
 
     def is_of(self, other: "Claim") -> bool:
         """Whether the two may be of one and the same finding."""
@@ -78,7 +81,9 @@ def stated(reading: Reading) -> Iterator[tuple[Phrase, Mention, str | None, list
             if statement.status and statement.finding not in POINTERS:
                 finding = subject_of(reading, phrase, mention) if statement.finding == OTHER else statement.finding
                 side = statement.found_on or statement.side
-                yield phrase, mention, side, [Claim(finding, one, statement.status) for one in each_side(side)]
+                words = (reading.tokens[position].words for position in phrase.positions if len(phrase.mentions) == 1)
+                grades = frozenset(GRADES[word] for word in words if word in GRADES)
+                yield phrase, mention, side, [Claim(finding, one, statement.status, grades) for one in each_side(side)]
 
 
 def _kind(reading: Reading) -> Kind:

@@ -24,7 +24,11 @@ def contradicts(claim: Claim, prior: set[Claim]) -> bool:
         return False
     if claim.status == NEGATIVE:
         return is_stated(claim, prior)
-    return not is_stated(claim, prior) and any(map(claim.is_of, prior))
+    stated_sizes = [other.grades for other in prior if claim.is_of(other) and other.status != NEGATIVE]
+    if not stated_sizes:
+        return any(map(claim.is_of, prior))
+    # "Stable large effusion" contradicts "Small effusion".
+    return bool(claim.grades) and any(stated_sizes) and not any(claim.grades & sizes for sizes in stated_sizes)
 
 
 def restated(sentence: str, said: set[Claim], lexicon: Lexicon) -> Sequence[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from mrid.sources.cells import PLACEHOLDERS
-from mrid.sources.cohort.splits import SPELLINGS
+from mrid.sources.cohort.splits import SPELLINGS, split_named
 from mrid.sources.problems import Problems
 from mrid.tables.dates import is_date
 from mrid.text.vocabulary import Views
@@ -18,12 +18,12 @@ OTHER_NAMES = {
     "time": tuple(f"{of}_time" for of in _OF_THE_STUDY),
     "split": ("set", "subset", "partition", "data_split", "dataset_split", "split_name"),
 }
-POSTURES = "xr|cxr|x ray|thorax|chest|left|right|l|r|supine|erect|semi|upright|portable|mobile|view"
 SPLIT_FLAG = re.compile(rf"(?:is|in)?_?(?:{'|'.join(SPELLINGS)})(?:_?set)?")
 FLAGS = ("0", "1", "true", "false", "yes", "no", "y", "n", "x")
 PLAIN_SHARE = 0.8
 CELLS_SAMPLED = 200
 LONGEST_CELL = 40
+MOST_SPLITS = 12
 
 
 def with_usual_names(
@@ -44,19 +44,17 @@ def with_usual_names(
         if found:
             table = table.assign(**{name: table[found[0]]})
 
-    view_words = re.compile(
-        rf"(?:(?:{POSTURES}) )*(?:(?:{'|'.join([*views.used, *views.refused])}) )+(?:(?:{POSTURES}) )*"
-    )
-    tests: dict[str, Callable[[str], object]] = {
-        "view": lambda cell: view_words.fullmatch(re.sub(r"[\W_]+", " ", f"{cell.lower()} ")),
-        "date": is_date,
-        **({"split": _is_split} if for_training else {}),
+    view_word = re.compile(rf"\b(?:{'|'.join([*views.used, *views.refused])})\b")
+    tests: dict[str, Callable[[pd.Series], bool]] = {
+        "view": lambda cells: _holds_views(cells, view_word),
+        "date": lambda cells: _plainly_holds(cells, is_date),
+        **({"split": _holds_splits} if for_training else {}),
     }
     for name, test in tests.items():
         if _is_filled(table, name) or (name == "date" and _is_filled(table, "day_offset")):
             continue
         for other in table.columns.difference(["patient_id", "study_id", "prior_study_id", "image", "report"]):
-            if _plainly_holds(table[other], test) and not (name == "date" and _is_no_studys_date(table, other)):
+            if test(table[other]) and not (name == "date" and _is_no_studys_date(table, other)):
                 problems.add(
                     f"{file_name}: no column gives the {name}, but `{other}` seems to hold it. "
                     f"Rename that column to `{name}` if it does, and remove it if it does not."
@@ -80,7 +78,21 @@ def _is_filled(table: pd.DataFrame, name: str) -> bool:
 
 
 def _is_split(cell: str) -> bool:
-    return cell.lower() in SPELLINGS
+    return split_named(cell) is not None
+
+
+def _holds_views(cells: pd.Series, view_word: re.Pattern[str]) -> bool:
+    filled = _filled(cells)
+    if 2 * len(filled) < len(cells):  # A remark here and there, such as "PA line in place"
+        return False
+    is_initials = set(filled.str.upper()) == {"F", "L"}
+    return is_initials or _plainly_holds(cells, lambda cell: view_word.search(re.sub(r"[\W_]+", " ", cell.lower())))
+
+
+def _holds_splits(cells: pd.Series) -> bool:
+    """One name of a split among a few values is enough: the others may be `external` or `fold 2`."""
+    values = _filled(cells).unique()
+    return len(values) <= MOST_SPLITS and any(map(_is_split, values))
 
 
 def _plainly_holds(cells: pd.Series, test: Callable[[str], object]) -> bool:

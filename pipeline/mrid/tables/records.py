@@ -54,6 +54,8 @@ def read_json_records(path: Readable, text: str) -> list[Row]:
         records += value if is_list else [value]
     if stray := next((number for number, one in enumerate(records, start=1) if not isinstance(one, dict)), None):
         raise _not_records(path, stray)
+    if len(records) == 1 and all(isinstance(value, dict) for value in records[0].values()):
+        raise MridError(f'{path} has an object for each column, not for each row. In pandas, use orient="records".')
     names = list(dict.fromkeys(name for record in records for name in record))
     return [names, *([_text(record.get(name)) for name in names] for record in records)]
 

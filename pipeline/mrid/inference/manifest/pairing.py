@@ -1,6 +1,7 @@
 """Each study of a manifest with its prior: the one that the user chose, or else the latest earlier one."""
 
 from collections.abc import Collection
+from graphlib import CycleError, TopologicalSorter
 
 import pandas as pd
 
@@ -46,4 +47,10 @@ def _chosen_priors(images: pd.DataFrame, file_name: str) -> dict[str, str]:
     for fault, is_wrong in faults.items():
         if is_wrong.any():
             raise MridError(f"{file_name}: prior_study_id in {rows(named.index[is_wrong])} {fault}. Correct it.")
-    return dict(zip(named["study_id"], wanted, strict=True))
+    chosen = dict(zip(named["study_id"], wanted, strict=True))
+    try:
+        TopologicalSorter({study: [prior] for study, prior in chosen.items()}).prepare()
+    except CycleError as error:
+        circle = rows(named.index[named["study_id"].isin(error.args[1])])
+        raise MridError(f"{file_name}: prior_study_id in {circle} goes round in a circle. Correct it.") from None
+    return chosen

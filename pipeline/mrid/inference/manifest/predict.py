@@ -44,7 +44,7 @@ def predict_studies(
     """One row per study with a readable frontal film, and what the user should know about the whole."""
     bundle = predictor.bundle
     try:
-        params = DataParams(date_order=date_order)
+        params = DataParams.model_validate({**bundle.record.splitting, "date_order": date_order})
         source = read_manifest(manifest, params, need_reports=False, views=bundle.vocabulary.views)
     except MridError as error:  # there is no params.yaml here
         raise MridError(str(error).replace("`data.date_order`", "--date-order")) from None
@@ -65,14 +65,14 @@ def predict_studies(
 
     cautions = [
         [] if refused else [*model_cautions(bundle.record), *[TIED_PRIOR] * tied, *[CUT_SHORT] * cut]
-        for refused, tied, cut in zip(answers["refused"], studies["tied"], answers.pop("cut"), strict=True)
+        for refused, tied, cut in zip(answers["refused"], studies["tied"], answers["truncated"], strict=True)
     ]
     counts = Counter(caution for found in cautions for caution in found)
     counts.update(f"Left blank: {reason}" for reason in answers["refused"] if reason)
     notes += [f"{caution} ({count:,} of {len(studies):,} studies)" for caution, count in counts.items()]
 
     table = studies.drop(columns=["tied", "refused"])
-    table["split"] = table["patient_id"].map(known_splits(images, bundle.image_encoder_folder.parent))
+    table["split"] = table["patient_id"].map(known_splits(images, bundle))
     table = table.rename(columns={"image_id": "image", "prior_image_id": "prior_image"})
     return table.join(answers).assign(warnings=[" ".join(found) for found in cautions]), notes
 
@@ -106,7 +106,7 @@ def _answer(predictor: Predictor, studies: pd.DataFrame, source: Source, films: 
     runner = PairRunner(predictor, films.read, DistributedContext(predictor.device))
     sound = [study for study, reason in zip(asked, reasons, strict=True) if not reason]
     rows = iter(runner.map(predict, sound, "Predicting"))
-    table = pd.DataFrame([{"report": "", "cut": False} if reason else next(rows) for reason in reasons]).round(6)
+    table = pd.DataFrame([{"report": "", "truncated": False} if reason else next(rows) for reason in reasons]).round(6)
     return table.assign(refused=[reason or "" for reason in reasons])
 
 
@@ -118,7 +118,7 @@ def _row(
     compared = predictor.encoder.heads.config.with_direction if predictor.encoder.heads else ()
     return {
         "report": report.text,
-        "cut": report.truncated,
+        "truncated": report.truncated,
         **dict(zip(columns, probabilities, strict=True)),
         **{f"{finding}_present": probability for finding, probability in findings.presence.items()},
         **{f"{state.finding}_direction": state.direction for state in findings.states if state.finding in compared},

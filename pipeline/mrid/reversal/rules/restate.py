@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from mrid.reversal.changes import CAME, find_changes, guesses
+from mrid.reversal.changes import CAME, DEVICES, find_changes, guesses
 from mrid.reversal.rules.inverter import by_change_word, still_unchanged
 from mrid.reversal.rules.names import NAMES_A_SIDE, Unsure, as_sentence, letters_of, name_of, on_side
 from mrid.text.reading.direction import DIRECTION
@@ -31,6 +31,19 @@ def unchanged_part(sentence: str, reading: Reading) -> list[str]:
     if is_whole and not any(token.term.kind == "aside" for token in reading.tokens):
         return [sentence]
     return [as_sentence(part) for group in by_change_word(stable) if (part := still_unchanged(reading, group))]
+
+
+def may_hide_a_change(reading: Reading) -> bool:
+    """Whether a finding that is not called stable has a verb that the lexicon lacks: "and the edema has ebbed"."""
+    letters, stable = letters_of(reading), {change.mention for change in find_changes(reading)}
+    return any(
+        any(letters[at] == "w" for at in phrase.positions)
+        for phrase, mention in reading.mentions()
+        if mention not in stable
+        and not mention.denied
+        and mention.term.kind == "finding"
+        and mention.term.value != DEVICES
+    )
 
 
 def on_its_own_film(reading: Reading, phrase: Phrase, mention: Mention, side: str | None, is_sure: bool) -> str:

@@ -17,7 +17,9 @@ UNSEEN = ("Zs", "Zl", "Zp", "Cc", "Cf")
 WHOLE_NUMBER = re.compile(r"(\d+|\d{1,3}(?:[,'.]\d{3})+?)(?:[.,]0{1,2})?")
 # With a point or a sign, so that it is not an id in hexadecimal.
 EXPONENT = re.compile(r"\d(?:\.\d+E\+?|E\+)\d\d?")
-BETWEEN_LETTER_AND_DIGIT = re.compile(r"(?<=[A-Z])[-_.](?=\d)|(?<=\d)[-_.](?=[A-Z])")
+# Between two digits a mark tells `1-23` from `12-3`, and anywhere else it tells nothing.
+BETWEEN_DIGITS = re.compile(r"(?<=\d)(?!\.\d)[\W_]+(?=\d)")
+OTHER_MARKS = re.compile(r"(?<!\d)(?!^-\d)[\W_]|[\W_](?!\d)")
 
 
 def plain_id(written: str) -> str:
@@ -31,10 +33,14 @@ def plain_id(written: str) -> str:
         return f"{Decimal(text):f}"
     if number := WHOLE_NUMBER.fullmatch(text):
         return re.sub(r"\D", "", number[1])
-    return BETWEEN_LETTER_AND_DIGIT.sub("", text)
+    return OTHER_MARKS.sub("", BETWEEN_DIGITS.sub("-", text))
 
 
 def has_other_spelling(ids: pd.Series, within: pd.Series | None = None) -> pd.Series:
     """Marks the first row of each spelling, so that a message's few row numbers show both."""
-    plain = ids.map({one: plain_id(one) for one in ids.unique()})
+    forms = {one: plain_id(one) for one in ids.unique()}
+    known = set(forms.values())
+    # `123-45-678` beside `12345678`
+    bare = {one: form[:1] + form[1:].replace("-", "") for one, form in forms.items()}
+    plain = ids.map({one: bare[one] if bare[one] in known else form for one, form in forms.items()})
     return (ids.groupby([plain] if within is None else [plain, within]).transform("nunique") > 1) & ~ids.duplicated()

@@ -1,6 +1,7 @@
 """Which patients are trained, validated and tested on."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 
@@ -12,15 +13,22 @@ from mrid.sources.problems import rows
 
 SPELLINGS = {
     **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validate", "validation", "dev", "development"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
+    **dict.fromkeys(("val", "valid", "validate", "validation", "dev", "development", "tune", "tuning"), "val"),
+    **dict.fromkeys(("test", "testing", "holdout", "heldout"), "test"),
 }
+
+
+def split_named(cell: str) -> str | None:
+    """`train` for "Training set", and so on."""
+    return SPELLINGS.get(re.sub(r"[\W_]|(?:data)?set$|data$|split$|cohort$", "", cell.strip().lower()))
 
 
 def given_splits(patients: pd.Series, splits: pd.Series, file_name: str) -> pd.Series:
     """Each patient's split, from a table's own column. Patients whose cells are all blank are left out."""
     written = splits.fillna("").str.strip().str.lower()
-    table = pd.DataFrame({"patient": patients, "split": written.map(SPELLINGS)})[written != ""]
+    table = pd.DataFrame(
+        {"patient": patients, "split": written.map({one: split_named(one) for one in written.unique()})}
+    )[written != ""]
     if len(unknown := table.index[table["split"].isna()]):
         raise MridError(f"{file_name}: the split in {rows(unknown)} is not train, val or test. Use one of those.")
     table = table.drop_duplicates()
@@ -52,6 +60,12 @@ def hashed_splits(patients: Iterable[str], usable: Iterable[str], params: DataPa
         if share > 0 and not sizes[split] and sizes["train"] > 1:
             splits[next(patient for patient in candidates if splits[patient] == "train")] = split
     return pd.Series(splits, dtype="str")
+
+
+def splits_digest(images: pd.DataFrame) -> str:
+    """One hash of all the patients with their splits, by which a cohort is known again and no patient is."""
+    patients = sorted(set(zip(images["patient_id"], images["split"], strict=True)))
+    return hashlib.sha256(repr(patients).encode()).hexdigest()[:16]
 
 
 def _draw(patient: str, seed: int) -> float:

@@ -1,4 +1,4 @@
-"""Keeping a command's output, which shows films or reports, out of whatever git repository it lands in."""
+"""Keeping an output, which shows films or reports, out of whatever git repository it lands in."""
 
 import re
 import shutil
@@ -22,7 +22,7 @@ def hide_from_git(output: Path) -> None:
     ):
         return
     if git("--literal-pathspecs", "ls-files", "--", str(output)).stdout:
-        raise MridError(f"Git tracks {output.name}, which would hold patient data. Choose another --output.")
+        raise MridError(f"Git tracks {output.name}, which would hold patient data. Choose another name.")
     if git("check-ignore", "--quiet", "--", str(output)).returncode:
         root, exclude = (folder / line for line in found.stdout.splitlines())
         pattern = re.sub(r"([\\*?\[ ])", r"\\\1", output.relative_to(root.resolve()).as_posix())
