@@ -83,8 +83,8 @@ def _is_split(cell: str) -> bool:
 
 def _holds_views(cells: pd.Series, view_word: re.Pattern[str]) -> bool:
     filled = _filled(cells)
-    if 2 * len(filled) < len(cells):  # A remark here and there, such as "PA line in place"
-        return False
+    if 2 * len(filled) < len(cells) and (filled.str.count(" ") > 2).any():
+        return False  # A remark here and there, such as "PA line in place"
     is_initials = set(filled.str.upper()) == {"F", "L"}
     return is_initials or _plainly_holds(cells, lambda cell: view_word.search(re.sub(r"[\W_]+", " ", cell.lower())))
 
