@@ -2,23 +2,26 @@
 
 import errno
 import os
-import shutil
 import subprocess
 from importlib import import_module
 from pathlib import Path
 
 import pytest
+from ruamel.yaml import YAML
 
 from mrid.cli.project import use
 from mrid.cli.using import prepare_output
 from mrid.errors import MridError, exit_on_error
-from mrid.files import atomic_path
+from mrid.files import atomic_path, digest_contents
 from mrid.params.loading import load_params
 from mrid.project import checks, paths
 from mrid.project.scaffold import copy_template, start_repository
 from mrid.project.settings import preset_params, preset_text, rewrite
+from mrid.reversal.llm.server import Server
 from mrid.text.tokenizer import ReportTokenizer
 from tests.projects import run
+from tests.sources.datasets import write_manifest
+from tests.use import write_film
 
 
 @pytest.fixture(autouse=True)
@@ -28,30 +31,53 @@ def project(tmp_path, monkeypatch):
     copy_template(Path())
 
 
-@pytest.mark.parametrize(
-    ("key", "named", "rerun"),
-    [
-        ("model.image_encoder", "outside", {"check_weights", "stage0", "train_encoder"}),
-        ("model.text_encoder", "outside", {"check_weights", "stage0", "initialise"}),
-        ("evaluate.chexbert", "outside/file", {"check_weights", "evaluate"}),
-        ("evaluate.annotation", "outside/file", {"published_cohorts"}),
-    ],
-)
-def test_a_file_replaced_under_the_same_name_reruns_what_read_it(tmp_path, key, named, rerun):
-    (tmp_path / "outside").mkdir()
-    (file := tmp_path / "outside/file").write_text("old")
+def test_each_thing_outside_the_project_reruns_what_reads_it_when_it_is_replaced(tmp_path, monkeypatch):
+    manifest = write_manifest(tmp_path)
+    texts = dict.fromkeys(("encoder/weights", "bert/weights", "base/vocab.txt", "chexbert.pth", "annotation.json"), "1")
+    texts["lexicon/findings.toml"] = '[edema]\nfinding = ["wet lungs"]'
+    texts["labels.csv"] = "study_id,finding,direction\na,edema,stable\n"
+    for name, text in texts.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    named = {
+        "data": {"path": manifest, "lexicon": "lexicon", "progression_labels": "labels.csv"},
+        "model": {"image_encoder": "encoder", "text_encoder": "bert"},
+        "evaluate": {"chexbert": "chexbert.pth", "chexbert_base": "base", "annotation": "annotation.json"},
+    }
+    values = {f"{block}.{key}": str(tmp_path / name) for block in named for key, name in named[block].items()}
+    params, served = preset_params("smoke", values | {"reversal.backend": "llm"}), ["first"]
+    monkeypatch.setattr(Server, "describe_model", lambda _: served[-1])
+    stages = YAML().load(paths.PIPELINE)["stages"]
 
-    def fingerprints():
-        import_module("stages.code").main(preset_params("smoke", {key: str(tmp_path / named)}))
-        return {stage.name: stage.read_text() for stage in paths.CODE.iterdir()}
+    def inputs():
+        for always_run in ("code", "source"):
+            import_module(f"stages.{always_run}").main(params)
+        return {name: digest_contents(map(Path, stage.get("deps", []))) for name, stage in stages.items()}
 
-    before = fingerprints()
-    os.utime(file, (0, 0))
-    assert fingerprints() == before
-    (tmp_path / "new").write_text("new")
-    os.utime(tmp_path / "new", (0, 0))
-    shutil.copy2(tmp_path / "new", file)
-    assert {stage for stage, found in fingerprints().items() if found != before[stage]} == rerun
+    def rerun_after(change, *arguments):
+        before = dict(seen)
+        change(*arguments)
+        seen.update(inputs())
+        return {stage for stage in stages if seen[stage] != before[stage]}
+
+    def replace(name, old, new):
+        """With its size and time kept, as by `cp -p`."""
+        file, times = tmp_path / name, (tmp_path / name).stat()
+        file.write_text(file.read_text().replace(old, new))
+        os.utime(file, ns=(times.st_atime_ns, times.st_mtime_ns))
+
+    seen = inputs()
+    assert rerun_after(os.utime, tmp_path / "encoder/weights", (0, 0)) == set()
+    assert rerun_after(replace, "encoder/weights", "1", "2") == {"check_weights", "stage0", "train_encoder"}
+    assert rerun_after(replace, "bert/weights", "1", "2") == {"check_weights", "stage0", "initialise"}
+    for name in ("chexbert.pth", "base/vocab.txt"):
+        assert rerun_after(replace, name, "1", "2") == {"check_weights", "evaluate"}
+    assert rerun_after(replace, "annotation.json", "1", "2") == {"published_cohorts"}
+    assert rerun_after(served.append, "second") == {"reverse"}
+    assert rerun_after(replace, "labels.csv", "stable", "better") == {"build_labels", "classify"}
+    assert rerun_after(replace, manifest, "effusion", "edema") == {"parse_reports", "build_timeline"}
+    assert rerun_after(write_film, tmp_path / "films/1.png") == {"pack_images", "published_cohorts"}
+    assert rerun_after(replace, "lexicon/findings.toml", "wet", "wat") > {"label_findings", "reverse", "evaluate"}
 
 
 def test_another_preset_keeps_what_the_user_set(capsys):

@@ -4,10 +4,12 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from functools import partial
 from importlib import import_module
 
 import pandas as pd
+import pytest
 from ruamel.yaml import YAML
 
 from mrid import load, save_figure
@@ -42,22 +44,32 @@ def write_cohort(folder):
     return rows[1][3], rows[0][3]
 
 
-def run_everything(project):
-    """In this process, since a process for each stage would take minutes. DVC then records what they wrote."""
+def run_stages_here(project):
+    """A process for each stage takes minutes. DVC then records what they wrote."""
+    for stage in YAML().load(project / "dvc.yaml")["stages"]:
+        with creating_without(closed_to(project / "data")):
+            import_module(f"stages.{stage}").main(load_params(project / "params.yaml"))
+    print(run(project, "dvc commit --force"))
 
+
+def run_stages_under_dvc(project):
+    print(run(project, "dvc repro"), run(project, "mrid ablate 6 --rows a"), file=sys.stderr)
+    print(*(log.read_text() for log in project.glob(".mrid/ablations/**/*.log")))
+
+
+def run_everything(project, run_stages):
     def mrid(command):
         app(command.split(), standalone_mode=False)
 
     mrid("init . --preset smoke")
+    run(project, "git config user.name test")
+    run(project, "git config user.email test@example.org")
     current, prior = write_cohort(project)
     references = (project / "readable.csv").rename(project.with_name("references.csv"))
     mrid(f"use smoke --data manifest.csv --set {SMALL.replace(' ', ' --set ')}")
     mrid("upgrade")
     mrid("check")
-    for stage in YAML().load(project / "dvc.yaml")["stages"]:
-        with creating_without(closed_to(project / "data")):
-            import_module(f"stages.{stage}").main(load_params(project / "params.yaml"))
-    print(run(project, "dvc commit --force"))
+    run_stages(project)
     elsewhere = shutil.copytree(project / "models/final", project.with_name("model"))
     mrid(f"predict manifest.csv --output predictions.csv --model {elsewhere}")
     save_figure(load(elsewhere).explain(current, prior), "from_python.svg")
@@ -67,15 +79,16 @@ def run_everything(project):
     mrid(f"score {references} predictions.csv --split val --no-meteor")
     mrid("compare . .")
     run(project, "git add --all")
-    run(project, "git -c user.name=test -c user.email=test@example.org commit --message results")
+    run(project, "git commit --message results")
 
 
-def test_the_name_and_the_number_reach_no_place_that_others_see(tmp_path, monkeypatch, capfd, request):
+@pytest.mark.parametrize("run_stages", [run_stages_here, pytest.param(run_stages_under_dvc, marks=pytest.mark.slow)])
+def test_the_name_and_the_number_reach_no_place_that_others_see(run_stages, tmp_path, monkeypatch, capfd, request):
     (project := tmp_path / "project").mkdir()
     monkeypatch.chdir(project)
     monkeypatch.delenv("DVC_ROOT", raising=False)
     request.addfinalizer(partial(os.umask, os.umask(0o022)))
-    run_everything(project)
+    run_everything(project, run_stages)
     logs = capfd.readouterr()
     assert "Cannot read 1 of the images" in logs.err and "stage4: step" in logs.err
     assert PLANTED.search(pd.read_parquet(project / "data/reports.parquet")["text"].str.cat().encode())

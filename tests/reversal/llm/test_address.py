@@ -45,3 +45,10 @@ def test_an_unclear_address_is_refused_and_not_repeated(url):
 def test_openais_cloud_is_refused_even_with_permission(name):
     with pytest.raises(MridError, match="OpenAI's cloud"):
         host(f"https://{name}/v1", allow_remote=True)
+
+
+@pytest.mark.parametrize("model", ["gpt-oss:120b-cloud", "glm-4.6:cloud"])
+def test_a_model_that_ollama_runs_in_its_cloud_is_remote(model):
+    with pytest.raises(MridError, match="cloud models"):
+        permitted_host(reversal_params(model=model))
+    assert permitted_host(reversal_params(model=model, allow_remote=True)) == "127.0.0.1"

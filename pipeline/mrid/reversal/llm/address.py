@@ -10,6 +10,7 @@ from mrid.params.reversal import ReversalParams
 _URL = re.compile(
     r"https?://(?P<host>[\w.-]+|\[[0-9a-f:.]+\])(?::(?P<port>\d{1,5}))?(?:/[\w./~%-]*)?", re.ASCII | re.IGNORECASE
 )
+_CLOUD_MODEL = re.compile(r"[:-]cloud\s*$", re.IGNORECASE)
 _HIGHEST_PORT = 65_535
 
 
@@ -20,7 +21,7 @@ def permitted_host(params: ReversalParams) -> str:
         # Not quoted, as it may hold a password.
         raise MridError(
             "reversal.base_url is not a plain address. Write it like http://127.0.0.1:8000/v1, "
-            "and put any key in the environment variable OPENAI_API_KEY."
+            "and put any key in the environment variable MRID_LLM_API_KEY."
         )
     host = url["host"].strip("[]").lower()
     if f".{host.rstrip('.')}".endswith(".openai.com"):
@@ -29,6 +30,11 @@ def permitted_host(params: ReversalParams) -> str:
         raise MridError(
             f"reversal.base_url names {host}, which is not a loopback address, and patients' reports would be sent "
             "there. Use 127.0.0.1, or set reversal.allow_remote to true if your data use agreement covers that host."
+        )
+    if _CLOUD_MODEL.search(params.model) and not params.allow_remote:
+        raise MridError(
+            "reversal.model names one of Ollama's cloud models, so the local server would pass patients' reports on. "
+            "Choose a local model, or set reversal.allow_remote to true if your data use agreement covers that service."
         )
     return host
 
