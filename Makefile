@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: install repro test test-slow bench
+.PHONY: install repro test types unit-tests test-slow bench
 
 install: .venv/installed | .git
 
@@ -23,7 +23,12 @@ repro: install
 test: install
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
+	$(MAKE) --jobs=2 --keep-going types unit-tests
+
+types:
 	.venv/bin/mypy
+
+unit-tests:
 	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses=2 --dist=loadgroup
 
 test-slow: install

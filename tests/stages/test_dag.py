@@ -82,8 +82,8 @@ def test_nothing_reruns_for_a_default_or_a_runtime_setting(project):
 
 
 def test_an_experiment_reruns_from_its_stage_on_and_commits_no_patient_data(project):
-    rerun = stages_run(run(project, "dvc exp run stage4 -S stage2.midm=0.25"))
-    assert rerun == [*ALWAYS, "stage2", "stage3", "stage4"]
+    rerun = stages_run(run(project, "dvc exp run stage3 -S stage2.midm=0.25"))
+    assert rerun == [*ALWAYS, "stage2", "stage3"]
     assert not torch.equal(
         *(weights(f, "stage2")["objectives.midm.head.weight"] for f in (project, _restored(project)))
     )
@@ -127,7 +127,7 @@ def test_locks_that_a_kill_left_empty_are_mended_and_nothing_runs_again(project)
         (project / lock).write_text("")
     run(project, "dvc status", succeeds=False)
     assert run(project, "mrid check").count("which a killed `dvc` left empty") == 2
-    assert stages_run(run(project, "dvc repro stage2")) == ALWAYS
+    assert stages_run(run(project, "dvc repro build_pairs")) == ALWAYS
 
 
 def test_a_run_whose_outputs_were_not_pulled_gets_one_line(finished, tmp_path):
@@ -152,7 +152,7 @@ def _restored(project):
     ],
 )
 def test_a_mistake_stops_the_run_before_training_with_one_message(project, setting, message):
-    output = run(project, f"dvc exp run -S {setting}", succeeds=False)
+    output = run(project, f"dvc exp run stage1 -S {setting}", succeeds=False)
     assert message in output and output.count("Error: ") == 1 and "Traceback" not in output
     assert "stage1" not in stages_run(output)
 

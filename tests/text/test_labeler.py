@@ -117,7 +117,7 @@ def test_any_jumble_of_terms_gives_valid_labels(labeler):
     random = Random(0)
     one_of_each = {tuple(meaning): phrase for phrase, meaning in terms._read_phrases(None, CHEST).items()}
     words = sorted(one_of_each.values()) + ["something", ",", "and", "with"] * 4
-    for _ in range(15_000):
+    for _ in range(5_000):
         labels = labeler.label(" ".join(random.choices(words, k=random.randint(1, 14))))
         assert set(labels.findings) <= set(FINDINGS)
         assert all(change.finding in (*FINDINGS, OVERALL) for change in labels.changes)

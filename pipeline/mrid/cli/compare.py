@@ -56,6 +56,7 @@ def _read_revision(revision: str, file: Path) -> bytes:
     import dvc.api
     from dvc.exceptions import DvcException, NotDvcRepoError
     from dvc.scm import SCMError
+    from dvc_data.index.index import DataIndexDirError
 
     try:
         return dvc.api.read(file.as_posix(), rev=revision, mode="rb")
@@ -64,7 +65,7 @@ def _read_revision(revision: str, file: Path) -> bytes:
             f"{revision} is not a project folder, nor a git revision or experiment of a project in this folder. "
             "`dvc exp list` names the experiments."
         ) from error
-    except (DvcException, OSError) as error:
+    except (DvcException, DataIndexDirError, OSError) as error:
         raise MridError(
             f"{file} of {revision} is not in DVC's cache or remote. Reproduce that revision, or fetch its outputs "
             "with `dvc fetch --all-commits` or `dvc exp pull`."

@@ -104,7 +104,7 @@ def _of_one_split(true: pd.DataFrame, predicted: pd.DataFrame, chosen: str | Non
     """The split of each study to score, or "". Training data would inflate a score that it is pooled into."""
     studies = true.index.union(predicted.index)
     listed, predicted_as = (
-        table.reindex(studies, columns=["split"])["split"].fillna("").astype("str").map(_split_name)
+        table.reindex(studies, columns=["split"])["split"].astype("str").fillna("").map(_split_name)
         for table in (true, predicted)
     )
     if (differs := (listed != predicted_as) & (listed != "") & (predicted_as != "")).any():
