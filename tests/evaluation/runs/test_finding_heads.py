@@ -58,6 +58,14 @@ def test_the_scores_are_those_worked_out_by_hand(scorer):
     assert heads.details["calibration"][-1] == {"probability": 0.9, "observed": 1, "count": 2}
 
 
+@pytest.mark.parametrize("normal", [0.1, 0.9])
+def test_the_head_for_normal_films_has_no_say_in_which_states_are_kept(scorer, normal):
+    answers, studies = tables()
+    for_normal = answers.query("finding == 'pleural_effusion'").assign(finding="no_finding", probability=normal)
+    metrics = HeadEvaluation(pd.concat([answers, for_normal]), studies, scorer, BOOTSTRAP).details["metrics"]
+    assert [metrics[key]["value"] for key in ("states_kept", "findings_kept", "findings_added")] == [0.5, 0.75, 0.25]
+
+
 def test_findings_that_came_or_went_are_scored_beside_the_wrong_prior(scorer):
     # The prior's reference and the current one; the chance of worsening, with the true prior and with another.
     pairs = [

@@ -16,7 +16,7 @@ from mrid.evaluation.runs.outputs import NO_HEADS
 from mrid.evaluation.runs.statistics import Scored
 from mrid.evaluation.scorer import Scorer
 from mrid.text.labels import OVERALL
-from mrid.text.vocabulary import DIRECTIONS
+from mrid.text.vocabulary import DIRECTIONS, NO_FINDING
 
 
 class HeadEvaluation:
@@ -124,7 +124,8 @@ class HeadEvaluation:
 
     def _states(self) -> Statistics:
         """Numerators and denominators of each of `SHARES`."""
-        answers, has_head = self._answers, set(self._answers["finding"]) - {OVERALL}
+        # A report is normal when it states no disease, whatever the head for normal films says.
+        answers, has_head = self._answers, set(self._answers["finding"]) - {OVERALL, NO_FINDING}
         predicted: dict[str, set[str]] = {study_id: set() for study_id in self._studies.index}
         handed: dict[str, set[tuple[str, str]]] = {study_id: set() for study_id in self._studies.index}
         is_present = (answers["probability"] >= answers["threshold"]) & answers["finding"].isin(has_head)
