@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -20,7 +20,6 @@ from mrid.console import say, track
 from mrid.cores import available_cores
 from mrid.errors import MridError
 from mrid.files import write_json, write_parquet
-from mrid.images.reader import read_image
 from mrid.images.resume import ImageBatch, Progress, Reasons, Tags, plan_batches, read_batch
 from mrid.images.rows import remove_rows
 from mrid.images.store import HEADERS_NAME, IDS_NAME, UNREADABLE_NAME
@@ -55,13 +54,11 @@ def pack_images(
     """
     if not paths:
         raise MridError("There are no images to pack. Check that `data.path` holds frontal images.")
-    batches, reasons = plan_batches(paths, size)
+    batches, reasons = plan_batches(paths, size, equalize_all)
     listing = folder / UNREADABLE_NAME
     _check_share(reasons, paths, max_unreadable, listing)
 
-    if not equalize_all:
-        batches = [replace(batch, fingerprint=f"{batch.fingerprint} as saved") for batch in batches]
-    read = partial(read_batch if equalize_all else _read_as_saved, size=size)
+    read = partial(read_batch, size=size, equalize_all=equalize_all)
 
     with locked(resume_folder, f"packing images in {resume_folder}"):
         progress = Progress(resume_folder, batches, size)
@@ -112,13 +109,6 @@ def _pack(
     finally:
         progress.save()
         pool.shutdown(cancel_futures=True)
-
-
-def _read_as_saved(batch: ImageBatch, size: int) -> Decoded:
-    images, reasons, tags = read_batch(batch, size)
-    for row, path in enumerate(path for image_id, path in batch.paths.items() if image_id not in reasons):
-        images[row] = read_image(path, size, equalize_all=False, chest_only=False)
-    return images, reasons, tags
 
 
 def _follow_parent() -> None:

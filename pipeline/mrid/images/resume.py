@@ -37,9 +37,9 @@ class ImageBatch:
     fingerprint: str
 
 
-def plan_batches(paths: Mapping[str, Path], size: int) -> tuple[list[ImageBatch], Reasons]:
+def plan_batches(paths: Mapping[str, Path], size: int, equalize_all: bool) -> tuple[list[ImageBatch], Reasons]:
     """Cut `paths` into batches, and find the files that are missing or empty without opening any."""
-    recipe = hashlib.sha256(f"{size} {PIL.__version__}".encode())
+    recipe = hashlib.sha256(f"{size} {equalize_all} {PIL.__version__}".encode())
     for name in READER_SOURCES:
         recipe.update(Path(__file__).with_name(name).read_bytes())
     batches, reasons = [], {}
@@ -57,13 +57,14 @@ def plan_batches(paths: Mapping[str, Path], size: int) -> tuple[list[ImageBatch]
     return batches, reasons
 
 
-def read_batch(batch: ImageBatch, size: int) -> tuple[np.ndarray, Reasons, Tags]:
+def read_batch(batch: ImageBatch, size: int, equalize_all: bool = True) -> tuple[np.ndarray, Reasons, Tags]:
     """The readable images as uint8 [n, size, size], why the others are not, and what their headers say."""
     images, reasons, tags = [], {}, {}
     for image_id, path in batch.paths.items():
         try:
             # What a film shows is judged with the cohort, which knows the lexicon.
-            image, header = read_image(path, size, chest_only=False), read_dicom_header(path)
+            image = read_image(path, size, equalize_all=equalize_all, chest_only=False)
+            header = read_dicom_header(path)
         except UnreadableImageError as error:
             reasons[image_id] = error.reason
             continue
