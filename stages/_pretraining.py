@@ -48,4 +48,4 @@ def pretrain(params: Params) -> None:
             bundle.image_encoder_folder = folder / "image_encoder"
             encoder.save(bundle.image_encoder_folder)
             bundle.save(paths.SINGLE_IMAGE_MODEL)
-            write_curve(curve, paths.SINGLE_IMAGE_MODEL / "curve.csv")
+            write_curve(curve, paths.CURVE_FILES["stage0"])

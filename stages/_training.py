@@ -63,7 +63,7 @@ def train_stage(name: str, start: Path, params: Params) -> None:
         curve = fit_stage(name, task, bundle, params, distributed, folder)
         if distributed.is_main_process:
             bundle.save(paths.MODELS / name)
-            write_curve(curve, paths.CURVES / f"{name}.csv")
+            write_curve(curve, paths.CURVE_FILES[name])
 
 
 def fit_stage(

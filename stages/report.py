@@ -10,17 +10,18 @@ from mrid.images.store import ImageStore
 from mrid.params.schema import Params
 from mrid.project import paths
 
+TITLES = {"train_encoder": "Image encoder"} | {f"stage{number}": f"Stage {number}" for number in range(5)}
+
 
 def main(params: Params) -> None:
-    curves = {"Image encoder": paths.CURVES / "encoder.csv"}
-    curves |= {f"Stage {number}": paths.CURVES / f"stage{number}.csv" for number in range(1, 5)}
-    if (pretraining := paths.SINGLE_IMAGE_MODEL / "curve.csv").is_file():
-        curves = {"Stage 0": pretraining} | curves
+    curves = dict(paths.CURVE_FILES)
+    if not curves["stage0"].is_file():  # It is off by default.
+        del curves["stage0"]
     aggregates = Aggregates(
         evaluation=read_json(paths.EVALUATION),
         cohort=read_json(paths.COHORT),
         reversal=read_json(paths.REVERSAL_SUMMARY),
-        curves={title: pd.read_csv(file) for title, file in curves.items()},
+        curves={TITLES[stage]: pd.read_csv(file) for stage, file in curves.items()},
     )
     write_public(paths.PUBLIC_REPORT, aggregates)
     cases = read_json(paths.SCORES / CASES_FILE)

@@ -26,15 +26,13 @@ from mrid.training.state_table import StateTable
 from stages._parent_encoder import check_scored_films, parent_encoder
 from stages._taught import taught_heads
 
-CURVE = paths.CURVES / "encoder.csv"
-
 
 def main(params: Params) -> None:
     torch.manual_seed(0)  # for a random encoder, so that runs of several seeds can share a frozen one's features
     if parent := parent_folder(params):
         check_scored_films(parent)
     encoder = parent_encoder(parent, params.seed) if parent else _pretrained_encoder(params)
-    write_curve(_train(encoder, params) if params.findings.enabled else [], CURVE)
+    write_curve(_train(encoder, params) if params.findings.enabled else [], paths.CURVE_FILES["train_encoder"])
     encoder.save(paths.IMAGE_ENCODER)
 
 

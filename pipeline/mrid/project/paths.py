@@ -54,6 +54,11 @@ COHORT = Path("reports/cohort.json")
 LABELS_SUMMARY = Path("reports/labels.json")
 REVERSAL_SUMMARY = Path("reports/reversal.json")
 CURVES = Path("reports/curves")
+CURVE_FILES = {
+    "stage0": SINGLE_IMAGE_MODEL / "curve.csv",
+    "train_encoder": CURVES / "encoder.csv",
+    **{f"stage{number}": CURVES / f"stage{number}.csv" for number in range(1, 5)},
+}
 METRICS = Path("reports/metrics.json")
 EVALUATION = Path("reports/evaluation.json")
 PUBLIC_REPORT = Path("reports/public")

@@ -14,7 +14,7 @@ from ruamel.yaml import YAML
 
 from mrid.files import digest_contents, write_text
 from mrid.locks import lock_of, locked
-from mrid.params.schema import STAGES, Params
+from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.project.outside_files import remembered_digests
 
@@ -22,11 +22,6 @@ if TYPE_CHECKING:
     from mrid.distributed import DistributedContext
 
 STARTED, FINISHED = "started", "finished"
-CURVE_FILES = {
-    "stage0": paths.SINGLE_IMAGE_MODEL / "curve.csv",
-    "train_encoder": paths.CURVES / "encoder.csv",
-    **{stage: paths.CURVES / f"{stage}.csv" for stage in STAGES[1:]},
-}
 
 
 def stage_fingerprint(stage: str, params: Params) -> str:
@@ -59,8 +54,8 @@ def _begin(folder: Path, stage: str) -> None:
     from mrid.training.checkpoint import CURVE_NOTE  # most stages need no PyTorch
 
     (folder / STARTED).touch()
-    if stage in CURVE_FILES:
-        write_text(folder / CURVE_NOTE, str(CURVE_FILES[stage]))
+    if stage in paths.CURVE_FILES:
+        write_text(folder / CURVE_NOTE, str(paths.CURVE_FILES[stage]))
 
 
 def forget_finished(except_stage: str) -> None:

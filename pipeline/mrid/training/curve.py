@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import torch
 
+from mrid.curve_columns import loss_columns
 from mrid.distributed import DistributedContext
 from mrid.errors import MridError
 from mrid.files import write_text
@@ -15,7 +16,6 @@ from mrid.training.task import Values
 Row = dict[str, float]
 # Made from the objectives' losses, so they are blamed only if none of those is at fault.
 DERIVED = ("loss", "gradient_norm")
-NOT_LOSSES = ("step", "gradient_norm", "samples_per_second", "waiting_share")
 ROWS_IN_A_SHORT_CURVE = 40
 MOST_STEPS_IN_A_ROW = 50
 
@@ -27,9 +27,7 @@ def ends_row(step: int, steps: int) -> bool:
 
 
 def losses_of(row: Row) -> Row:
-    """Without what an objective logs beside its loss, such as `midm_target_variance`."""
-    prefixes = tuple(f"{name}_" for name in row)
-    return {name: value for name, value in row.items() if name not in NOT_LOSSES and not name.startswith(prefixes)}
+    return {name: row[name] for name in loss_columns(row)}
 
 
 def write_curve(curve: list[Row], path: Path) -> None:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from mrid.curve_columns import loss_columns
+
 POINTS_PER_CURVE = 60
 VALIDATION = "val_"
-# Any other column is drawn, so that a plugin's loss is too.
-NOT_LOSSES = ("step", "gradient_norm", "samples_per_second", "waiting_share")
 
 Point = tuple[float, float]  # in percent of the chart, from its top left corner
 
@@ -28,9 +28,7 @@ class Chart:
 
 
 def charts(curve: pd.DataFrame) -> list[Chart]:
-    # An objective's other values, such as `midm_target_variance`, begin with its name.
-    prefixes = (VALIDATION, *(f"{name}_" for name in curve.columns))
-    losses = [name for name in curve.columns if name not in NOT_LOSSES and not name.startswith(prefixes)]
+    losses = [name for name in loss_columns(list(curve.columns)) if not name.startswith(VALIDATION)]
     logged = [name for name in losses if curve[name].notna().any()]
     # The total of one loss would be the same line again.
     return [_chart(curve, name) for name in logged if name != "loss" or len(logged) != 2]
