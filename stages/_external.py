@@ -17,7 +17,7 @@ from mrid.errors import MridError
 from mrid.evaluation.external_cohort import ExternalCohort, read_external_cohort
 from mrid.evaluation.report.render import Aggregates, write_private, write_public
 from mrid.evaluation.runs.cases import CASES_FILE
-from mrid.files import read_json, write_json, write_parquet
+from mrid.files import read_json, write_parquet
 from mrid.images.pack import pack_images
 from mrid.images.rows import remove_rows
 from mrid.images.store import ImageStore
@@ -30,12 +30,10 @@ from mrid.project import paths
 from mrid.project.checks import Checks
 from mrid.project.results_folder import replacing_results
 from mrid.project.settings import preset_params, with_overrides
-from mrid.sources.cohort.accounts import describe_cohort
-from mrid.sources.cohort.headers import check_share
 from mrid.sources.cohort.pairs import build_pairs
 from mrid.sources.frames import among
 from mrid.sources.lexicon import copy_lexicon, find_lexicon
-from mrid.sources.snapshot import is_from_labels, load_image_files, write_snapshot
+from mrid.sources.snapshot import load_image_files, write_snapshot
 from mrid.sources.stamps import stamp_files
 from mrid.text.vocabulary import Vocabulary
 from stages import build_labels, build_timeline, classify, evaluate, explain, generate, parse_reports, published_cohorts
@@ -143,20 +141,14 @@ def _prepare(bundle: Bundle, params: Params, cohort: ExternalCohort) -> list[str
 
 
 def _pair(listing: Listing, params: Params, with_priors: bool) -> None:
-    images, readable, contradicted = listing.images, listing.readable, listing.contradicted
-    write_parquet(paths.CONTRADICTED, contradicted)
-    check_share(contradicted, len(readable) + len(contradicted), params.data.max_unreadable, paths.CONTRADICTED)
+    listing.check_headers(params.data.max_unreadable)
     reports = pd.read_parquet(paths.REPORTS, columns=["study_id", "text"])
     doubts = listing.doubts(reports)
-    unpaired = doubts.index if with_priors else images["study_id"]
-    pairs = build_pairs(images, readable, reports.dropna()["study_id"], unpaired)
+    unpaired = doubts.index if with_priors else listing.images["study_id"]
+    pairs = build_pairs(listing.images, listing.readable, reports.dropna()["study_id"], unpaired)
     if pairs.empty:
         raise MridError("No study to be scored has both a readable frontal image and a report with findings.")
-    write_parquet(paths.PAIRS, pairs)
-    accounts = describe_cohort(images, readable, reports, pairs, contradicted, doubts)
-    about = {"source": listing.kind, "from_labels": is_from_labels(paths.SOURCE)}
-    write_json(paths.COHORT, {**about, **accounts, "notes": listing.notes})
-    studies = accounts["listed"]["studies"]
+    studies = listing.write_cohort(reports, pairs, doubts)["listed"]["studies"]
     say(f"{len(pairs):,} of {studies:,} studies can be scored, {pairs['prior_study_id'].count():,} with a prior.")
 
 

@@ -4,17 +4,14 @@ import pandas as pd
 
 from mrid.console import say
 from mrid.errors import MridError
-from mrid.files import write_json, write_parquet
+from mrid.files import write_parquet
 from mrid.images.store import HEADERS_NAME, ImageStore
 from mrid.params.schema import Params
 from mrid.project import paths
-from mrid.sources.cohort.accounts import describe_cohort
-from mrid.sources.cohort.headers import check_share
 from mrid.sources.cohort.leaks import SAME_PIXELS, find_leaks
 from mrid.sources.cohort.pairs import build_pairs
 from mrid.sources.cohort.splits import require_scored_split, require_train_and_val
 from mrid.sources.frames import among
-from mrid.sources.snapshot import is_from_labels
 from stages._cohort import read_listing
 
 NEEDED = "a readable frontal image and a report with findings or an impression"
@@ -23,8 +20,7 @@ NEEDED = "a readable frontal image and a report with findings or an impression"
 def main(params: Params) -> None:
     listing, reports = read_listing(), pd.read_parquet(paths.REPORTS, columns=["study_id", "text"])
     images, readable, contradicted = listing.images, listing.readable, listing.contradicted
-    write_parquet(paths.CONTRADICTED, contradicted)
-    check_share(contradicted, len(readable) + len(contradicted), params.data.max_unreadable, paths.CONTRADICTED)
+    listing.check_headers(params.data.max_unreadable)
 
     if listing.kind not in ("mimic", "phantom"):  # Their ids are not typed by hand.
         _refuse_leaks(images[among(images["image_id"], readable)])
@@ -33,10 +29,7 @@ def main(params: Params) -> None:
     pairs = build_pairs(images, readable, with_text=reports.dropna()["study_id"], unpaired=doubts.index)
     require_train_and_val(pairs["split"], NEEDED)
     require_scored_split(set(pairs["split"]), params.evaluate.split, NEEDED)
-    write_parquet(paths.PAIRS, pairs)
-    accounts = describe_cohort(images, readable, reports, pairs, contradicted, doubts)
-    about = {"source": listing.kind, "from_labels": is_from_labels(paths.SOURCE)}
-    write_json(paths.COHORT, {**about, **accounts, "notes": listing.notes})
+    accounts = listing.write_cohort(reports, pairs, doubts)
     if len(contradicted):
         say(f"Left out {len(contradicted):,} images whose DICOM headers contradict the manifest: {paths.CONTRADICTED}")
     if withheld := sum(accounts["priors_withheld"].values()):

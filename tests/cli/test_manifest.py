@@ -282,6 +282,14 @@ def test_a_column_of_labels_stays_one_and_a_film_with_no_row_is_not_taken_for_no
     assert read_manifest(hospital.output, DataParams()).reports.table["study_id"].tolist() == ["1", "2"]
 
 
+def test_a_column_of_labels_with_a_stray_sentence_is_refused_by_its_row(hospital):
+    for accession in "123":
+        hospital.film(accession, accession)
+    rows = ["1", "Edema"], ["2", "Pneumothorax"], ["3", "The heart is large, and there is no effusion."]
+    with pytest.raises(MridError, match=r"lists labels, but row 4 cannot be read as such.*--text findings"):
+        hospital.run(["Accession", "Findings"], *rows)
+
+
 def test_columns_of_other_names_must_be_named_and_a_wrong_key_is_corrected(hospital):
     hospital.film("a", "0041")
     rows = ["Auftrag", "Nr", "Befund", "Beurteilung"], ["5", "41", "Edema.", "Worse."]

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from mrid.sources.cohort.pairs import build_timeline
-from mrid.sources.label_reports import progression_from_labels, reports_from_labels
+from mrid.sources.label_reports import LabeledStudies
 from tests.sources.datasets import counted, load, refusal, write_manifest
 
 HEADER = ["patient_id", "study_id", "order", "image", "findings", "split"]
@@ -118,10 +118,11 @@ def test_grades_give_all_three_directions_for_each_side(tmp_path):
         [("a1", "left", 2), ("a1", "right", 2), ("a2", "left", 3), ("a2", "right", 2), ("a3", "left", 1)],
         columns=["study_id", "side", "grade"],
     ).assign(finding="pleural_effusion")
-    assert reports_from_labels(images, ["a1", "a2", "a3"], present).table["findings"].tolist()[1:] == [
+    studies = LabeledStudies(images, ["a1", "a2", "a3"], present)
+    assert studies.reports().table["findings"].tolist()[1:] == [
         "Left pleural effusion has worsened. Right pleural effusion is unchanged.",
         "Left pleural effusion has improved. Right pleural effusion has resolved.",
     ]
-    labels = progression_from_labels(images, ["a1", "a2", "a3"], present, "graded")
+    labels = studies.progression("graded")
     assert labels["direction"].tolist() == ["worsening", "stable", "improving", "improving"]
     assert labels["prior_study_id"].tolist() == ["a1", "a1", "a2", "a2"]

@@ -101,6 +101,12 @@ def test_a_projects_phantom_is_scored_as_the_phantom_with_its_own_test_labels(mo
     assert read_json(tmp_path / "out" / paths.LABELS_SUMMARY)["splits"]["test"]["origin"] == "ms_cxr_t"
 
 
+def test_a_cohort_of_labels_is_scored_with_cautions_about_wording_and_blanks(model, tmp_path):
+    rows = SECOND[:6].drop(columns=["split", "report"]).assign(findings=["edema", "", "pneumothorax"] * 2)
+    cautions = evaluated(write_cohort(tmp_path / "second", rows), model, tmp_path / "out")["protocol"]["cautions"]
+    assert "labels and no reports" in cautions and "2 studies were taken as normal" in cautions
+
+
 def test_a_training_film_is_known_under_any_name_and_format(trained, model, tmp_path):
     manifest = write_cohort(tmp_path / "second", SECOND[:6].drop(columns="split"))
     wide = np.asarray(Image.open(trained / "first/a3v1.png"), np.uint16) * 257

@@ -7,14 +7,10 @@ import pandas as pd
 
 from mrid.errors import MridError
 from mrid.params.data import DataParams
-from mrid.sources.cohort.user_labels import read_user_labels
 from mrid.sources.frames import among, in_order_of
-from mrid.sources.lexicon import find_lexicon
-from mrid.sources.locations import configured_path
+from mrid.sources.load import read_source
 from mrid.sources.reader import Request
-from mrid.sources.readers import choose_reader
 from mrid.sources.source import FRONTAL_VIEWS, SPLITS, Source
-from mrid.text.vocabulary import Vocabulary
 
 ALL = "all"
 
@@ -44,7 +40,9 @@ def read_external_cohort(params: DataParams, split: str | None) -> ExternalCohor
     """`split` is val, test or all. It may be None unless the dataset has several of its own."""
     if split in (None, ALL):  # Patients are then not split for us, so any split that turns up is the dataset's own.
         params = params.model_copy(update={"val_share": 0.0, "test_share": 0.0})
-    source = _read(params)
+    request = Request.of(params, Path())
+    source, _ = read_source(request)
+    request.problems.raise_any()
     images = in_order_of(source.images, ["patient_id", "study_id", "image_id"]).assign(downloaded=True)
     found = [name for name in SPLITS if (images["split"] == name).any()]
     if (split is None and len(found) > 1) or split not in (None, ALL, *found):
@@ -66,16 +64,3 @@ def read_external_cohort(params: DataParams, split: str | None) -> ExternalCohor
         progression=labels[labels["split"].isin(chosen)].assign(split=name),
     )
     return ExternalCohort(source, name, training)
-
-
-def _read(params: DataParams) -> Source:
-    lexicon = find_lexicon(params, Path())
-    reader, path = choose_reader(configured_path("data.path", params.path, Path()))
-    request = Request(path, params, vocabulary=Vocabulary.read(lexicon), lexicon=lexicon)
-    source = reader.read(request)
-    request.problems.raise_any()
-    if params.progression_labels is None:
-        return source
-    path = configured_path("data.progression_labels", params.progression_labels, Path())
-    own = read_user_labels(path, source.images, request.vocabulary.observations.progression)
-    return replace(source, progression=pd.concat([source.progression, own], ignore_index=True))

@@ -25,7 +25,7 @@ Named = tuple[tuple[str, str | None], ...]  # findings, each with its side
 def read_finding_cells(
     cells: pd.Series, study_ids: pd.Series, lexicon: Path | None, file_name: str, problems: Problems
 ) -> tuple[list[str], pd.DataFrame, dict[str, int]]:
-    """The labeled studies and their findings, for `reports_from_labels`, and counts of what was assumed.
+    """The labeled studies and their findings, for `LabeledStudies`, and counts of what was assumed.
 
     A blank lists no finding, so it is a normal film, unless the table has a word for that: then it is unlabeled.
     """

@@ -21,3 +21,8 @@ def in_order_of(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
 
 def empty_table(columns: list[str]) -> pd.DataFrame:
     return pd.DataFrame({column: pd.Series(dtype="str") for column in columns})
+
+
+def differs_within(values: pd.Series, groups: pd.Series) -> pd.Series:
+    """For each row, whether its group has more than one value."""
+    return values.groupby(groups).transform("nunique") > 1

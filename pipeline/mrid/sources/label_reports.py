@@ -21,33 +21,35 @@ class _State(NamedTuple):
     in_prior: bool
 
 
-def reports_from_labels(images: pd.DataFrame, labeled: Collection[str], present: pd.DataFrame) -> Reports:
-    """A report for each study in `labeled` that has a frontal film, against the prior that the cohort gives it.
+class LabeledStudies:
+    """Each study in `labeled` that has a frontal film, compared with the prior that the cohort gives it.
 
     `present` has a row for each finding in a study: `study_id`, `finding` and, optionally, `side` and `grade`.
     Without grades a finding can only come or go, and nothing is said of one that is in both films.
     """
-    rows = [
-        (study, " ".join(plain_sentence(*state) for state in states) or NOTHING_SEEN)
-        for study, _, states in _compare(images, labeled, present)
-    ]
-    table = pd.DataFrame(rows, columns=["study_id", "findings"], dtype="str").assign(impression="", indication="")
-    return Reports(table, from_labels=True)
 
+    def __init__(self, images: pd.DataFrame, labeled: Collection[str], present: pd.DataFrame) -> None:
+        self._images, self._compared = images, list(_compare(images, labeled, present))
 
-def progression_from_labels(
-    images: pd.DataFrame, labeled: Collection[str], present: pd.DataFrame, origin: str
-) -> pd.DataFrame:
-    """The directions in those reports, as a source's `progression`."""
-    rows = [
-        (study, prior, state.finding, state.direction)
-        for study, prior, states in _compare(images, labeled, present)
-        for state in states
-        if state.direction
-    ]
-    labels = pd.DataFrame(rows, columns=["study_id", "prior_study_id", "finding", "direction"], dtype="str")
-    labels = labels.merge(images[["study_id", "patient_id", "split"]].drop_duplicates("study_id"), on="study_id")
-    return labels.assign(origin=origin).reindex(columns=LABEL_COLUMNS).astype("str")
+    def reports(self) -> Reports:
+        rows = [
+            (study, " ".join(plain_sentence(*state) for state in states) or NOTHING_SEEN)
+            for study, _, states in self._compared
+        ]
+        table = pd.DataFrame(rows, columns=["study_id", "findings"], dtype="str").assign(impression="", indication="")
+        return Reports(table, from_labels=True)
+
+    def progression(self, origin: str) -> pd.DataFrame:
+        """The directions in those reports, as a source's `progression`."""
+        rows = [
+            (study, prior, state.finding, state.direction)
+            for study, prior, states in self._compared
+            for state in states
+            if state.direction
+        ]
+        labels = pd.DataFrame(rows, columns=["study_id", "prior_study_id", "finding", "direction"], dtype="str")
+        studies = self._images[["study_id", "patient_id", "split"]].drop_duplicates("study_id")
+        return labels.merge(studies, on="study_id").assign(origin=origin).reindex(columns=LABEL_COLUMNS).astype("str")
 
 
 def _compare(

@@ -12,17 +12,16 @@ from mrid.sources.cohort.pairs import names_its_prior
 from mrid.sources.cohort.splits import require_scored_split, require_train_and_val
 from mrid.sources.cohort.user_labels import read_user_labels
 from mrid.sources.frames import among, in_order_of
-from mrid.sources.lexicon import find_lexicon
 from mrid.sources.locations import configured_path
 from mrid.sources.mimic import reader as mimic
 from mrid.sources.mimic.chest_imagenome import scene_graph_names
-from mrid.sources.problems import Problems, rows, some
-from mrid.sources.reader import Request
+from mrid.sources.problems import rows, some
+from mrid.sources.reader import Reader, Request
 from mrid.sources.readers import choose_reader
 from mrid.sources.source import FRONTAL_VIEWS, SPLITS, Source
 from mrid.sources.stamps import MISSING, stamp_files
 from mrid.text.sections import MAX_REPORT_CHARACTERS
-from mrid.text.vocabulary import CHEST, Vocabulary
+from mrid.text.vocabulary import CHEST
 
 MIMIC_ONLY = ("reports", "ms_cxr_t", "chest_imagenome")
 NEEDED = "a frontal image and a report"
@@ -72,16 +71,10 @@ def load_dataset(params: DataParams, root: Path, phantom: Path | None = None, ca
 
     `cache` is a folder for what is slow to list and seldom changes.
     """
-    problems = Problems()
-    lexicon = find_lexicon(params, root)
-    vocabulary = Vocabulary.read(lexicon)
-    source = _read(Request(root, params, root, vocabulary, problems, cache, lexicon), phantom)
-    if params.progression_labels is not None:
-        with problems.collect():
-            path = configured_path("data.progression_labels", params.progression_labels, root)
-            own = read_user_labels(path, source.images, vocabulary.observations.progression)
-            labels = pd.concat([source.progression, own], ignore_index=True)
-            source = replace(source, progression=labels)
+    request = Request.of(params, root, cache)
+    problems = request.problems
+    source, reader = read_source(request, phantom)
+    _check_settings_are_used(request, reader)
 
     images = in_order_of(source.images.assign(row=source.images.index), ["patient_id", "study_id", "image_id"])
     row_numbers = images.pop("row")
@@ -117,7 +110,8 @@ def load_dataset(params: DataParams, root: Path, phantom: Path | None = None, ca
     )
 
 
-def _read(request: Request, phantom: Path | None) -> Source:
+def read_source(request: Request, phantom: Path | None = None) -> tuple[Source, Reader]:
+    """The dataset's tables, with the user's own progression labels. No image is looked up."""
     params = request.params
     if params.path == PHANTOM:
         if phantom is None or not phantom.is_dir():
@@ -127,12 +121,20 @@ def _read(request: Request, phantom: Path | None) -> Source:
     else:
         reader, path = choose_reader(configured_path("data.path", params.path, request.root))
         source = reader.read(replace(request, path=path))
+    if params.progression_labels is not None:
+        with request.problems.collect():
+            path = configured_path("data.progression_labels", params.progression_labels, request.root)
+            own = read_user_labels(path, source.images, request.vocabulary.observations.progression)
+            source = replace(source, progression=pd.concat([source.progression, own], ignore_index=True))
+    return source, reader
+
+
+def _check_settings_are_used(request: Request, reader: Reader) -> None:
     if "views" not in reader.uses and request.vocabulary.views != CHEST.views:
         request.problems.add("views.toml goes with a manifest, which data.path is not. Remove it from data.lexicon.")
     for name in MIMIC_ONLY:
-        if name not in reader.uses and getattr(params, name) is not None:
+        if name not in reader.uses and getattr(request.params, name) is not None:
             request.problems.add(f"data.{name} goes with MIMIC, which data.path is not. Set data.{name} to null.")
-    return source
 
 
 def _check_images(files: pd.DataFrame, source: Source, params: DataParams) -> None:

@@ -14,13 +14,14 @@ from mrid.sources.cells import user_columns
 from mrid.sources.cohort.ids import has_other_spelling
 from mrid.sources.cohort.named_priors import check_named_priors
 from mrid.sources.cohort.splits import given_splits, hashed_splits
-from mrid.sources.cohort.studies import classify_views, in_given_order, study_times
+from mrid.sources.cohort.studies import classify_views
 from mrid.sources.columns import OTHER_NAMES, with_usual_names
-from mrid.sources.label_reports import reports_from_labels
+from mrid.sources.frames import differs_within
+from mrid.sources.label_reports import LabeledStudies
+from mrid.sources.manifest_times import with_times
 from mrid.sources.problems import Problems, rows
 from mrid.sources.reader import Reader, Request
 from mrid.sources.source import FRONTAL_VIEWS, IMAGE_COLUMNS, UNKNOWN_VIEW, Reports, Source
-from mrid.tables.dates import parse_times
 from mrid.tables.reader import read_table
 from mrid.text.sections import MAX_REPORT_CHARACTERS
 from mrid.text.vocabulary import CHEST, Views
@@ -79,7 +80,7 @@ def survey_manifest(
         )
     images = images.assign(time=np.nan, split="train")[IMAGE_COLUMNS]
     with problems.collect():
-        images = _with_times(images, table, params, path.name)
+        images = with_times(images, table, params, path.name)
     with problems.collect():
         images["split"] = _splits(images, table, params, path.name)
     if not need_reports:
@@ -95,7 +96,7 @@ def survey_manifest(
 
         cells = table.loc[images.index, "findings"]
         labeled, present, assumed = read_finding_cells(cells, images["study_id"], lexicon, path.name, problems)
-        reports, notes = reports_from_labels(images, labeled, present), notes | assumed
+        reports, notes = LabeledStudies(images, labeled, present).reports(), notes | assumed
     else:
         texts = images[["study_id"]].join(table["report"]).query("report != ''")
         reports = Reports(texts.drop_duplicates("study_id").sort_values("study_id", ignore_index=True))
@@ -145,52 +146,16 @@ def _check_rows(images: pd.DataFrame, reports: pd.Series, manifest: Readable, pr
             files.duplicated(keep=False) & (images["path"] != "")
         ),
         "one study_id belongs to several patients in {}. Make study ids unique, or remove that column.": (
-            _differs(images["patient_id"].mask(images["patient_id"] == ""), study) & (study != images["path"])
+            differs_within(images["patient_id"].mask(images["patient_id"] == ""), study) & (study != images["path"])
         ),
         "one study has different reports in {}. Give its images one report, or each its own study_id.": (
-            _differs(wording, study) & (study != images["path"])
+            differs_within(wording, study) & (study != images["path"])
         ),
         f"the report in {{}} is over the limit of {MAX_REPORT_CHARACTERS:,} characters. Look for an unclosed quote.": (
             reports.str.len() > MAX_REPORT_CHARACTERS
         ),
     }
     problems.add_rows(manifest.name, faults)
-
-
-def _differs(values: pd.Series, groups: pd.Series) -> pd.Series:
-    return values.groupby(groups).transform("nunique") > 1
-
-
-def _with_times(images: pd.DataFrame, table: pd.DataFrame, params: DataParams, name: str) -> pd.DataFrame:
-    written = table["order"].str.normalize("NFKC")
-    order = pd.to_numeric(written.where(written.str.fullmatch(r"[-+]?[0-9]{1,15}(?:\.0+)?")))
-    if (table[["day_offset", "date"]] != "").any(axis=None) or (written == "").all():
-        dated = images.assign(time=_times(images, table, params, name))
-        _check_dates_give_order(dated, order, name)
-        return dated
-    problems = Problems()
-    faults = {
-        "order in {} is not a whole number. Number each patient's studies from the earliest, or remove the column.": (
-            (written != "") & order.isna()
-        ),
-        "one study has different values of order in {}. Give its images one.": _differs(order, images["study_id"]),
-    }
-    problems.add_rows(name, faults)
-    problems.raise_any()
-    return in_given_order(images, order)
-
-
-def _check_dates_give_order(images: pd.DataFrame, order: pd.Series, name: str) -> None:
-    """The dates are what is used, so they must say all that `order` does."""
-    visits = images["time"].groupby([images["patient_id"], order]).agg(["min", "max"])
-    is_later = visits["min"] > visits["max"].groupby(level=0).shift()
-    doubted = visits.index[~is_later & visits.index.get_level_values(0).duplicated()]
-    if len(doubted):
-        at = images.index[pd.MultiIndex.from_arrays([images["patient_id"], order]).isin(doubted)]
-        raise MridError(
-            f"{name}: order puts the study in {rows(at)} after another, and the dates do not. "
-            "Complete the dates and times, or remove either them or the column order."
-        )
 
 
 def _check_few_reports(
@@ -204,40 +169,6 @@ def _check_few_reports(
             f"{rows(reports.index[reports != ''])}. Remove the column report to learn from the labels, or the column "
             "findings to learn from the reports."
         )
-
-
-def _times(images: pd.DataFrame, table: pd.DataFrame, params: DataParams, name: str) -> pd.Series:
-    if (table["day_offset"] != "").any():
-        times = _day_offsets(table["day_offset"], name)
-        day_only = pd.Series(False, index=table.index)
-    else:
-        try:
-            moments = parse_times(table["date"], table["time"], params.date_order, table["patient_id"])
-        except MridError as error:
-            raise MridError(f"{name}: {error}") from error
-        times, day_only = moments["time"], moments["day_only"]
-    by_study = times.groupby(images["study_id"])
-    spread = (by_study.transform("max") - by_study.transform("min") >= 1) & (images["study_id"] != images["path"])
-    if spread.any():
-        raise MridError(
-            f"{name}: one study has images a day or more apart in {rows(table.index[spread])}. "
-            "Correct the times, or give each visit its own study_id."
-        )
-    return study_times(images.assign(time=times), day_only)
-
-
-def _day_offsets(written: pd.Series, name: str) -> pd.Series:
-    # A comma is a decimal point, except in 1,250, which could be either and is refused.
-    written = written.str.replace("\u2212", "-")
-    unclear = written.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}")
-    plain = written.str.replace(",", ".").mask(unclear)
-    days = pd.to_numeric(plain, errors="coerce").astype("float64")
-    if len(wrong := written.index[(written != "") & ~np.isfinite(days)]):
-        raise MridError(
-            f"{name}: day_offset in {rows(wrong)} is not a plain number of days. "
-            "Write it like 3, -2 or 1250.5, or leave it blank if it is unknown."
-        )
-    return days
 
 
 def _splits(images: pd.DataFrame, table: pd.DataFrame, params: DataParams, name: str) -> pd.Series:

@@ -7,7 +7,7 @@ import pandas as pd
 from mrid.errors import MridError
 from mrid.sources.cohort.splits import hashed_splits
 from mrid.sources.cohort.studies import classify_views, in_given_order
-from mrid.sources.label_reports import reports_from_labels
+from mrid.sources.label_reports import LabeledStudies
 from mrid.sources.reader import Reader, Request
 from mrid.sources.source import Source
 from mrid.tables.reader import read_table
@@ -71,7 +71,7 @@ def read_nih(request: Request) -> Source:
         "repeated_rows_dropped": len(listed) - len(table),
         "labels_that_are_not_predicted": int(labels.isin(list(OTHERS)).sum()),
     }
-    reports = reports_from_labels(images, studies, present)
+    reports = LabeledStudies(images, studies, present).reports()
     return Source("nih", "NIH ChestX-ray14", images, folder, reports, notes=notes)
 
 

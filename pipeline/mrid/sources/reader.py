@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from mrid.params.data import DataParams
+from mrid.sources.lexicon import find_lexicon
 from mrid.sources.problems import Problems
 from mrid.sources.source import Source
 from mrid.text.vocabulary import CHEST, Vocabulary
@@ -25,6 +27,12 @@ class Request:
     problems: Problems = field(default_factory=Problems)
     cache: Path | None = None
     lexicon: Path | None = None
+
+    @classmethod
+    def of(cls, params: DataParams, root: Path, cache: Path | None = None) -> Self:
+        """With the lexicon that `params` names. `path` is filled in once a reader is chosen."""
+        lexicon = find_lexicon(params, root)
+        return cls(root, params, root, Vocabulary.read(lexicon), Problems(), cache, lexicon)
 
 
 @dataclass(frozen=True)

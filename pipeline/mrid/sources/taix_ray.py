@@ -8,7 +8,7 @@ import pandas as pd
 from mrid.errors import MridError
 from mrid.sources.cohort.pairs import latest_earlier
 from mrid.sources.cohort.splits import given_splits, hashed_splits
-from mrid.sources.label_reports import progression_from_labels, reports_from_labels
+from mrid.sources.label_reports import LabeledStudies
 from mrid.sources.manifest import MANIFEST_NAMES
 from mrid.sources.reader import Reader, Request
 from mrid.sources.source import IMAGE_COLUMNS, Source
@@ -80,14 +80,14 @@ def read_taix_ray(request: Request) -> Source:
         "questionable_grades_taken_as_absent": int(present["grade"].between(1, LOWEST_PRESENT - 1).sum()),
         "views_assumed_frontal": len(images),
     }
-    present = present[present["grade"] >= LOWEST_PRESENT]
+    studies = LabeledStudies(images, graded.index, present[present["grade"] >= LOWEST_PRESENT])
     return Source(
         "taix_ray",
         "TAIX-Ray",
         images,
         root,
-        reports_from_labels(images, graded.index, present),
-        progression_from_labels(images, graded.index, present, "taix_ray"),
+        studies.reports(),
+        studies.progression("taix_ray"),
         notes=notes,
         if_missing="Save each image there as images/<UID>.png",
     )
