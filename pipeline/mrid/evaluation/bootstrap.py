@@ -15,6 +15,8 @@ Totals = dict[str, np.ndarray]  # name -> [draws, width]
 Draws = dict[str, np.ndarray]  # metric -> [draws]
 
 RESAMPLES_PER_BLOCK = 250
+# With fewer, a percentile interval is far too narrow, and every resample can agree by luck.
+LEAST_PATIENTS = 10
 # Beyond this, sums depend on the order in which the machine adds them.
 DIGITS = 10
 

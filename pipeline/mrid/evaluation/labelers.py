@@ -8,13 +8,12 @@ from mrid.files import digest_contents
 from mrid.hub import locate_weights
 from mrid.params.evaluation import EvaluateParams
 from mrid.text.labels import ReportLabels
-from mrid.text.vocabulary import LEXICON_FILES
+from mrid.text.vocabulary import LEXICON_FILES, PACKAGED
 
 if TYPE_CHECKING:
     from mrid.evaluation.chexbert import CheXbert
 
 Findings = Mapping[str, str]
-PACKAGED_LEXICON = Path(__file__).parents[1] / "text/lexicon"
 
 
 class Labelers:
@@ -31,7 +30,7 @@ class Labelers:
         self.chexbert, self.lexicon = chexbert, lexicon
         self.names = {"findings": (chexbert or self._rules).name, "changes": self._rules.name}
         own = [lexicon / name for name in LEXICON_FILES] if lexicon else []
-        self.lexicon_digest = digest_contents([PACKAGED_LEXICON, *own])[:16]
+        self.lexicon_digest = digest_contents([PACKAGED, *own])[:16]
         self._labels: dict[str, ReportLabels] = {}
         self._findings: dict[str, Findings] = {}
 

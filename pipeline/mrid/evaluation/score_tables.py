@@ -5,12 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from mrid.evaluation.bootstrap import Estimate
+from mrid.evaluation.bootstrap import LEAST_PATIENTS, Estimate
 from mrid.evaluation.display_names import ABSENT, counted, name_of
 from mrid.evaluation.latex import latex_table
 from mrid.evaluation.metrics import all_scores
 from mrid.evaluation.radeval_bridge import RADEVAL_SCORES
-from mrid.evaluation.subgroups import LEAST_PATIENTS
 
 Results = Mapping[str, Mapping[str, Any]]  # by system
 

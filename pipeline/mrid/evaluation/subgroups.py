@@ -17,8 +17,6 @@ BLANK = "(blank)"
 MOST_GROUPS = 30
 LONGEST_NAME = 100
 PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
-# With fewer, a percentile bootstrap's interval is far too narrow.
-LEAST_PATIENTS = 10
 # Their cells would become the names of groups, in a table that is made to be published.
 PRIVATE_COLUMNS = ("study_id", "patient_id", *REFERENCE_COLUMNS, *PREDICTION_COLUMNS)
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mrid.evaluation.bootstrap import Bootstrap, Draws, Statistics, Totals, differences, estimates
+from mrid.evaluation.bootstrap import LEAST_PATIENTS, Bootstrap, Draws, Statistics, Totals, differences, estimates
 from mrid.evaluation.labelers import Labelers
 from mrid.evaluation.metrics import all_scores, report_draws, undefined
 from mrid.evaluation.metrics.change_f1 import named_confusion
 from mrid.evaluation.protocol import describe_cohort, describe_method
 from mrid.evaluation.radeval_bridge import RADEVAL_SCORES, RadEvalScorer, radeval_draws, with_inverse_radcliq
 from mrid.evaluation.scorer import Scorer, distinct_share, headline
-from mrid.evaluation.subgroups import LEAST_PATIENTS, in_order
+from mrid.evaluation.subgroups import in_order
 from mrid.evaluation.submissions import Submission
 
 Results = dict[str, dict[str, Any]]  # by system

@@ -317,8 +317,7 @@ def test_the_key_is_sent_and_never_written(fake, run_stage, tmp_path, monkeypatc
     assert "made-up-key" not in capsys.readouterr().err
 
 
-def test_the_check_asks_both_questions_once_and_none_for_rules(fake):
-    check_endpoint(fake.params(backend="rules"))
+def test_the_check_asks_both_questions_once(fake):
     check_endpoint(fake.params())
     assert [list(data) for data in fake.asked] == [["sentence"], ["sentence", "inversion"]]
 

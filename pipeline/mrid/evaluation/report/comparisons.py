@@ -5,13 +5,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from mrid.evaluation.bootstrap import Estimate
+from mrid.evaluation.bootstrap import LEAST_PATIENTS, Estimate
 from mrid.evaluation.display_names import excludes_zero
 from mrid.evaluation.metrics import all_scores
 from mrid.evaluation.metrics.metric import Score
-
-# With a handful of patients, every resample can agree by luck.
-MIN_PATIENTS = 10
 
 
 class Outcome(StrEnum):
@@ -39,7 +36,7 @@ class Comparison:
     baselines: list[Baseline]
 
     def outcome(self, baseline: Baseline) -> Outcome:
-        if self.patients < MIN_PATIENTS or not excludes_zero(baseline.difference):
+        if self.patients < LEAST_PATIENTS or not excludes_zero(baseline.difference):
             return Outcome.UNCLEAR
         return Outcome.AHEAD if (baseline.difference["value"] > 0) != self.score.lower_is_better else Outcome.BEHIND
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from mrid.evaluation.bootstrap import LEAST_PATIENTS
 from mrid.evaluation.display_names import name_of
 from mrid.evaluation.metrics.metric import Score
 from mrid.evaluation.report.comparisons import (
-    MIN_PATIENTS,
     Baseline,
     Comparison,
     Outcome,
@@ -68,8 +68,8 @@ def in_words(comparison: Comparison) -> str:
             sentences.append(sentence.format(_listed(parts)))
     if not comparison.baselines:
         sentences.append("There is no baseline to set beside it.")
-    elif comparison.patients < MIN_PATIENTS:
-        sentences.append(f"That needs at least {MIN_PATIENTS} patients, and this score has {comparison.patients}.")
+    elif comparison.patients < LEAST_PATIENTS:
+        sentences.append(f"That needs at least {LEAST_PATIENTS} patients, and this score has {comparison.patients}.")
     return " ".join(sentences)
 
 

@@ -37,8 +37,6 @@ Ask = Callable[[Question], Answer]
 
 def check_endpoint(params: ReversalParams) -> str:
     """What the server did with an invented sentence, or MridError if it may not be used or gave no answer."""
-    if params.backend == "rules":
-        return "Not needed: reversal uses rules."
     with closing(Server(params.model_copy(update={"retries": 1}), quote_errors=True)) as server:
         failure = invert_uncached("The right pleural effusion has increased.", server).failure
     if failure in _REMEDIES:
