@@ -34,6 +34,7 @@ NAMES = (
     "heat_maps",
     "phantom_record",
     "painted",
+    "claims",
     "fine_tuning",
     "openi",
     "nih",
