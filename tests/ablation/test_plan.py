@@ -40,7 +40,8 @@ def test_the_baseline_is_the_same_run_as_the_papers_own_row():
     [
         ({}, "no change to test"),
         ({"seed": 1, "runtime.workers": 3, "stage2.midm": SAVED.stage2.midm}, "no change to test"),
-        ({"data.split_seed": 9}, "alters the studies of the"),
+        ({"data.split_seed": 9}, "alters the studies or labels of the"),
+        ({"data.lexicon": "mine"}, "two lexicons cannot be compared"),
     ],
 )
 def test_a_change_that_cannot_be_tested_is_refused_before_any_training(overrides, message):

@@ -69,6 +69,7 @@ def test_a_table_has_the_mean_the_spread_and_the_difference_from_the_papers_own_
     assert list(table.index) == [("rrg", "b"), ("lrrg", "b"), ("lrrg", "c"), ("lrrg", "d")]
     shown = ["seeds", "patients", "f1", "f1_sd", "f1_paper", "accuracy", "accuracy_paper"]
     assert table.loc[("lrrg", "b"), shown].tolist() == pytest.approx([3, 30, 0.85, 0.05, 0.519, 0.85, 0.658])
+    assert {*table["split"], *pd.read_csv(runs)["split"]} == {"test"}
     assert table["meteor"].isna().all() and pd.isna(table.loc[("rrg", "b"), "accuracy"])
     noisy, worse = table.loc[("lrrg", "c")], table.loc[("lrrg", "d")]
     assert (worse["against"], worse["f1_difference"], worse["accuracy_difference"]) == ("b", -0.6, -0.6)

@@ -38,7 +38,7 @@ def test_rows_are_joined_by_id_as_text_and_the_json_has_the_public_keys(run):
 def test_an_empty_prediction_is_scored_and_counted(run):
     output = run(REFERENCES, "study_id,report\n007,\n7,New left effusion.\nNA,No pneumothorax.\n").stdout
     assert ["Change", "F1", "0.667"] in [line.split()[:3] for line in output.splitlines()]
-    assert "Empty predictions: 1" in output
+    assert "Empty reports are scored as they are: 1." in output
     assert "Finding labeler: rules" in output
 
 

@@ -53,6 +53,34 @@ def test_each_system_scores_as_it_does_alone_and_differences_are_paired():
     assert same["differences"]["ce_rules.f1"] == {"value": 0, "low": 0, "high": 0}
 
 
+def test_a_study_with_no_reference_is_left_out_and_counted_so_that_silence_cannot_win():
+    references = REFERENCES.assign(report=[RIGHT] * 40 + [""] * 20)
+    silent = system(60).assign(report=[RIGHT] * 30 + [""] * 30)
+    scored = mrid.score(references, {"true": system(60), "silent": silent}, latex="t.tex", **QUICK)["systems"]
+    assert [one["ce_rules"]["recall"] for one in scored.values()] == [1, 0.75]
+    assert [scored["silent"]["cohort"][key] for key in ("count", "empty_references", "empty_predictions")] == [
+        40,
+        20,
+        10,
+    ]
+    caption = " ".join(Path("t.tex").read_text().split())
+    assert "reference is empty are left out: 20" in caption and "of silent are scored as they are: 10" in caption
+    with pytest.raises(MridError, match="no reference in"):
+        mrid.score(REFERENCES.assign(report=""), system(60), **QUICK)
+
+
+def test_a_patient_id_of_na_is_blank_and_not_one_patient():
+    with pytest.raises(MridError, match="has no patient_id for study 058"):
+        mrid.score(REFERENCES.assign(patient_id=[*IDS[:58], "NA", "NA"]), system(15), **QUICK)
+
+
+@pytest.mark.parametrize(("studies", "has_interval"), [(18, False), (20, True)])
+def test_a_whole_cohort_needs_ten_patients_for_an_interval(studies, has_interval):
+    scored = mrid.score(REFERENCES[:studies], system(0)[:studies], system(9)[:studies], latex="t.tex", **QUICK)
+    assert (list(scored["systems"].values())[1]["differences"]["bleu1"]["low"] is not None) == has_interval
+    assert ("fewer than 10 patients" in Path("t.tex").read_text()) != has_interval
+
+
 def test_a_subgroup_scores_as_its_studies_do_alone():
     scored = mrid.score(REFERENCES, {"old": system(15), "new": system(45)}, by="SEX", **QUICK)
     groups = scored["systems"]["new"]["subgroups"]["sex"]

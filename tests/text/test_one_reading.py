@@ -68,7 +68,7 @@ def test_the_command_and_the_function_score_that_text(tmp_path):
     by_command = json.loads(printed(score, *files, "--json", "--no-meteor"))
     for scored in (by_command, mrid.score(TEXTS, REPORTS, meteor=False)):
         assert (scored["rouge_l"], scored["ce_rules"]["f1"], scored["change_f1"]) == (1, 1, 1)
-        assert scored["cohort"]["empty_references"] == scored["cohort"]["empty_predictions"] == TEXTS.count("")
+        assert scored["cohort"]["empty_references"] == len(TEXTS) - scored["cohort"]["count"] == TEXTS.count("")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from mrid.ablation.finished import FinishedRuns, write_results
+from mrid.ablation.finished import FinishedRuns
 from mrid.ablation.plan import BASELINE, CHANGED
 from mrid.evaluation.bootstrap import Estimate
 from mrid.evaluation.display_names import ABSENT, excludes_zero, interval_text, name_of
@@ -43,13 +43,13 @@ class ChangeResults:
         if len(name) > LONGEST_NAME:
             name = f"{name[:LONGEST_NAME]}_{digest([change])}"
         latex = latex_table(self._table(), " ".join(self._notes), left_columns=2)
-        return write_results(folder, name, self.summary, latex, self.runs)
+        return self._finished.write(folder, name, self.summary, latex, self.runs)
 
     def _compare(self) -> Iterator[dict[str, Any]]:
         scores = self._finished.scores
         for group in scores[BASELINE].groups:
             for metric, difference in scores[CHANGED].minus(scores[BASELINE], group).items():
-                line = {"task": group, "metric": metric, "patients": self._finished.patients(BASELINE, group)}
+                line = {"task": group, "metric": metric, "patients": self._finished.patients(BASELINE, group, metric)}
                 line["seeds"] = len(self._finished.seeds)
                 for side in (BASELINE, CHANGED):
                     values = pd.Series(scores[side].values(group, metric))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from mrid.ablation.plan import Run
-from mrid.evaluation.bootstrap import Bootstrap
+from mrid.evaluation.bootstrap import LEAST_PATIENTS, TOO_FEW_PATIENTS, Bootstrap
 from mrid.evaluation.display_names import PHANTOM_NOTICE
 from mrid.evaluation.runs.over_seeds import SeededRuns
 from mrid.evaluation.runs.statistics import RunStatistics
@@ -24,8 +24,8 @@ class FinishedRuns:
         self.first = self.scores[runs[0].row.name].first
         self.seeds = [run.seed for run in self.runs[runs[0].row.name]]
 
-    def patients(self, row: str, group: str) -> int:
-        return len(set(self.scores[row].first.groups[group].patient_ids))
+    def patients(self, row: str, group: str, metric: str = "") -> int:
+        return self.scores[row].first.groups[group].patients(metric)
 
     def left_out(self, rows: Collection[str], names: Collection[str]) -> list[str]:
         """Why runs of these rows have no value for any of `names`."""
@@ -38,6 +38,7 @@ class FinishedRuns:
         seeds = f"the mean of {len(self.seeds)} seeds" if len(self.seeds) > 1 else f"that of seed {self.seeds[0]}"
         return [
             f"Each score is {seeds} on the {setting['split']} split, with findings by {setting['finding_labeler']}.",
+            *([TOO_FEW_PATIENTS] if any(one.patients() < LEAST_PATIENTS for one in self.first.groups.values()) else []),
             *([PHANTOM_NOTICE] if self.first.source == "phantom" else []),
         ]
 
@@ -52,10 +53,11 @@ class FinishedRuns:
             "of 20 that do not truly differ, one may seem to."
         )
 
-
-def write_results(folder: Path, name: str, summary: pd.DataFrame, latex: str, runs: pd.DataFrame) -> list[Path]:
-    files = [folder / f"{name}{ending}" for ending in (".csv", ".tex", "_runs.csv")]
-    write_text(files[0], summary.to_csv(index=False, float_format="%.4f"))
-    write_text(files[1], latex)
-    write_text(files[2], runs.to_csv(index=False, float_format="%.4f"))
-    return files
+    def write(self, folder: Path, name: str, summary: pd.DataFrame, latex: str, runs: pd.DataFrame) -> list[Path]:
+        """Each line says how it was scored, since a run on another split writes files of the same names."""
+        scoring = {key: self.first.setting[key] for key in ("split", "finding_labeler")}
+        files = [folder / f"{name}{ending}" for ending in (".csv", ".tex", "_runs.csv")]
+        write_text(files[0], summary.assign(**scoring).to_csv(index=False, float_format="%.4f"))
+        write_text(files[1], latex)
+        write_text(files[2], runs.assign(**scoring).to_csv(index=False, float_format="%.4f"))
+        return files

@@ -103,11 +103,13 @@ def plan_change(seeds: int, saved: Params, overrides: Overrides, runner: Runner)
             "There is no change to test. Give a table's number (4, 5 or 6), or --set KEY=VALUE with a value that "
             "params.yaml does not have already. `seed`, `evaluate` and `runtime` apply to both sides."
         )
+    if "data.lexicon" in change:
+        raise MridError("The lexicon decides how reports are scored, so runs with two lexicons cannot be compared.")
     before, after = (_prepare(saved, params, runner) for params in (baseline, changed))
     if before.scored_split != after.scored_split:
         raise MridError(
-            f"This change alters the studies of the {changed.evaluate.split} split, so the two sides would be scored "
-            "on different data. Put it in params.yaml, and test changes that leave those studies as they are."
+            f"This change alters the studies or labels of the {changed.evaluate.split} split, so the two sides would "
+            "be scored on different data. Put it in params.yaml, and test changes that leave that split as it is."
         )
     description = ", ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in change.items())
     sides = (Row(BASELINE, "The project as it is"), baseline, before), (Row(CHANGED, description), changed, after)
@@ -150,11 +152,13 @@ def _prepare(saved: Params, project: Params, runner: Runner) -> Inputs:
     forget(name)
     runner.run({name: differences(saved, project)}, targets)
     reference = list_experiments()[name]
-    cohort, reversal = (json.loads(read_committed(reference, file)) for file in (paths.COHORT, paths.REVERSAL_SUMMARY))
+    summaries = paths.COHORT, paths.REVERSAL_SUMMARY, paths.LABELS_SUMMARY
+    cohort, reversal, labels = (json.loads(read_committed(reference, file)) for file in summaries)
     training, digests = cohort["splits"]["train"], _digests(reference)
     forget(name)
     counts = Counts(training["studies"], training["with_prior"], reversal["accepted"])
-    return Inputs(counts, cohort["splits"][project.evaluate.split], digests)
+    split = project.evaluate.split
+    return Inputs(counts, cohort["splits"][split] | {"labels": labels["splits"].get(split)}, digests)
 
 
 def _digests(reference: str) -> list[Any]:

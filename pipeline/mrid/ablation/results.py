@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from mrid.ablation.finished import FinishedRuns, write_results
+from mrid.ablation.finished import FinishedRuns
 from mrid.ablation.rows import PAPERS_OWN_ROW
 from mrid.evaluation.bootstrap import Estimate
 from mrid.evaluation.display_names import ABSENT, NOT_ON_TEST, excludes_zero
@@ -51,7 +51,7 @@ class TableResults:
     def write(self, folder: Path) -> list[Path]:
         title = f"Table {self._number} of the MRID paper, run again."
         latex = "\n".join(latex_table(table, " ".join([title, *notes]), 3) for table, notes in self._tables)
-        return write_results(folder, f"table{self._number}", self.summary, latex, self.runs)
+        return self._finished.write(folder, f"table{self._number}", self.summary, latex, self.runs)
 
     def _source(self, task: str, row: str, column: str) -> tuple[str, str]:
         """The group and the metric that a column shows."""

@@ -17,6 +17,7 @@ Draws = dict[str, np.ndarray]  # metric -> [draws]
 RESAMPLES_PER_BLOCK = 250
 # With fewer, a percentile interval is far too narrow, and every resample can agree by luck.
 LEAST_PATIENTS = 10
+TOO_FEW_PATIENTS = f"Scores on fewer than {LEAST_PATIENTS} patients have no intervals."
 # Beyond this, sums depend on the order in which the machine adds them.
 DIGITS = 10
 
@@ -35,9 +36,9 @@ class Bootstrap:
     seed: int = 0
 
     def weights(self, patients: int) -> Iterator[np.ndarray]:
-        """Yield blocks [draws, patients] of how often each patient is drawn. One patient gives no resamples."""
+        """Yield blocks [draws, patients] of how often each patient is drawn. Too few patients give no resamples."""
         yield np.ones((1, patients))
-        if patients < 2:
+        if patients < LEAST_PATIENTS:
             return
         generator = np.random.default_rng(self.seed)
         for start in range(0, self.resamples, RESAMPLES_PER_BLOCK):

@@ -1,11 +1,11 @@
 """What the terminal and LaTeX show of scored systems."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
-from mrid.evaluation.bootstrap import LEAST_PATIENTS, Estimate
+from mrid.evaluation.bootstrap import LEAST_PATIENTS, TOO_FEW_PATIENTS, Estimate
 from mrid.evaluation.display_names import ABSENT, counted, name_of
 from mrid.evaluation.latex import latex_table
 from mrid.evaluation.metrics import all_scores
@@ -14,7 +14,6 @@ from mrid.evaluation.radeval_bridge import RADEVAL_SCORES
 Results = Mapping[str, Mapping[str, Any]]  # by system
 
 LINES_PER_PAGE = 40
-SMALL_GROUPS = f"A group of fewer than {LEAST_PATIENTS} patients has no intervals."
 
 
 def score_name(key: str) -> str:
@@ -48,7 +47,7 @@ def size_text(cohort: Mapping[str, Any], things: str = "report") -> str:
 
 
 def cautions(results: Results) -> list[str]:
-    """What a reader must know to read the intervals rightly."""
+    """What a reader must know to read the scores and their intervals rightly."""
     (baseline, first), *others = results.items()
     notes = []
     if "patients" not in first["cohort"]:
@@ -58,12 +57,23 @@ def cautions(results: Results) -> list[str]:
             f"Differences are from {baseline}, and are paired. Their intervals cover the choice of patients, and not "
             "of training seed. They are not corrected for the number of scores."
         )
-    if others and (refused := first["cohort"]["refused_predictions"]):
-        notes.append(f"Studies that one system refused are left out for all: {refused:,}.")
-    sizes = [first_of(group)["cohort"] for groups in subgroups(results).values() for group in groups.values()]
-    if any(size.get("patients", size["count"]) < LEAST_PATIENTS for size in sizes):
-        notes.append(SMALL_GROUPS)
+    if refused := first["cohort"]["refused_predictions"]:
+        notes.append(f"Studies that a system refused are left out: {refused:,}.")
+    if empty := first["cohort"]["empty_references"]:
+        notes.append(f"Studies whose reference is empty are left out: {empty:,}.")
+    for name, result in results.items():
+        for kind in ("empty", "truncated"):
+            if count := result["cohort"][f"{kind}_predictions"]:
+                notes.append(
+                    f"{kind.capitalize()} reports{f' of {name}' * bool(others)} are scored as they are: {count:,}."
+                )
     return notes
+
+
+def too_few_patients(cohorts: Iterable[Mapping[str, Any]]) -> list[str]:
+    """A note, if any of them has no intervals."""
+    sizes = (cohort.get("patients", cohort["count"]) for cohort in cohorts)
+    return [TOO_FEW_PATIENTS] if any(size < LEAST_PATIENTS for size in sizes) else []
 
 
 def latex_scores(results: Results) -> str:
@@ -74,11 +84,12 @@ def latex_scores(results: Results) -> str:
         f"Below each score is its interval, a {first['protocol']['intervals']}.",
         f"Findings are by {first['protocol']['finding_labeler']}.",
         *([f"Also used: {first['protocol']['radeval']}."] if "radeval" in first["protocol"] else []),
+        f"Scored text: {first['protocol']['sections']}.",
         *cautions(results),
     ]
     headings, about = ["System", *map(score_name, metrics)], f"{size_text(first['cohort'])}{split}"
     whole = pd.DataFrame(_lines(results, metrics), columns=headings)
-    tables = [latex_table(whole, " ".join([f"Scores on {about}.", *(n for n in notes if n != SMALL_GROUPS)]), 1)]
+    tables = [latex_table(whole, " ".join([f"Scores on {about}.", *notes, *too_few_patients([first["cohort"]])]), 1)]
     for column, groups in subgroups(results).items():
         pages: list[list[list[str]]] = [[]]
         for group, scored in groups.items():
@@ -87,9 +98,10 @@ def latex_scores(results: Results) -> str:
                 pages.append([])
             size = [group, f"{cohort['count']:,}", f"{cohort['patients']:,}" if "patients" in cohort else ABSENT]
             pages[-1] += [[*([""] * len(size) if place else size), *line] for place, line in enumerate(lines)]
+        small = too_few_patients(first_of(scored)["cohort"] for scored in groups.values())
         for page in pages:
             table = pd.DataFrame(page, columns=["Group", "Reports", "Patients", *headings])
-            tables.append(latex_table(table, " ".join([f"Scores by {column}, on {about}.", *notes]), 4))
+            tables.append(latex_table(table, " ".join([f"Scores by {column}, on {about}.", *notes, *small]), 4))
     return "\n".join(tables)
 
 

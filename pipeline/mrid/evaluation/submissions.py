@@ -9,6 +9,7 @@ import pandas as pd
 from mrid.errors import MridError
 from mrid.evaluation.subgroups import grouping_columns, subgroups_of
 from mrid.files import Readable
+from mrid.sources.cells import user_columns
 from mrid.sources.cohort.splits import split_named
 from mrid.sources.columns import OTHER_NAMES, with_usual_names
 from mrid.sources.problems import Problems, some
@@ -33,6 +34,7 @@ class Submission:
     :param systems: each one's `prediction`, and whether that was `truncated`.
     :param subgroups: each study's group, for each column that was asked for.
     :param refused: how many studies are left out of every table, because a system refused them.
+    :param without_reference: how many others are left out, because their reference is empty.
     """
 
     studies: pd.DataFrame
@@ -40,6 +42,7 @@ class Submission:
     subgroups: pd.DataFrame
     split: str | None
     refused: int
+    without_reference: int
 
     @property
     def unit(self) -> str:
@@ -81,18 +84,24 @@ def read_submission(
     kept = pd.concat([(rows["report"] != "") | (rows["refused"] == "") for rows in answers], axis=1).all(axis=1)
     if not kept.any():
         raise MridError("There is nothing to score: `mrid predict` refused every study. Its `refused` column says why.")
+    # With no truth to compare with, the system that writes least would win.
+    answered, kept = kept, kept & (studies["reference"].str.strip() != "")
+    if not kept.any():
+        raise MridError(f"There is nothing to score: no reference in {references} has findings or an impression.")
     written = {
         name: pd.DataFrame({"prediction": rows["report"], "truncated": rows["truncated"].str.lower() == "true"})[kept]
         for name, rows in zip(systems, answers, strict=True)
     }
     groups = subgroups_of(references, listed, by, studies.index[kept])
-    return Submission(studies[kept], written, groups, splits.iloc[0] or None, int((~kept).sum()))
+    left_out = int((~answered).sum()), int((answered & ~kept).sum())
+    return Submission(studies[kept], written, groups, splits.iloc[0] or None, *left_out)
 
 
 def _read_reports(
     path: Readable, columns: Sequence[str], by: Sequence[str], whole_cells: bool, task: str | None
 ) -> pd.DataFrame:
     table, problems = read_report_rows(path, columns, [*MARKS, *by], whole_cells=whole_cells), Problems()
+    table = table.assign(**user_columns(table, table.columns.intersection(["patient_id", "refused"]).tolist()))
     # Scores need no view and no date. With those filled, only the split is looked for.
     marks = table.filter(MARKS).assign(view="any", date="any")
     marks = with_usual_names(marks, CHEST.views, str(path), problems, for_training=False)

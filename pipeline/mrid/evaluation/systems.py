@@ -1,13 +1,12 @@
 """Scores several systems on the same studies, as a whole and by subgroup, with paired differences from the first."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mrid.evaluation.bootstrap import LEAST_PATIENTS, Bootstrap, Draws, Statistics, Totals, differences, estimates
+from mrid.evaluation.bootstrap import Bootstrap, Draws, Statistics, Totals, differences, estimates
 from mrid.evaluation.labelers import Labelers
 from mrid.evaluation.metrics import all_scores, report_draws, undefined
 from mrid.evaluation.metrics.change_f1 import named_confusion
@@ -83,12 +82,7 @@ class ScoredSystems:
         return pd.concat([about, table["system"], scores, texts], axis=1).rename_axis("study_id").reset_index()
 
     def _by_group(self, groups: pd.Series, bootstrap: Bootstrap) -> dict[str, Results]:
-        results = {}
-        for group in in_order(groups):
-            chosen = (groups == group).to_numpy()
-            is_small = self._submission.resampled_ids[chosen].nunique() < LEAST_PATIENTS
-            results[group] = self._score(chosen, replace(bootstrap, resamples=0) if is_small else bootstrap)
-        return results
+        return {group: self._score((groups == group).to_numpy(), bootstrap) for group in in_order(groups)}
 
     def _score(self, chosen: np.ndarray, bootstrap: Bootstrap) -> Results:
         ids = self._submission.resampled_ids[chosen]
@@ -118,7 +112,7 @@ class ScoredSystems:
         return {
             "refused_predictions": submission.refused,
             "truncated_predictions": int(rows["truncated"].sum()),
-            "empty_references": int((submission.studies["reference"].str.strip() == "").sum()),
+            "empty_references": submission.without_reference,
             "empty_predictions": int((rows["prediction"].str.strip() == "").sum()),
             "split": submission.split,
         }

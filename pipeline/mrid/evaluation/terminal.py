@@ -11,13 +11,21 @@ from rich.table import Table
 from mrid.evaluation.bootstrap import Estimate
 from mrid.evaluation.display_names import ABSENT, PHANTOM_NOTICE, interval_text, name_of
 from mrid.evaluation.metrics.clinical_efficacy import MEASURES
-from mrid.evaluation.score_tables import Results, cautions, first_of, score_name, shown_metrics, size_text, subgroups
+from mrid.evaluation.score_tables import (
+    Results,
+    cautions,
+    first_of,
+    score_name,
+    shown_metrics,
+    size_text,
+    subgroups,
+    too_few_patients,
+)
 
 ONE_RUN_EACH = (
     "The intervals cover the choice of patients for these two trained models. Another training seed can move a score "
     "by more, so they cannot show that one setting is better. For that, run `mrid ablate --set KEY=VALUE --seeds 3`."
 )
-COUNTED = ("refused_predictions", "truncated_predictions", "empty_references", "empty_predictions", "split")
 ROOMY_COLUMNS = 6
 
 
@@ -32,11 +40,11 @@ def print_scores(result: Mapping[str, Any]) -> None:
         for group, scored in groups.items():
             _print_lines(scored, f"{column} = {group}: ", _score_lines(scored, shown_metrics(results, True)))
     print_notes(f"{name_of(key)}: {value}" for key, value in first_of(results)["protocol"].items())
-    counts = {
-        name: [f"{name_of(key)}: {one['cohort'][key]}" for key in COUNTED if one["cohort"][key]]
-        for name, one in results.items()
-    }
-    print_notes([*_by_system(counts), *cautions(results), *left_out_notes(result)])
+    if split := first_of(results)["cohort"]["split"]:
+        print_notes([f"Split: {split}"])
+    scored_sets = [results, *(scored for groups in subgroups(results).values() for scored in groups.values())]
+    small = too_few_patients(first_of(scored)["cohort"] for scored in scored_sets)
+    print_notes([*cautions(results), *small, *left_out_notes(result)])
 
 
 def left_out_notes(result: Mapping[str, Any]) -> list[str]:
@@ -55,6 +63,7 @@ def print_comparison(result: Mapping[str, Any]) -> None:
     notes = [
         f"Split: {result['split']}. Findings by {result['finding_labeler']}; changes by {result['change_labeler']}.",
         ONE_RUN_EACH,
+        *too_few_patients(result["cohorts"].values()),
         *([PHANTOM_NOTICE] if result["source"] == "phantom" else []),
     ]
     print_notes(

@@ -53,7 +53,7 @@ def test_the_scores_are_those_worked_out_by_hand(scorer):
         "directions_kept": 2 / 4,
     }
     assert {key: values[key] for key in expected} == pytest.approx(expected)
-    assert heads.details["metrics"]["auroc"]["low"] < 7 / 8
+    assert heads.details["metrics"]["auroc"]["low"] is None  # Six patients are too few.
     assert [key for key in heads.left_out if "came_or_went" not in key] == ["findings.finding.pleural_effusion.auroc"]
     assert heads.details["calibration"][-1] == {"probability": 0.9, "observed": 1, "count": 2}
 
@@ -91,6 +91,7 @@ def test_findings_that_came_or_went_are_scored_beside_the_wrong_prior(scorer):
         scorer,
         BOOTSTRAP,
     )
+    assert (heads.details["cohort"]["patients"], heads.details["came_or_went_patients"]) == (7, 5)
     values = [heads.details["metrics"][f"came_or_went{key}"]["value"] for key in ("", "_wrong_prior", "_gain")]
     assert values == pytest.approx([(2 / 3 + 1.5 / 2) / 2, 0.5, (2 / 3 + 1.5 / 2) / 2 - 0.5])
 
@@ -120,6 +121,15 @@ def test_heads_without_directions_are_scored_on_presence(scorer):
     heads = HeadEvaluation(answers, studies, scorer, BOOTSTRAP)
     assert heads.details["metrics"]["auroc"]["value"] == 7 / 8
     assert {"findings.direction_accuracy", "findings.directions_kept"} <= heads.left_out.keys()
+
+
+def test_ten_patients_or_more_give_an_interval(scorer):
+    twice = (
+        pd.concat([table, table.assign(patient_id=table["patient_id"] + "b", study_id=table["study_id"] + "b")])
+        for table in tables()
+    )
+    estimate = HeadEvaluation(*twice, scorer, BOOTSTRAP).details["metrics"]["auroc"]
+    assert estimate["low"] < estimate["value"] == 7 / 8 < estimate["high"]
 
 
 def test_the_stored_statistics_give_the_same_draws(scorer, tmp_path):

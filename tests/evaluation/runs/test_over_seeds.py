@@ -55,4 +55,4 @@ def test_with_one_source_of_noise_it_is_the_textbook_t_interval():
 
 def test_one_seed_or_one_patient_gives_no_interval():
     assert mean_over_seeds(np.array([[0.3, 0.29, 0.31]]), 50) == {"value": 0.3, "low": None, "high": None}
-    assert mean_over_seeds(np.array([[0.2], [0.4]]), 1) == {"value": 0.3, "low": None, "high": None}
+    assert mean_over_seeds(np.array([[0.2, 0.1, 0.3], [0.4, 0.3, 0.5]]), 9) == {"value": 0.3, "low": None, "high": None}

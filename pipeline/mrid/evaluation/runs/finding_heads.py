@@ -48,6 +48,8 @@ class HeadEvaluation:
         }
         self.details = {
             "cohort": describe_cohort(ids, patient_ids),
+            "came_or_went_patients": self.groups["findings"].patients("came_or_went"),
+            "direction_patients": self.groups["findings"].patients("direction_accuracy"),
             "metrics": metrics,
             "present": dict(zip(self._findings, statistics["present"].sum(axis=0).astype(int).tolist(), strict=True)),
             "calibration": calibration_curve(statistics["probability"], statistics["present"]),

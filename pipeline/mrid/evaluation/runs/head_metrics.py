@@ -120,6 +120,15 @@ def head_draws(
     }
 
 
+def counted_studies(statistics: Statistics, metric: str) -> np.ndarray:
+    """Which studies a score rests on. Only some have a direction, or a finding that came or went."""
+    if metric.startswith("came_or_went"):
+        return statistics["came"][:, 0] + statistics["went"][:, 0] > 0
+    if metric.startswith("direction_"):
+        return statistics["direction"].sum(axis=1) > 0
+    return np.ones(len(statistics["present"]), dtype=bool)
+
+
 def can_be_ranked(present: np.ndarray, patient_ids: Sequence[str]) -> list[bool]:
     """For each finding, whether two patients have it and two lack it. With one, every resample would agree."""
     patients = np.asarray(patient_ids)

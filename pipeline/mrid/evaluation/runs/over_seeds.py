@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from mrid.evaluation.bootstrap import DIGITS, Bootstrap, Draws, Estimate
+from mrid.evaluation.bootstrap import DIGITS, LEAST_PATIENTS, Bootstrap, Draws, Estimate
 from mrid.evaluation.runs.comparison import require_comparable
 from mrid.evaluation.runs.statistics import RunStatistics
 
@@ -40,8 +40,12 @@ class SeededRuns:
         require_comparable(baseline.first, self.first, [group])
         ours, theirs = self.draws(group), baseline.draws(group)
         gaps = {metric: draws - theirs[metric] for metric, draws in ours.items() if metric in theirs}
-        patients = len(set(self.first.groups[group].patient_ids))
-        return {metric: mean_over_seeds(gap, patients) for metric, gap in gaps.items() if np.isfinite(gap[:, 0]).all()}
+        scored = self.first.groups[group]
+        return {
+            metric: mean_over_seeds(gap, scored.patients(metric))
+            for metric, gap in gaps.items()
+            if np.isfinite(gap[:, 0]).all()
+        }
 
 
 def mean_over_seeds(draws: np.ndarray, patients: int) -> Estimate:
@@ -53,7 +57,7 @@ def mean_over_seeds(draws: np.ndarray, patients: int) -> Estimate:
     """
     seeds, mean = len(draws), draws.mean(axis=0)
     value, resampled = float(mean[0]), mean[1:][np.isfinite(mean[1:])]
-    if min(seeds, patients, len(resampled)) < 2:
+    if min(seeds, len(resampled)) < 2 or patients < LEAST_PATIENTS:
         return {"value": round(value, DIGITS), "low": None, "high": None}
     variances = np.array([draws[:, 0].var(ddof=1) / seeds, resampled.var(ddof=1) * patients / (patients - 1)])
     critical = stdtrit([seeds - 1, patients - 1], 0.975)

@@ -1,6 +1,5 @@
 """Evaluates one run: its reports beside their controls, its finding heads, its classifiers, and the sentence task."""
 
-from itertools import compress
 from typing import Any
 
 from mrid.evaluation.bootstrap import Bootstrap, differences
@@ -36,7 +35,7 @@ class RunEvaluation:
             "protocol": describe_method(scorer.labelers.names, bootstrap, classes=len(scorer.observations.clinical)),
             "observations": scorer.observations.model_dump(mode="json"),
             "reports": reports.details,
-            "findings": heads.details | _who_came_or_went(heads),
+            "findings": heads.details,
             "progression": _with_paired_differences(progression, bootstrap),
             "progression_probes": progression.probes,
             "sentences": sentences,
@@ -63,14 +62,6 @@ class RunEvaluation:
         if settings := [setting for setting in HEADLINE_SETTINGS if setting in progression]:
             values["progression"] = {setting: progression[setting]["metrics"]["mean"]["value"] for setting in settings}
         return values
-
-
-def _who_came_or_went(heads: HeadEvaluation) -> dict[str, int]:
-    """That score can rest on a few of the cohort's patients."""
-    if not (scored := heads.groups.get("findings")):
-        return {}
-    counts = scored.statistics["came"][:, 0] + scored.statistics["went"][:, 0]
-    return {"came_or_went_patients": len(set(compress(scored.patient_ids, counts)))}
 
 
 def _with_paired_differences(progression: ProgressionEvaluation, bootstrap: Bootstrap) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import io
 import json
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow.parquet as pq
 
 from mrid.evaluation.bootstrap import Bootstrap, Draws, Statistics
 from mrid.evaluation.metrics import report_draws
-from mrid.evaluation.runs.head_metrics import head_draws
+from mrid.evaluation.runs.head_metrics import counted_studies, head_draws
 from mrid.evaluation.runs.macro_accuracy import progression_metrics
 from mrid.files import atomic_path
 from mrid.text.vocabulary import CHEST, Observations
@@ -29,6 +30,12 @@ class Scored:
     truths: list[str]
     statistics: Statistics
     observations: Observations = CHEST.observations
+
+    def patients(self, metric: str = "") -> int:
+        """How many the metric rests on."""
+        if "probability" in self.statistics:
+            return len(set(compress(self.patient_ids, counted_studies(self.statistics, metric))))
+        return len(set(self.patient_ids))
 
     def draws(self, bootstrap: Bootstrap) -> Draws:
         if "probability" in self.statistics:
