@@ -305,6 +305,7 @@ stages:
     cmd: python -m mrid.stage evaluate
     deps:
       - data/code/evaluate
+      - models/stage4
       - data/source/lexicon
       - data/pairs.parquet
       - data/reports.parquet

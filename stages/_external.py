@@ -162,7 +162,9 @@ def _score(bundle: Bundle, params: Params, cohort: ExternalCohort, cautions: lis
         "constant_reports": FROM_TRAINING if has_training else FROM_SCORED,
         **({"cautions": " ".join(cautions)} if cautions else {}),
     }
-    evaluate.main(params, "train" if has_training else cohort.split, protocol)
+    evaluate.score_run(
+        params, bool(bundle.network.config.state_findings), "train" if has_training else cohort.split, protocol
+    )
     explain.main(params, model)
     aggregates = Aggregates(read_json(paths.EVALUATION), read_json(paths.COHORT), reversal={}, curves={})
     write_public(paths.PUBLIC_REPORT, aggregates)

@@ -17,7 +17,14 @@ from mrid.project import paths
 from stages._lexicon import own_lexicon
 
 
-def main(params: Params, constants_from: str = "train", protocol: Mapping[str, str] | None = None) -> None:
+def main(params: Params) -> None:
+    network = read_json(paths.TRAINED_MODEL / "config.json")["network"]  # Loading the bundle would import PyTorch.
+    score_run(params, state_tokens=bool(network["state_findings"]))
+
+
+def score_run(
+    params: Params, state_tokens: bool, constants_from: str = "train", protocol: Mapping[str, str] | None = None
+) -> None:
     """`protocol` is what else a reader of the scores should know."""
     scorer = Scorer.from_params(params.evaluate, params.runtime.device, paths.project_root(), own_lexicon())
     tables = RunOutputs(
@@ -36,6 +43,7 @@ def main(params: Params, constants_from: str = "train", protocol: Mapping[str, s
     bootstrap = Bootstrap(params.evaluate.resamples, params.seed)
     run = RunEvaluation(tables, params.evaluate.split, source, scorer, bootstrap)
     run.details["protocol"] |= protocol or {}
+    run.details["state_tokens"] = state_tokens
 
     write_json(paths.METRICS, run.headline)
     write_json(paths.EVALUATION, run.details)

@@ -94,10 +94,11 @@ def write_inputs(table, source):
         (paths.CURVES / f"stage{number}.csv").write_text(f"step,loss,rg,val_rg\n{rows}")
 
 
-def write_run(patients=9, priors=True, source="manifest", answer=lambda text: text):
+def write_run(patients=9, priors=True, source="manifest", answer=lambda text: text, state_findings=()):
     """A model that answers `answer(reference)`, and whose controls behave as a perfect model's would."""
     table = studies(patients, priors)
     write_inputs(table, source)
+    write_json(paths.TRAINED_MODEL / "config.json", {"network": {"state_findings": state_findings}})
     val = table[table["split"] == "val"]
     paired = val.dropna(subset="prior_study_id")
     tasks = pd.concat([paired.assign(task="lrrg"), val.assign(task="rrg")]).rename(columns={"text": "reference"})
@@ -203,15 +204,16 @@ def test_dvc_metrics_show_is_at_most_800_characters_wide_with_every_score_presen
     assert max(len(header), len(row)) <= 800
 
 
-def test_controls_and_probes_have_the_values_worked_out_by_hand(perfect):
-    _, details = perfect
+def test_controls_and_probes_have_the_values_worked_out_by_hand():
+    write_run(patients=12)
+    _, details = run_stages()
     lrrg = details["reports"]["lrrg"]
     change_f1 = {name: control["metrics"]["change_f1"]["value"] for name, control in lrrg["controls"].items()}
     assert change_f1["copied_prior"] == 0
     assert change_f1["constant_change"] == change_f1["wrong_prior"] == pytest.approx(1 / 3)
     lead = lrrg["controls"]["wrong_prior"]["model_minus_control"]["change_f1"]
     assert 0 < lead["low"] < lead["value"] == pytest.approx(2 / 3)
-    assert lrrg["distinct"]["model"] == pytest.approx(3 / 9, abs=1e-6)
+    assert lrrg["distinct"]["model"] == 3 / 12
     for probes in (lrrg["probes"], details["progression_probes"]):
         values = {name: estimate["value"] for name, estimate in probes.items()}
         assert values == {"true_prior_stable": pytest.approx(1 / 3), "same_image_stable": 1, "swapped_flipped": 1}
@@ -291,7 +293,7 @@ def test_an_evaluation_with_no_training_of_a_cohort_made_from_labels_says_so(per
 
 
 def test_the_tables_set_only_test_figures_beside_the_papers_rows():
-    write_run()
+    write_run(patients=12)
     _, details = run_stages()
     methods = {row["method"] for row in table_rows("table2") + table_rows("table3")}
     assert methods == {"This run", "This run (CE by rules)"} and "0.519" not in page(paths.PUBLIC_REPORT)
@@ -305,7 +307,9 @@ def test_the_tables_set_only_test_figures_beside_the_papers_rows():
     latex = (paths.PUBLIC_REPORT / "table3.tex").read_text()
     assert r"macro-accuracy in \%" in latex
     assert r" & MRID & MS-CXR-T (paper) & 67.3 & 67.8 & 63.9 & 62.3 & 67.7 & 65.8 \\" in latex
-    assert re.search(r"This run .* 9 patients.* 100.0 \\\\\n.* 95\\% interval over patients .* \(100.0, 100.0\)", latex)
+    assert re.search(
+        r"This run .* 12 patients.* 100.0 \\\\\n.* 95\\% interval over patients .* \(100.0, 100.0\)", latex
+    )
 
 
 def test_the_same_predictions_under_two_lexicons_are_not_compared():
@@ -423,3 +427,12 @@ def test_a_run_in_another_language_is_scored_on_its_wording_alone():
     assert set(metrics["lrrg"]) == {"bleu1", "bleu4", "rouge_l"}
     assert "not in English" in evaluation["left_out"]["ce_rules"]
     assert "not in English" in page(paths.PUBLIC_REPORT)
+
+
+@pytest.mark.parametrize("state_findings", [(), ("edema",)])
+def test_state_tokens_are_named_wherever_a_score_is_set_beside_the_papers(state_findings):
+    write_run(state_findings=state_findings)
+    assert run_stages()[1]["state_tokens"] == bool(state_findings)
+    for name in ("table2.csv", "table3.csv", "table3.tex"):
+        assert ("This run (state tokens" in (paths.PUBLIC_REPORT / name).read_text()) == bool(state_findings)
+    assert ("is not zero-shot as the paper" in page(paths.PUBLIC_REPORT)) == bool(state_findings)

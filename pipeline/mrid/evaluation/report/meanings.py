@@ -7,6 +7,13 @@ MACRO_ACCURACY = (
     "How often a finding is rightly called improving, stable or worsening, with each direction and each finding "
     "weighted equally."
 )
+STATE_TOKENS = (
+    "This model has state tokens, which the paper's lacks: its text model is given the findings and directions that "
+    "the image encoder predicts."
+)
+NOT_ZERO_SHOT = (
+    "That encoder was trained on directions, so this model's zero-shot score is not zero-shot as the paper's is."
+)
 BASELINE_PHRASES = {
     "best_constant": "the best constant report",
     "copied_prior": "a copy of the prior's report",
@@ -20,7 +27,8 @@ BASELINES = {
     "constant_clinical": "The report with the most typical findings, given for every study.",
     "constant_change": "The report with the most typical changes, given for every study.",
     "copied_prior": "The report of the patient's previous study, as if nothing had happened since.",
-    "wrong_prior": "The model itself, given a stranger's film as the prior. This hurts a model that compares films.",
+    "wrong_prior": "The model itself, given a stranger's film as the prior. A model that compares films then gets "
+    "the changes wrong, but not the findings.",
     "shuffled": "The model's report for another study. This hurts a model that looks at the film.",
     "guessing": "What answers that ignore the films would score.",
 }
@@ -53,7 +61,11 @@ STAGES = {
     "Stage 4": "The model goes on from stage 3. In the paper's recipe, it now only writes.",
 }
 LOSSES = {
-    "loss": Score("Total", "The weighted sum of this stage's losses, which is what training lowers."),
+    "loss": Score(
+        "Total",
+        "The weighted sum of this stage's losses, which training works on. With IRC among them it can rise, for the "
+        "reason given there.",
+    ),
     "presence": Score("Presence", "The error in saying which findings are on a film."),
     "side": Score("Side", "The error in saying whether a finding is on the left, the right or both."),
     "direction": Score("Direction", "The error in saying whether a finding improved, stayed the same or worsened."),
@@ -144,6 +156,7 @@ TERMS = {
     "Image encoder": "The network that turns a film into numbers.",
     "Finding heads": "The image encoder's outputs: a probability, a side and a direction for each finding. Together "
     "these are the finding's state.",
+    "State tokens": "Those states, handed to the decoder beside the films. They are not in the paper.",
     "Decoder": "The network that writes the report.",
     "RRG, LRRG": "Radiology report generation from one film, and its longitudinal form, from a film and its prior.",
     "MRID": "The method that this software implements. The paper is the one that describes it.",

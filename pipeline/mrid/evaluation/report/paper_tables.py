@@ -13,6 +13,7 @@ import pandas as pd
 from mrid.evaluation.bootstrap import Estimate
 from mrid.evaluation.display_names import ABSENT, NOT_ON_TEST, counted, name_of
 from mrid.evaluation.latex import latex_table
+from mrid.evaluation.report.meanings import NOT_ZERO_SHOT, STATE_TOKENS
 
 THIS_RUN = "This run"
 PAPER_COHORTS = {"rrg": ("r2gen", "MIMIC-CXR"), "lrrg": ("longitudinal_mimic", "Longitudinal-MIMIC")}
@@ -90,7 +91,7 @@ def generation_table(evaluation: Mapping[str, Any], from_labels: bool = False) -
             if scored := evaluation["reports"].get(cohort):
                 metrics = scored["metrics"]
                 cells = {key.partition(".")[2] or key: value for key, value in metrics.items()}
-                method = THIS_RUN if "ce.f1" in metrics else f"{THIS_RUN} (CE by rules)"
+                method = _method(evaluation, *([] if "ce.f1" in metrics else ["CE by rules"]))
                 if cohort == published and evaluation["source"] == "phantom":
                     description = "Phantom, published rule"
                 rows.append(TableRow(task.upper(), method, _with_size(description, evaluation, scored), cells))
@@ -101,6 +102,8 @@ def generation_table(evaluation: Mapping[str, Any], from_labels: bool = False) -
     )
     averaging = evaluation["protocol"]["averaging"].partition(", unless")[0]
     caption = f"Report generation. {paper} This run's clinical efficacy (CE) is {averaging}.{_notice(evaluation)}"
+    if evaluation.get("state_tokens"):
+        caption += f" {STATE_TOKENS} Its reports are then edited to state them."
     if from_labels:
         caption += " This run's references were made from labels, so its scores of text mean little."
     return PaperTable(caption, columns, rows, scale=1, decimals=3)
@@ -116,10 +119,17 @@ def progression_table(evaluation: Mapping[str, Any]) -> PaperTable:
         if scored := evaluation["progression"].get(setting):
             description = f"{name_of(evaluation['source'])}, {label_origin(evaluation, scored)}"
             rows.append(
-                TableRow(name_of(setting), THIS_RUN, _with_size(description, evaluation, scored), scored["metrics"])
+                TableRow(
+                    name_of(setting),
+                    _method(evaluation),
+                    _with_size(description, evaluation, scored),
+                    scored["metrics"],
+                )
             )
     paper = _about_the_paper(evaluation, "Table 3; they compare with this run only on the real MS-CXR-T")
     caption = f"Progression classification, macro-accuracy in %. {paper}{_notice(evaluation)}"
+    if evaluation.get("state_tokens"):
+        caption += f" {STATE_TOKENS} {NOT_ZERO_SHOT}"
     return PaperTable(caption, {key: name_of(key) for key in findings}, rows, scale=100, decimals=1)
 
 
@@ -129,6 +139,11 @@ def label_origin(evaluation: Mapping[str, Any], scored: Mapping[str, Any]) -> st
     if origin == "rule_labeler":
         return "labels by rules"
     return "drawn labels" if evaluation["source"] == "phantom" else f"{name_of(origin)} labels"
+
+
+def _method(evaluation: Mapping[str, Any], *departures: str) -> str:
+    departures = (*(["state tokens"] if evaluation.get("state_tokens") else []), *departures)
+    return f"{THIS_RUN} ({', '.join(departures)})" if departures else THIS_RUN
 
 
 def _is_on_test(evaluation: Mapping[str, Any]) -> bool:

@@ -47,7 +47,7 @@ def verdict(measured: Abilities) -> str:
     if not outcomes:
         return "This run has no score to set beside a baseline."
     if set(outcomes.values()) == {Outcome.AHEAD}:
-        return "The model beats every baseline, at each task in this list."
+        return "The model beats every baseline that is named below, at each task in this list."
     return " ".join(
         sentence.format(_listed(names))
         for outcome, sentence in VERDICTS.items()
