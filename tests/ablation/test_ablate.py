@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ablate")
-    run(folder, "mrid init . --preset smoke --set model.dual_layers=2")
+    run(folder, "mrid init . --preset smoke --set model.dual_layers=2 --set phantom.patients=120")  # 12 are scored
     with (folder / "params.yaml").open("a") as params:
         params.write("# not yet committed\n")
     (folder / "notes.txt").write_text("not tracked\n")
@@ -28,8 +28,8 @@ def workspace(folder):
     return [run(folder, f"git {command}") for command in ("status --branch --short", "diff", "log", "stash list")]
 
 
-def stages_of(output, row):
-    return re.findall(rf"^table\d-{row}-\S+: (\w+)$", output, re.MULTILINE)
+def trained_stages(output, row):
+    return re.findall(rf"^table\d-{row}-\S+: (train_encoder|stage\d)$", output, re.MULTILINE)
 
 
 def test_a_killed_run_continues_and_leaves_the_workspace_as_it_was(project):
@@ -41,8 +41,8 @@ def test_a_killed_run_continues_and_leaves_the_workspace_as_it_was(project):
     assert workspace(project) == before
 
     output = run(project, command)
-    assert stages_of(output, "c")[:3] == ["code", "source", "stage4"]
-    assert stages_of(output, "d")[:3] == ["code", "source", "stage3"]
+    assert trained_stages(output, "c") == ["stage4"]
+    assert trained_stages(output, "d") == ["stage3", "stage4"]
     assert workspace(project) == before and not (project / "models").exists()
     assert len(re.findall(r"table6-[cd]-seed0", run(project, "dvc exp list"))) == 2
     assert run(project, f"{command} --dry-run").count("finished") == 2
