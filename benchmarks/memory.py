@@ -16,9 +16,9 @@ from PIL import Image
 from mrid.project import paths, scaffold
 from mrid.project.settings import preset_params, preset_text, rewrite
 
-DEMO_FILMS, FILMS_PER_PATIENT, DISTINCT_FILMS = 5_000, 4, 50
+DEMO_FILMS, FILMS_PER_PATIENT = 5_000, 4
 STAGES = "code phantom source parse_reports pack_images build_pairs published_cohorts build_timeline masking_table"
-STAGES += " train_encoder encode_images initialise stage4 generate"
+STAGES += " reverse label_findings train_encoder encode_images initialise stage4 generate"
 MEASURED = ("pack_images", "encode_images", "stage4", "generate")
 # A process inherits its parent's peak, so each stage is started from a bare interpreter.
 LARGEST_PROCESS = """
@@ -65,16 +65,11 @@ def _measure(films: int) -> dict[str, float]:
 def _write_manifest(folder: Path, films: int) -> Path:
     folder.mkdir()
     random = np.random.default_rng(0)
-    for number in range(DISTINCT_FILMS):
-        Image.fromarray(random.integers(256, size=(128, 128), dtype=np.uint8)).save(folder / f"{number}.jpg")
     with (folder / "manifest.csv").open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["patient_id", "image", "day_offset", "report"])
         for number in range(films):
-            if number >= DISTINCT_FILMS:
-                # An exact copy in another split would be refused.
-                content = (folder / f"{number % DISTINCT_FILMS}.jpg").read_bytes() + str(number).encode()
-                (folder / f"{number}.jpg").write_bytes(content)
+            Image.fromarray(random.integers(256, size=(128, 128), dtype=np.uint8)).save(folder / f"{number}.jpg")
             patient, visit = divmod(number, FILMS_PER_PATIENT)
             writer.writerow([patient, f"{number}.jpg", visit, f"The effusion measures {number % 90} mm."])
     return folder / "manifest.csv"
