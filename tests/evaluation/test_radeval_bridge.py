@@ -45,8 +45,12 @@ def test_radcliq_is_given_both_ways_up_and_the_protocol_names_its_models(monkeyp
 
 
 def test_a_radcliq_near_zero_has_no_inverse(monkeypatch):
-    stand_in(monkeypatch, lambda refs, hyps: {"radcliq_v1": [-1, -1, 1, 2]})
-    scored = mrid.score(TRUE, WRITTEN, radeval="radcliq", meteor=False)
+    stand_in(monkeypatch, lambda refs, hyps: {"radcliq_v1": [-1, -1, 1, 2] * (len(refs) // 4)})
+    scored = mrid.score(
+        *([f"{text} Film {n}." for n in range(3) for text in side] for side in (TRUE, WRITTEN)),
+        radeval="radcliq",
+        meteor=False,
+    )
     assert scored["radcliq"] == 0.25 and "inverse_radcliq" in scored["left_out"].keys() - scored["metrics"]
 
 

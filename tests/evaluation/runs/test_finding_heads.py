@@ -128,7 +128,7 @@ def test_ten_patients_or_more_give_an_interval(scorer):
         pd.concat([table, table.assign(patient_id=table["patient_id"] + "b", study_id=table["study_id"] + "b")])
         for table in tables()
     )
-    estimate = HeadEvaluation(*twice, scorer, BOOTSTRAP).details["metrics"]["auroc"]
+    estimate = HeadEvaluation(*twice, scorer, BOOTSTRAP).details["metrics"]["finding.edema.auroc"]
     assert estimate["low"] < estimate["value"] == 7 / 8 < estimate["high"]
 
 
