@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from mrid.ablation.plan import Run
-from mrid.evaluation.bootstrap import LEAST_PATIENTS, TOO_FEW_PATIENTS, Bootstrap
+from mrid.evaluation.bootstrap import Bootstrap, too_few_patients
 from mrid.evaluation.display_names import PHANTOM_NOTICE
 from mrid.evaluation.runs.over_seeds import SeededRuns
 from mrid.evaluation.runs.statistics import RunStatistics
@@ -38,7 +38,7 @@ class FinishedRuns:
         seeds = f"the mean of {len(self.seeds)} seeds" if len(self.seeds) > 1 else f"that of seed {self.seeds[0]}"
         return [
             f"Each score is {seeds} on the {setting['split']} split, with findings by {setting['finding_labeler']}.",
-            *([TOO_FEW_PATIENTS] if any(one.patients() < LEAST_PATIENTS for one in self.first.groups.values()) else []),
+            *too_few_patients(group.fewest_patients() for group in self.first.groups.values()),
             *([PHANTOM_NOTICE] if self.first.source == "phantom" else []),
         ]
 

@@ -4,7 +4,7 @@ Every metric is a function of sums of per-row statistics, so a resample is a wei
 Arrays of draws have one entry per resample, after entry 0, which is the cohort itself. NaN means undefined.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -17,7 +17,6 @@ Draws = dict[str, np.ndarray]  # metric -> [draws]
 RESAMPLES_PER_BLOCK = 250
 # With fewer, a percentile interval is far too narrow, and every resample can agree by luck.
 LEAST_PATIENTS = 10
-TOO_FEW_PATIENTS = f"Scores on fewer than {LEAST_PATIENTS} patients have no intervals."
 # Beyond this, sums depend on the order in which the machine adds them.
 DIGITS = 10
 
@@ -63,6 +62,13 @@ class Bootstrap:
     def share(self, counts: np.ndarray, patient_ids: Sequence[str]) -> np.ndarray:
         """Draws of a pooled share, from [rows, 2] of numerators and denominators."""
         return ratio(*self.totals({"share": counts}, patient_ids)["share"].T)
+
+
+def too_few_patients(counts: Iterable[int]) -> list[str]:
+    """A note, if a score on any of these numbers of patients has no interval."""
+    if any(count < LEAST_PATIENTS for count in counts):
+        return [f"Scores on fewer than {LEAST_PATIENTS} patients have no intervals."]
+    return []
 
 
 def ratio(numerator: np.ndarray, denominator: np.ndarray, otherwise: float = np.nan) -> np.ndarray:

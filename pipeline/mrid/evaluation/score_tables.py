@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from mrid.evaluation.bootstrap import LEAST_PATIENTS, TOO_FEW_PATIENTS, Estimate
+from mrid.evaluation.bootstrap import Estimate, too_few_patients
 from mrid.evaluation.display_names import ABSENT, counted, name_of
 from mrid.evaluation.latex import latex_table
 from mrid.evaluation.metrics import all_scores
@@ -70,10 +70,9 @@ def cautions(results: Results) -> list[str]:
     return notes
 
 
-def too_few_patients(cohorts: Iterable[Mapping[str, Any]]) -> list[str]:
-    """A note, if any of them has no intervals."""
-    sizes = (cohort.get("patients", cohort["count"]) for cohort in cohorts)
-    return [TOO_FEW_PATIENTS] if any(size < LEAST_PATIENTS for size in sizes) else []
+def small_cohort_notes(cohorts: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Without patient ids, each case counts as a patient."""
+    return too_few_patients(cohort.get("patients", cohort["count"]) for cohort in cohorts)
 
 
 def latex_scores(results: Results) -> str:
@@ -89,7 +88,7 @@ def latex_scores(results: Results) -> str:
     ]
     headings, about = ["System", *map(score_name, metrics)], f"{size_text(first['cohort'])}{split}"
     whole = pd.DataFrame(_lines(results, metrics), columns=headings)
-    tables = [latex_table(whole, " ".join([f"Scores on {about}.", *notes, *too_few_patients([first["cohort"]])]), 1)]
+    tables = [latex_table(whole, " ".join([f"Scores on {about}.", *notes, *small_cohort_notes([first["cohort"]])]), 1)]
     for column, groups in subgroups(results).items():
         pages: list[list[list[str]]] = [[]]
         for group, scored in groups.items():
@@ -98,7 +97,7 @@ def latex_scores(results: Results) -> str:
                 pages.append([])
             size = [group, f"{cohort['count']:,}", f"{cohort['patients']:,}" if "patients" in cohort else ABSENT]
             pages[-1] += [[*([""] * len(size) if place else size), *line] for place, line in enumerate(lines)]
-        small = too_few_patients(first_of(scored)["cohort"] for scored in groups.values())
+        small = small_cohort_notes(first_of(scored)["cohort"] for scored in groups.values())
         for page in pages:
             table = pd.DataFrame(page, columns=["Group", "Reports", "Patients", *headings])
             tables.append(latex_table(table, " ".join([f"Scores by {column}, on {about}.", *notes, *small]), 4))

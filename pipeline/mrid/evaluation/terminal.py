@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from mrid.evaluation.bootstrap import Estimate
+from mrid.evaluation.bootstrap import Estimate, too_few_patients
 from mrid.evaluation.display_names import ABSENT, PHANTOM_NOTICE, interval_text, name_of
 from mrid.evaluation.metrics.clinical_efficacy import MEASURES
 from mrid.evaluation.score_tables import (
@@ -18,8 +18,8 @@ from mrid.evaluation.score_tables import (
     score_name,
     shown_metrics,
     size_text,
+    small_cohort_notes,
     subgroups,
-    too_few_patients,
 )
 
 ONE_RUN_EACH = (
@@ -43,7 +43,7 @@ def print_scores(result: Mapping[str, Any]) -> None:
     if split := first_of(results)["cohort"]["split"]:
         print_notes([f"Split: {split}"])
     scored_sets = [results, *(scored for groups in subgroups(results).values() for scored in groups.values())]
-    small = too_few_patients(first_of(scored)["cohort"] for scored in scored_sets)
+    small = small_cohort_notes(first_of(scored)["cohort"] for scored in scored_sets)
     print_notes([*cautions(results), *small, *left_out_notes(result)])
 
 
@@ -63,7 +63,7 @@ def print_comparison(result: Mapping[str, Any]) -> None:
     notes = [
         f"Split: {result['split']}. Findings by {result['finding_labeler']}; changes by {result['change_labeler']}.",
         ONE_RUN_EACH,
-        *too_few_patients(result["cohorts"].values()),
+        *too_few_patients(result["fewest_patients"].values()),
         *([PHANTOM_NOTICE] if result["source"] == "phantom" else []),
     ]
     print_notes(

@@ -5,6 +5,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from mrid.errors import MridError
 from mrid.evaluation.bootstrap import Bootstrap
+from mrid.evaluation.runs.comparison import compare_runs
 from mrid.evaluation.runs.finding_heads import HeadEvaluation
 from mrid.evaluation.runs.head_metrics import auroc, brier_score, calibration_error
 from mrid.evaluation.runs.statistics import STATISTICS_FILE, RunStatistics
@@ -94,6 +95,29 @@ def test_findings_that_came_or_went_are_scored_beside_the_wrong_prior(scorer):
     assert (heads.details["cohort"]["patients"], heads.details["came_or_went_patients"]) == (7, 5)
     values = [heads.details["metrics"][f"came_or_went{key}"]["value"] for key in ("", "_wrong_prior", "_gain")]
     assert values == pytest.approx([(2 / 3 + 1.5 / 2) / 2, 0.5, (2 / 3 + 1.5 / 2) / 2 - 0.5])
+
+
+@pytest.mark.parametrize("changed", [9, 10])
+def test_a_score_has_an_interval_only_if_it_rests_on_ten_patients_itself(scorer, changed):
+    series = [("No edema.", "New edema."), ("Edema.", "Edema has resolved.")] * 5
+    studies, answers = [], []
+    for number, (before, now) in enumerate(series[:changed] + [("No edema.", "No edema.")] * 5):
+        patient, first, second = (f"{letter}{number}" for letter in "pab")
+        studies += [(patient, first, None, before, before), (patient, second, first, now, now)]
+        answers += [(patient, first, "edema", 0.5, 0.5, *[None] * 7)]
+        answers += [(patient, second, "edema", 0.5, 0.5, 0.2, 0, 0.8, None, 0.6, 0, 0.4)]
+    heads = HeadEvaluation(
+        pd.DataFrame(answers, columns=[*FINDING_COLUMNS, *WRONG_PRIOR_COLUMNS]),
+        pd.DataFrame(studies, columns=["patient_id", "study_id", "prior_study_id", "reference", "prediction"]),
+        scorer,
+        BOOTSTRAP,
+    )
+    run = RunStatistics(heads.groups, {}, "manifest")
+    compared = compare_runs(run, run, BOOTSTRAP)
+    assert compared["fewest_patients"] == {"findings": changed}
+    for key, has_interval in {"auroc": True, "came_or_went": changed == 10, "came_or_went_gain": changed == 10}.items():
+        assert (heads.details["metrics"][key]["low"] is not None) == has_interval
+        assert (compared["groups"]["findings"][key]["difference"]["low"] is not None) == has_interval
 
 
 def test_a_resample_scores_as_its_rows_repeated_do_in_scikit_learn():

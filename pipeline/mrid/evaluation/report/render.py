@@ -15,7 +15,7 @@ from mrid.evaluation.report import comparisons, meanings, summary
 from mrid.evaluation.report.curves import Chart, charts
 from mrid.evaluation.report.figures import image_uri, jpeg_uri
 from mrid.evaluation.report.paper_tables import PaperTable, generation_table, label_origin, progression_table
-from mrid.evaluation.runs.head_metrics import HEAD_SCORES
+from mrid.evaluation.runs import head_metrics
 from mrid.files import write_text
 from mrid.images.store import ImageStore
 from mrid.text.vocabulary import Observations
@@ -107,7 +107,7 @@ def _environment() -> Environment:
         "clinical": clinical_efficacy,
         "label_origin": label_origin,
         "headline_keys": headline_keys,
-        "head_scores": HEAD_SCORES,
+        "head_metrics": head_metrics,
     }
     return environment
 

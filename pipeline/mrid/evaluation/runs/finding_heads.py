@@ -10,7 +10,7 @@ from mrid.evaluation.bootstrap import Bootstrap, Statistics, estimates
 from mrid.evaluation.metrics.change_f1 import named_confusion, stated_changes
 from mrid.evaluation.metrics.clinical_efficacy import present
 from mrid.evaluation.protocol import describe_cohort, digest
-from mrid.evaluation.runs.head_metrics import HEAD_SCORES, SHARES, calibration_curve, can_be_ranked
+from mrid.evaluation.runs.head_metrics import HEAD_SCORES, STATE_SCORES, calibration_curve, can_be_ranked
 from mrid.evaluation.runs.macro_accuracy import CONFUSION, confusion_cells, unscorable_findings, with_predictions
 from mrid.evaluation.runs.outputs import NO_HEADS
 from mrid.evaluation.runs.statistics import Scored
@@ -125,7 +125,7 @@ class HeadEvaluation:
         return {"direction": per_study}
 
     def _states(self) -> Statistics:
-        """Numerators and denominators of each of `SHARES`."""
+        """Numerators and denominators of each of `STATE_SCORES`."""
         # A report is normal when it states no disease, whatever the head for normal films says.
         answers, has_head = self._answers, set(self._answers["finding"]) - {OVERALL, NO_FINDING}
         predicted: dict[str, set[str]] = {study_id: set() for study_id in self._studies.index}
@@ -149,4 +149,4 @@ class HeadEvaluation:
                     (len(directions & changes), len(directions)),
                 ]
             )
-        return dict(zip(SHARES, np.array(counts, dtype=float).swapaxes(0, 1), strict=True))
+        return dict(zip(STATE_SCORES, np.array(counts, dtype=float).swapaxes(0, 1), strict=True))

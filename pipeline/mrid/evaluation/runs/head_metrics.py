@@ -10,7 +10,7 @@ from mrid.evaluation.runs.macro_accuracy import CONFUSION, macro_accuracy
 
 CALIBRATION_BINS = 10
 NOTHING_CAME_OR_WENT = "no finding with predicted directions came in two patients and went in two"
-HEAD_SCORES = {
+PRESENCE_SCORES = {
     "auroc": Score(
         "AUROC",
         "The area under the receiver operating characteristic curve: the chance that a film with the finding gets a "
@@ -28,6 +28,8 @@ HEAD_SCORES = {
         "The mean squared gap between a probability and the truth, which is 0 or 1.",
         lower_is_better=True,
     ),
+}
+DIRECTION_SCORES = {
     "direction_accuracy": Score(
         "Direction accuracy",
         "Of the changes that the references state, the share whose likeliest direction is the reference's.",
@@ -38,6 +40,8 @@ HEAD_SCORES = {
         "Direction accuracy with each direction and each finding weighted equally. Guessing scores 0.333.",
         undefined_because="no finding with predicted directions has all three in the references, from two patients",
     ),
+}
+CAME_OR_WENT_SCORES = {
     "came_or_went": Score(
         "Came or went",
         "Of the findings that are in only one film of a pair, the share whose direction is right. Those that came and "
@@ -54,6 +58,8 @@ HEAD_SCORES = {
         "The score for findings that came or went, minus the same score with another patient's prior.",
         undefined_because=NOTHING_CAME_OR_WENT,
     ),
+}
+STATE_SCORES = {
     "states_kept": Score(
         "All states kept", "The share of the reports that state every predicted finding and direction, and no other."
     ),
@@ -74,7 +80,7 @@ HEAD_SCORES = {
         undefined_because="no direction was handed to the decoder",
     ),
 }
-SHARES = ("states_kept", "findings_kept", "findings_added", "directions_kept")
+HEAD_SCORES = PRESENCE_SCORES | DIRECTION_SCORES | CAME_OR_WENT_SCORES | STATE_SCORES
 
 
 def head_draws(
@@ -82,7 +88,9 @@ def head_draws(
 ) -> Draws:
     """`probability` and `present` are [studies, findings], with NaN for the probability of a finding with no head."""
     probability, present = statistics["probability"], statistics["present"]
-    totals = bootstrap.totals({key: statistics[key] for key in ("direction", "came", "went", *SHARES)}, patient_ids)
+    totals = bootstrap.totals(
+        {key: statistics[key] for key in ("direction", "came", "went", *STATE_SCORES)}, patient_ids
+    )
     ranked = can_be_ranked(present, patient_ids)
     blocks = []
     for weights in bootstrap.row_weights(patient_ids):
@@ -93,7 +101,7 @@ def head_draws(
             if ranked[column]:
                 block[:, 0, column] = auroc(*given)
         blocks.append(block)
-    per_finding = dict(zip(("auroc", "ece", "brier"), np.concatenate(blocks).swapaxes(0, 1), strict=True))
+    per_finding = dict(zip(PRESENCE_SCORES, np.concatenate(blocks).swapaxes(0, 1), strict=True))
     confusion = totals["direction"].reshape(len(totals["direction"]), -1, *CONFUSION).sum(axis=1)
     # `came` and `went` count the findings, the right answers, and the right answers with the wrong prior.
     right, with_wrong_prior = (
@@ -111,7 +119,7 @@ def head_draws(
         "came_or_went": right,
         "came_or_went_wrong_prior": with_wrong_prior,
         "came_or_went_gain": right - with_wrong_prior,
-        **{key: ratio(*totals[key].T) for key in SHARES},
+        **{key: ratio(*totals[key].T) for key in STATE_SCORES},
         **{
             f"finding.{finding}.{key}": values[:, column]
             for column, finding in enumerate(findings)
@@ -122,9 +130,9 @@ def head_draws(
 
 def counted_studies(statistics: Statistics, metric: str) -> np.ndarray:
     """Which studies a score rests on. Only some have a direction, or a finding that came or went."""
-    if metric.startswith("came_or_went"):
+    if metric in CAME_OR_WENT_SCORES:
         return statistics["came"][:, 0] + statistics["went"][:, 0] > 0
-    if metric.startswith("direction_"):
+    if metric in DIRECTION_SCORES:
         return statistics["direction"].sum(axis=1) > 0
     return np.ones(len(statistics["present"]), dtype=bool)
 

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mrid.evaluation.bootstrap import Bootstrap, Draws, Statistics
+from mrid.evaluation.bootstrap import LEAST_PATIENTS, Bootstrap, Draws, Statistics
 from mrid.evaluation.metrics import report_draws
-from mrid.evaluation.runs.head_metrics import counted_studies, head_draws
+from mrid.evaluation.runs.head_metrics import HEAD_SCORES, counted_studies, head_draws
 from mrid.evaluation.runs.macro_accuracy import progression_metrics
 from mrid.files import atomic_path
 from mrid.text.vocabulary import CHEST, Observations
@@ -37,9 +37,17 @@ class Scored:
             return len(set(compress(self.patient_ids, counted_studies(self.statistics, metric))))
         return len(set(self.patient_ids))
 
+    def fewest_patients(self) -> int:
+        """How many the least supported metric rests on. One that rests on nobody is not reported at all."""
+        return min(filter(None, map(self.patients, HEAD_SCORES)), default=0)
+
     def draws(self, bootstrap: Bootstrap) -> Draws:
         if "probability" in self.statistics:
-            return head_draws(self.statistics, self.patient_ids, self.observations.clinical, bootstrap)
+            draws = head_draws(self.statistics, self.patient_ids, self.observations.clinical, bootstrap)
+            for metric in HEAD_SCORES:
+                if self.patients(metric) < LEAST_PATIENTS:
+                    draws[metric][1:] = np.nan
+            return draws
         totals = bootstrap.totals(self.statistics, self.patient_ids)
         if "progression" in self.statistics:
             return progression_metrics(totals, self.observations.progression)
