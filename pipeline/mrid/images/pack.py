@@ -61,7 +61,7 @@ def pack_images(
     read = partial(read_batch, size=size, equalize_all=equalize_all)
 
     with locked(resume_folder, f"packing images in {resume_folder}"):
-        progress = Progress(resume_folder, batches, size)
+        progress = Progress(resume_folder, batches, size, equalize_all)
         for skipped in progress.finished:
             reasons.update(skipped)
         seen = sum(len(batch.paths) for batch in batches[: len(progress.finished)])

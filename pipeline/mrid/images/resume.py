@@ -57,7 +57,7 @@ def plan_batches(paths: Mapping[str, Path], size: int, equalize_all: bool) -> tu
     return batches, reasons
 
 
-def read_batch(batch: ImageBatch, size: int, equalize_all: bool = True) -> tuple[np.ndarray, Reasons, Tags]:
+def read_batch(batch: ImageBatch, size: int, equalize_all: bool) -> tuple[np.ndarray, Reasons, Tags]:
     """The readable images as uint8 [n, size, size], why the others are not, and what their headers say."""
     images, reasons, tags = [], {}, {}
     for image_id, path in batch.paths.items():
@@ -77,10 +77,10 @@ def read_batch(batch: ImageBatch, size: int, equalize_all: bool = True) -> tuple
 class Progress:
     """The rows packed so far. `finished` holds the unreadable images of each batch that an earlier run completed."""
 
-    def __init__(self, folder: Path, batches: Sequence[ImageBatch], size: int) -> None:
+    def __init__(self, folder: Path, batches: Sequence[ImageBatch], size: int, equalize_all: bool) -> None:
         self._journal = folder / JOURNAL_NAME
         self.tags: Tags = {}
-        self.finished = list(self._still_valid(batches, size)) if (folder / ROWS_NAME).is_dir() else []
+        self.finished = list(self._still_valid(batches, size, equalize_all)) if (folder / ROWS_NAME).is_dir() else []
         done = list(zip(batches, self.finished, strict=False))
         self._journal.write_text("".join(self._journal_line(*entry) for entry in done), encoding="utf-8")
         packed = sum(len(batch.paths) - len(reasons) for batch, reasons in done)
@@ -112,7 +112,7 @@ class Progress:
         with suppress(OSError):
             self._journal.parent.rmdir()
 
-    def _still_valid(self, batches: Sequence[ImageBatch], size: int) -> Iterator[Reasons]:
+    def _still_valid(self, batches: Sequence[ImageBatch], size: int, equalize_all: bool) -> Iterator[Reasons]:
         lines = self._journal.read_bytes().splitlines() if self._journal.is_file() else []
         for batch, line in zip(batches, lines, strict=False):
             try:
@@ -123,7 +123,7 @@ class Progress:
                 return
             # A decoder may have been installed, or a permission granted, with no change to the file.
             retry = ImageBatch({image_id: batch.paths[image_id] for image_id in reasons}, fingerprint)
-            if read_batch(retry, size)[1] != reasons:
+            if read_batch(retry, size, equalize_all)[1] != reasons:
                 return
             self.tags |= tags
             yield reasons

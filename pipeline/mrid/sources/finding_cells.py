@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from mrid.sources.cells import PLACEHOLDERS
+from mrid.sources.frames import differs_within
 from mrid.sources.problems import Problems
 from mrid.text.labeler import RuleLabeler
 from mrid.text.labels import POSITIVE
@@ -48,7 +49,7 @@ def read_finding_cells(
                 is_normal & found.map(lambda listed: any(name != "support_devices" for name, _ in listed))
             ),
             "one study has different findings in {}. Give its images one list, or each its own study_id.": (
-                found.where(is_filled).groupby(study_ids).transform("nunique") > 1
+                differs_within(found.where(is_filled), study_ids)
             ),
         },
     )

@@ -9,6 +9,7 @@ import pandas as pd
 from mrid.errors import MridError
 from mrid.files import write_text
 from mrid.images.reader import UnreadableImageError, read_image
+from mrid.sources.frames import differs_within
 from mrid.sources.problems import rows, some
 
 SAMPLE_BYTES = 4096
@@ -41,7 +42,7 @@ def check_no_copies(films: pd.DataFrame, root: Path, file_name: str, cache: Path
 
 def _across_splits(films: pd.DataFrame) -> pd.DataFrame:
     films = films.dropna(subset="content")
-    return films[films.groupby("content")["split"].transform("nunique") > 1]
+    return films[differs_within(films["split"], films["content"])]
 
 
 def _middle_digest(path: Path, size: int) -> str | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from mrid.errors import MridError
+from mrid.sources.frames import differs_within
 
 NOT_FRONTAL_CHEST = "header_not_a_frontal_chest"
 ANOTHER_PATIENT = "header_names_another_patient"
@@ -19,8 +20,8 @@ def find_contradicted(films: pd.DataFrame, headers: pd.DataFrame, frontal_chest:
     patient = films["patient_id"]
     sizes = films.groupby(["patient_id", "header_patient"])["image_id"].transform("size")
     is_largest = sizes == sizes.groupby(patient).transform("max")
-    is_main = is_largest & (films["header_patient"].where(is_largest).groupby(patient).transform("nunique") == 1)
-    is_stray = (films["header_patient"].groupby(patient).transform("nunique") > 1) & ~is_main
+    is_main = is_largest & ~differs_within(films["header_patient"].where(is_largest), patient)
+    is_stray = differs_within(films["header_patient"], patient) & ~is_main
     is_misfit = films["misfit"].notna() & frontal_chest
     films["reason"] = is_misfit.map({True: NOT_FRONTAL_CHEST, False: ANOTHER_PATIENT}).astype("str")
     return films.loc[is_stray | is_misfit, ["patient_id", "image_id", "reason", "misfit"]]

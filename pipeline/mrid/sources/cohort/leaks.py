@@ -5,6 +5,7 @@ import hashlib
 import pandas as pd
 
 from mrid.images.store import ImageStore
+from mrid.sources.frames import differs_within
 
 SAME_PIXELS, SAME_PATIENT = "same_pixels_in_two_splits", "same_header_patient_in_two_splits"
 # A PatientID that more patients share than this is what an anonymiser wrote for all.
@@ -21,5 +22,5 @@ def find_leaks(films: pd.DataFrame, headers: pd.DataFrame, store: ImageStore) ->
     found = pd.concat(films.assign(reason=reason, group=group) for reason, group in groups.items()).dropna(
         subset="group"
     )
-    found = found[found.groupby("group")["split"].transform("nunique") > 1]
+    found = found[differs_within(found["split"], found["group"])]
     return found.sort_values("group")[["patient_id", "image_id", "split", "reason", "group"]]

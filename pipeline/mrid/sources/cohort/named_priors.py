@@ -4,6 +4,7 @@ from graphlib import CycleError, TopologicalSorter
 
 import pandas as pd
 
+from mrid.sources.frames import differs_within
 from mrid.sources.problems import Problems, rows
 
 
@@ -18,7 +19,7 @@ def check_named_priors(images: pd.DataFrame, file_name: str, problems: Problems)
             (wanted.map(studies["patient_id"]) != named["patient_id"]) | (wanted == named["study_id"])
         ),
         "names a later study": wanted.map(studies["time"]) > named["time"],
-        "differs between the rows of one study": wanted.groupby(named["study_id"]).transform("nunique") > 1,
+        "differs between the rows of one study": differs_within(wanted, named["study_id"]),
     }
     problems.add_rows(file_name, {f"prior_study_id in {{}} {fault}. Correct it.": at for fault, at in faults.items()})
     chosen = {study: [prior] for study, prior in zip(named["study_id"], wanted, strict=True) if study != prior}
