@@ -166,6 +166,9 @@ stages:
       - findings.max_steps
       - findings.batch_size
       - findings.learning_rate
+      - findings.zoom
+      - findings.mirror
+      - findings.smoothing
       - train.precision
     outs: [models/image_encoder]
     plots:

@@ -67,7 +67,7 @@ def run() -> dict[str, float]:
     priors = np.where(rows % FILMS_OF_A_PATIENT, rows - 1, UNLABELED)
     labels = np.random.default_rng(0).integers(2, size=(3, FILMS, len(FINDINGS)))
     films = LabeledFilms(list(map(str, rows)), priors, *labels)
-    task = FindingTask(encoder, heads, films, noise_films(PARAMS.images.size), PARAMS.images)
+    task = FindingTask(encoder, heads, films, noise_films(PARAMS.images.size), PARAMS.images, PARAMS.findings)
     train = encoder_train_params(PARAMS.findings, "fp32")
     trainer = Trainer("encoder", task, train, DistributedContext(DEVICE), PARAMS.seed)
     batches = task.batches(list(range(train.batch_size)), seed=0)

@@ -52,7 +52,7 @@ def _train(encoder: ImageEncoder, params: Params) -> list[Row]:
     # With next to no examples of a finding, the cohort could only teach the parent's head to say no.
     for films in (training, validation):
         films.presence[:, [name not in taught.findings for name in config.findings]] = UNLABELED
-    task = FindingTask(encoder, heads, training, store, params.images)
+    task = FindingTask(encoder, heads, training, store, params.images, params.findings)
 
     train = encoder_train_params(params.findings, params.train.precision)
     alone = DistributedContext(choose_device(params.runtime.device))

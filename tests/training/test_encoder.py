@@ -7,7 +7,9 @@ import torch
 
 from mrid.bundle.schema import ImageConfig
 from mrid.errors import MridError
+from mrid.model.findings.config import HeadsConfig
 from mrid.model.findings.heads import FindingHeads
+from mrid.model.findings.states import SIDES
 from mrid.model.image_encoder import ImageEncoder
 from mrid.project.settings import preset_params
 from mrid.text.labeler import RuleLabeler
@@ -62,14 +64,16 @@ def tiny_resnet(folder):
     return str(folder)
 
 
-@pytest.mark.parametrize("backbone", [tiny_resnet, lambda folder: "random"], ids=["resnet", "vit"])
-def test_it_learns_presence_side_and_direction_from_reports(backbone, tmp_path):
+@pytest.mark.parametrize(
+    ("backbone", "mirror"), [(tiny_resnet, True), (lambda folder: "random", False)], ids=["mirrored resnet", "vit"]
+)
+def test_it_learns_presence_side_and_direction_from_reports(backbone, mirror, tmp_path):
     torch.manual_seed(0)
     (training, config), encoder = labeled(cohort(120, 0)), ImageEncoder.load(backbone(tmp_path), 1)
     assert config.with_side == config.with_stable == ("pleural_effusion",)
     heads = FindingHeads(config, encoder.backbone.width)
-    task = FindingTask(encoder, heads, training, Squares(), IMAGES)
-    settings = preset_params("demo", {"findings.learning_rate": 0.01}).findings
+    settings = preset_params("demo", {"findings.learning_rate": 0.01, "findings.mirror": mirror}).findings
+    task = FindingTask(encoder, heads, training, Squares(), IMAGES, settings)
     Trainer("encoder", task, encoder_train_params(settings, "fp32"), ALONE, seed=0).fit(
         150, Checkpoint(tmp_path / "checkpoint.pt", 600)
     )
@@ -85,6 +89,47 @@ def test_it_learns_presence_side_and_direction_from_reports(backbone, tmp_path):
     for name, answer in answers.items():
         truth = getattr(unseen, name)
         assert (answer.numpy() == truth)[truth != UNLABELED].mean() > 0.9, name
+
+
+def first_batch(studies, **findings):
+    films, config = labeled(studies)
+    encoder, settings = ImageEncoder.load("random", 1), preset_params("demo").findings.model_copy(update=findings)
+    task = FindingTask(encoder, FindingHeads(config, encoder.backbone.width), films, Squares(), IMAGES, settings)
+    return task.batches(list(range(len(films))), seed=0)[0], config.findings.index("pleural_effusion")
+
+
+def test_a_mirrored_film_has_its_finding_on_the_other_side():
+    (plain, effusion), (batch, _) = (first_batch(cohort(40, 0), mirror=mirror) for mirror in (False, True))
+    has_side = plain.sides[:, effusion] != UNLABELED
+    assert 0.3 < (batch.sides != plain.sides)[has_side, effusion].float().mean() < 0.7
+    on_the_films_right = batch.pixels[has_side, 5, -5] > 200
+    assert torch.equal(batch.sides[has_side, effusion] == SIDES.index("left"), on_the_films_right)
+
+
+def test_smoothing_moves_a_label_towards_those_of_its_own_series():
+    # The first film has no report.
+    priors, labels = np.array([UNLABELED, 0, 1, 2, 3, UNLABELED]), np.array([[UNLABELED, 1, 0, 1, 1, 0]]).T
+    films = LabeledFilms(list("abcdef"), priors, labels, labels, labels)
+    assert films.smoothed_presence(0.5)[:, 0].tolist() == [UNLABELED, 0.875, 0.375, 0.875, 0.875, 0]
+    assert np.array_equal(films.smoothed_presence(0), labels)
+    batch, effusion = first_batch(cohort(40, 0), smoothing=0.5)
+    assert set(batch.presence[:, effusion].tolist()) == {0, 0.25, 0.75, 1}
+
+
+@pytest.mark.parametrize(("lasts", "ungraded", "weight"), [(True, True, 0.4), (False, True, 0), (True, False, 0)])
+def test_the_prior_counts_towards_presence_only_where_ungraded_findings_last(lasts, ungraded, weight):
+    random, rows, edema = np.random.default_rng(0), np.arange(1000), ("edema",)
+    present = random.integers(2, size=(1000, 1))
+    present = present[rows // 2] if lasts else present
+    unlabeled = np.full_like(present, UNLABELED)
+    films = LabeledFilms(list(map(str, rows)), np.where(rows % 2, rows - 1, UNLABELED), present, unlabeled, unlabeled)
+    scores = torch.tensor(2 * present - 1 + random.normal(size=present.shape)).float()[..., None].repeat(1, 1, 4)
+    config = HeadsConfig(findings=edema, with_side=(), with_direction=edema, with_stable=(), ungraded=edema * ungraded)
+    heads = FindingHeads(config, width=4)
+    calibrate(heads, films, scores)
+    assert heads.config.prior_weight == weight
+    now, before = torch.ones(1, 1, 4), torch.zeros(1, 1, 4)
+    assert heads.presence_logits(now, before).item() == pytest.approx(heads.config.presence_scale * (1 - weight))
 
 
 def test_reports_with_too_few_labels_are_refused_with_the_way_round():

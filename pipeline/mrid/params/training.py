@@ -52,6 +52,9 @@ class FindingParams(Duration):
     state_tokens: bool
     batch_size: Annotated[int, Field(ge=2)]
     learning_rate: PositiveFloat
+    zoom: Annotated[float, Field(ge=0, le=0.5)]
+    mirror: bool
+    smoothing: Annotated[float, Field(ge=0, lt=1)]
 
     @model_validator(mode="after")
     def _heads_are_trained(self) -> Self:

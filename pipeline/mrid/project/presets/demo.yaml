@@ -69,6 +69,9 @@ findings:
   max_steps: 480
   batch_size: 24 # films
   learning_rate: 0.002
+  zoom: 0.05 # each film is enlarged or shrunk by up to this share
+  mirror: false # show half of the films mirrored, with their sides swapped
+  smoothing: 0.0 # for noisy labels: the share of a film's label that comes from its whole series
 
 features:
   cache: true # run the frozen encoder once, before training

@@ -44,6 +44,15 @@ class LabeledFilms:
     def __len__(self) -> int:
         return len(self.image_ids)
 
+    def smoothed_presence(self, share: float) -> np.ndarray:
+        """[N, K]. Each label is moved by `share` towards its mean over the film's series.
+
+        A report often leaves out a finding that is still there, and the reports around it then know better.
+        """
+        labels = pd.DataFrame(np.where(self.presence == UNLABELED, np.nan, self.presence))
+        in_series = labels.groupby(np.cumsum(self.priors == UNLABELED)).transform("mean")
+        return (labels + share * (in_series - labels)).fillna(UNLABELED).to_numpy(np.float32)
+
     def shuffled_runs(self, random: np.random.Generator, longest: int) -> np.ndarray:
         """Every row once, with neighbours in time kept together, so that one encoding serves two pairs.
 

@@ -13,16 +13,17 @@ from torch.nn import functional
 from mrid.images.store import ImageStore
 from mrid.images.transforms import Geometry, augment, random_augmentation
 from mrid.model.findings.heads import FindingHeads
+from mrid.model.findings.states import SIDES
 from mrid.model.image_encoder import ImageEncoder
 from mrid.params.training import FindingParams, Precision, TrainParams
 from mrid.seeds import random_for
+from mrid.text.labels import LEFT, RIGHT
 from mrid.text.vocabulary import DIRECTIONS
 from mrid.training.encoder.films import UNLABELED, LabeledFilms
 from mrid.training.task import Task, Values
 
 PRESENCE_WEIGHT = 0.25
 SIDE_WEIGHT = 0.3
-ZOOM = 0.05  # either way
 
 
 class Emphasis(NamedTuple):
@@ -44,18 +45,34 @@ class FilmBatch(NamedTuple):
     pairs: Tensor  # [2, P] the current films' rows, and their priors'
     directions: Tensor  # [P, K]
 
+    def mirrored(self, chosen: Tensor) -> "FilmBatch":
+        """With the `chosen` [B] films flipped from left to right, and their findings on the other side."""
+        left, right = SIDES.index(LEFT), SIDES.index(RIGHT)
+        swapped = self.sides.masked_fill(self.sides == left, right).masked_fill(self.sides == right, left)
+        return self._replace(
+            pixels=torch.where(chosen[:, None, None], self.pixels.flip(2), self.pixels),
+            sides=torch.where(chosen[:, None], swapped, self.sides),
+        )
+
 
 class FindingTask(Task):
     direction_weights: Tensor
 
     def __init__(
-        self, encoder: ImageEncoder, heads: FindingHeads, films: LabeledFilms, store: ImageStore, images: Geometry
+        self,
+        encoder: ImageEncoder,
+        heads: FindingHeads,
+        films: LabeledFilms,
+        store: ImageStore,
+        images: Geometry,
+        findings: FindingParams,
     ) -> None:
         """`heads` become the encoder's."""
         super().__init__()
         encoder.heads = heads
         self.encoder, self.samples = encoder.requires_grad_(True), len(films)
-        self._films, self._store, self._images = films, store, images
+        self._films, self._store, self._images, self._findings = films, store, images, findings
+        self._presence = films.smoothed_presence(findings.smoothing)
         self._emphasis = GRADED if set(heads.config.with_direction) - set(heads.config.ungraded) else UNGRADED
         self.register_buffer("direction_weights", balancing_weights(torch.from_numpy(films.directions)))
 
@@ -64,20 +81,20 @@ class FindingTask(Task):
 
     def batches(self, rows: list[int], seed: int) -> list[FilmBatch]:
         """Every film has its own pose, so that a difference in pose cannot pass for a change."""
-        films, random = self._films, random_for(seed)
+        films, random, zoom = self._films, random_for(seed), self._findings.zoom
         position_of = {row: position for position, row in enumerate(rows)}
         pairs = [(now, position_of[before]) for now, before in enumerate(films.priors[rows]) if before in position_of]
         paired = torch.tensor(pairs, dtype=torch.long).view(-1, 2).T
         batch = FilmBatch(
             pixels=torch.from_numpy(self._store.read(films.image_ids[row] for row in rows)),
             augmentations=torch.from_numpy(np.stack([random_augmentation(self._images, random) for _ in rows])),
-            zooms=torch.from_numpy(random.uniform(1 - ZOOM, 1 + ZOOM, len(rows))).float(),
-            presence=torch.from_numpy(films.presence[rows]).float(),
+            zooms=torch.from_numpy(random.uniform(1 - zoom, 1 + zoom, len(rows))).float(),
+            presence=torch.from_numpy(self._presence[rows]),
             sides=torch.from_numpy(films.sides[rows]).long(),
             pairs=paired,
             directions=torch.from_numpy(films.directions[rows]).long()[paired[0]],
         )
-        return [batch]
+        return [batch.mirrored(torch.from_numpy(random.random(len(rows)) < 0.5)) if self._findings.mirror else batch]
 
     def forward(self, batch: FilmBatch) -> Values:
         heads = self.encoder.heads
