@@ -106,6 +106,12 @@ def test_a_mirrored_film_has_its_finding_on_the_other_side():
     assert torch.equal(batch.sides[has_side, effusion] == SIDES.index("left"), on_the_films_right)
 
 
+@pytest.mark.parametrize("zoom", [0, 0.2])
+def test_films_are_zoomed_either_way_by_up_to_the_share_asked_for(zoom):
+    zooms = first_batch(cohort(40, 0), zoom=zoom)[0].zooms
+    assert [zooms.min(), zooms.max()] == pytest.approx([1 - zoom, 1 + zoom], abs=0.02)
+
+
 def test_smoothing_moves_a_label_towards_those_of_its_own_series():
     # The first film has no report.
     priors, labels = np.array([UNLABELED, 0, 1, 2, 3, UNLABELED]), np.array([[UNLABELED, 1, 0, 1, 1, 0]]).T

@@ -38,7 +38,7 @@ class FinishedRuns:
         seeds = f"the mean of {len(self.seeds)} seeds" if len(self.seeds) > 1 else f"that of seed {self.seeds[0]}"
         return [
             f"Each score is {seeds} on the {setting['split']} split, with findings by {setting['finding_labeler']}.",
-            *too_few_patients(group.fewest_patients() for group in self.first.groups.values()),
+            *too_few_patients(row.fewest_patients() for row in self.scores.values()),
             *([PHANTOM_NOTICE] if self.first.source == "phantom" else []),
         ]
 

@@ -120,6 +120,21 @@ def test_a_score_has_an_interval_only_if_it_rests_on_ten_patients_itself(scorer,
         assert (compared["groups"]["findings"][key]["difference"]["low"] is not None) == has_interval
 
 
+def test_keeping_directions_rests_only_on_the_patients_who_were_handed_one(scorer):
+    def run(handed):
+        ids = [(f"p{number}", f"s{number}") for number in range(12)]
+        stated = ["worsening"] * handed + [None] * (12 - handed)
+        answers = [(*one, "edema", 0.9, 0.5, None, None, None, way) for one, way in zip(ids, stated, strict=True)]
+        studies = pd.DataFrame(ids, columns=["patient_id", "study_id"])
+        studies = studies.assign(prior_study_id=None, reference="Edema.", prediction="Edema has worsened.")
+        return HeadEvaluation(pd.DataFrame(answers, columns=FINDING_COLUMNS), studies, scorer, BOOTSTRAP)
+
+    runs = [run(10), run(2)]
+    assert [one.details["metrics"]["directions_kept"]["low"] for one in runs] == [1, None]
+    statistics = [RunStatistics(one.groups, {}, "manifest") for one in runs]
+    assert compare_runs(*statistics, BOOTSTRAP)["fewest_patients"] == {"findings": 2}
+
+
 def test_a_resample_scores_as_its_rows_repeated_do_in_scikit_learn():
     random = np.random.default_rng(0)
     probability = random.random(200).round(1)

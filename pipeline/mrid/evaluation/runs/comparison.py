@@ -26,7 +26,8 @@ def compare_runs(first: RunStatistics, second: RunStatistics, bootstrap: Bootstr
         }
         left_out |= {f"{name}.{metric}": "only one run has it" for metric in sorted(a.keys() ^ b.keys())}
     cohorts = {name: describe_cohort(first.groups[name].ids, first.groups[name].patient_ids) for name in shared}
-    about = {"cohorts": cohorts, "fewest_patients": {name: first.groups[name].fewest_patients() for name in shared}}
+    fewest = {name: min(run.groups[name].fewest_patients() for run in (first, second)) for name in shared}
+    about = {"cohorts": cohorts, "fewest_patients": fewest}
     return {**first.setting, "source": first.source, **about, "groups": groups, "left_out": left_out}
 
 

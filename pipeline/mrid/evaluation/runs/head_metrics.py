@@ -129,11 +129,13 @@ def head_draws(
 
 
 def counted_studies(statistics: Statistics, metric: str) -> np.ndarray:
-    """Which studies a score rests on. Only some have a direction, or a finding that came or went."""
+    """Which studies a score rests on. Only some have a finding, a direction, or a finding that came or went."""
     if metric in CAME_OR_WENT_SCORES:
         return statistics["came"][:, 0] + statistics["went"][:, 0] > 0
     if metric in DIRECTION_SCORES:
         return statistics["direction"].sum(axis=1) > 0
+    if metric in STATE_SCORES:
+        return statistics[metric][:, 1] > 0
     return np.ones(len(statistics["present"]), dtype=bool)
 
 

@@ -28,6 +28,9 @@ class SeededRuns:
             self._draws[group] = {metric: np.stack([draws[metric] for draws in each]) for metric in shared}
         return self._draws[group]
 
+    def fewest_patients(self) -> int:
+        return min((group.fewest_patients() for run in self._runs for group in run.groups.values()), default=0)
+
     def values(self, group: str, metric: str) -> np.ndarray:
         """Each seed's score, or NaN."""
         draws = self.draws(group).get(metric)

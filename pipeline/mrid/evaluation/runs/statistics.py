@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mrid.evaluation.bootstrap import LEAST_PATIENTS, Bootstrap, Draws, Statistics
+from mrid.evaluation.bootstrap import LEAST_PATIENTS, Bootstrap, Draws, Statistics, estimates
 from mrid.evaluation.metrics import report_draws
 from mrid.evaluation.runs.head_metrics import HEAD_SCORES, counted_studies, head_draws
 from mrid.evaluation.runs.macro_accuracy import progression_metrics
@@ -38,8 +38,8 @@ class Scored:
         return len(set(self.patient_ids))
 
     def fewest_patients(self) -> int:
-        """How many the least supported metric rests on. One that rests on nobody is not reported at all."""
-        return min(filter(None, map(self.patients, HEAD_SCORES)), default=0)
+        """How many the least supported metric rests on, of those that are defined."""
+        return min(map(self.patients, estimates(self.draws(Bootstrap(resamples=0)))), default=self.patients())
 
     def draws(self, bootstrap: Bootstrap) -> Draws:
         if "probability" in self.statistics:
