@@ -60,12 +60,3 @@ def test_a_direction_is_stated_only_for_a_finding_in_either_film(heads, now, bef
     assert found.states[1] == FindingState("pleural_effusion", *state)
     assert found.states[3].present != state[0]
     assert list(found.changes) == ["pleural_effusion"] * bool(before and (state[0] or state[3]))
-
-
-def test_the_prior_counts_towards_the_presence_of_an_ungraded_finding_alone():
-    heads = tiny_encoder(HEADS.model_copy(update={"ungraded": ("pleural_effusion",), "prior_weight": 0.25})).heads
-    films = {name: Encoded(torch.empty(0), torch.full((4, 4), score)) for name, score in (("now", 1.0), ("then", -3.0))}
-    paired, alone = predict_findings(heads, [Study("now", "then"), Study("now", None)], films)
-    assert list(alone.presence.values()) == pytest.approx([0.731] * 4, abs=1e-3)
-    assert paired.presence == alone.presence | {"pleural_effusion": 0.5}
-    assert paired.states[1].direction == "worsening"

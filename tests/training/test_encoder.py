@@ -7,7 +7,6 @@ import torch
 
 from mrid.bundle.schema import ImageConfig
 from mrid.errors import MridError
-from mrid.model.findings.config import HeadsConfig
 from mrid.model.findings.heads import FindingHeads
 from mrid.model.findings.states import SIDES
 from mrid.model.image_encoder import ImageEncoder
@@ -120,22 +119,6 @@ def test_smoothing_moves_a_label_towards_those_of_its_own_series():
     assert np.array_equal(films.smoothed_presence(0), labels)
     batch, effusion = first_batch(cohort(40, 0), smoothing=0.5)
     assert set(batch.presence[:, effusion].tolist()) == {0, 0.25, 0.75, 1}
-
-
-@pytest.mark.parametrize(("lasts", "ungraded", "weight"), [(True, True, 0.4), (False, True, 0), (True, False, 0)])
-def test_the_prior_counts_towards_presence_only_where_ungraded_findings_last(lasts, ungraded, weight):
-    random, rows, edema = np.random.default_rng(0), np.arange(1000), ("edema",)
-    present = random.integers(2, size=(1000, 1))
-    present = present[rows // 2] if lasts else present
-    unlabeled = np.full_like(present, UNLABELED)
-    films = LabeledFilms(list(map(str, rows)), np.where(rows % 2, rows - 1, UNLABELED), present, unlabeled, unlabeled)
-    scores = torch.tensor(2 * present - 1 + random.normal(size=present.shape)).float()[..., None].repeat(1, 1, 4)
-    config = HeadsConfig(findings=edema, with_side=(), with_direction=edema, with_stable=(), ungraded=edema * ungraded)
-    heads = FindingHeads(config, width=4)
-    calibrate(heads, films, scores)
-    assert heads.config.prior_weight == weight
-    now, before = torch.ones(1, 1, 4), torch.zeros(1, 1, 4)
-    assert heads.presence_logits(now, before).item() == pytest.approx(heads.config.presence_scale * (1 - weight))
 
 
 def test_reports_with_too_few_labels_are_refused_with_the_way_round():

@@ -25,7 +25,6 @@ class HeadsConfig(BaseModel):
     direction_scale: float = 1.0
     stable_offset: float = 0.0
     threshold: float = 0.5
-    prior_weight: float = 0.0
 
     @classmethod
     def read(cls, encoder_folder: Path) -> Self | None:

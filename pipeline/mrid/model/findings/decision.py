@@ -51,8 +51,7 @@ def predict_findings(
     config, priors = heads.config, [study.prior_image_id for study in studies]
     now = scores_of([study.image_id for study in studies])
     before = scores_of([study.prior_image_id or study.image_id for study in studies])
-    presence = heads.presence_logits(now, before).sigmoid().tolist()
-    prior_presence = heads.presence_logits(before).sigmoid().tolist()
+    presence, prior_presence = (heads.presence_logits(scores).sigmoid().tolist() for scores in (now, before))
     sides, prior_sides = (heads.side_logits(scores).softmax(dim=2).tolist() for scores in (now, before))
     directions = heads.direction_logits(now, before).softmax(dim=2).tolist()
 

@@ -59,12 +59,9 @@ class FindingHeads(nn.Module):
         """[B, K, G, G]. Each is positive, so that severity is an amount of disease summed over the film."""
         return SEVERITY_GAIN * functional.softplus(self.severity(grid.permute(0, 2, 3, 1))).permute(0, 3, 1, 2)
 
-    def presence_logits(self, scores: Tensor, prior: Tensor | None = None) -> Tensor:
-        """[B, K]. Findings last, so the `prior`'s scores are a second opinion on those that are ungraded."""
-        presence = scores[..., PRESENCE]
-        if prior is not None:
-            presence = presence + self.config.prior_weight * self.is_ungraded * (prior[..., PRESENCE] - presence)
-        return self.config.presence_scale * presence
+    def presence_logits(self, scores: Tensor) -> Tensor:
+        """[B, K]"""
+        return self.config.presence_scale * scores[..., PRESENCE]
 
     def side_logits(self, scores: Tensor) -> Tensor:
         """[B, K, 3] for left, right and bilateral."""

@@ -1,4 +1,4 @@
-"""Fitting the heads' constants on the validation split: temperatures, stable's margin, a threshold, the prior's weight.
+"""Fitting the heads' four constants on the validation split: two temperatures, stable's margin, and a threshold.
 
 Shapes: N films, K findings.
 """
@@ -21,7 +21,6 @@ BATCH_SIZE = 32
 MIN_LABELS = 20  # with fewer, a constant keeps its starting value
 SCALES = np.geomspace(0.125, 2, 17).round(3).tolist()
 STABLE_OFFSETS = np.arange(-0.5, 3.01, 0.125).tolist()
-PRIOR_WEIGHTS = [0.0, 0.1, 0.2, 0.3, 0.4]  # A film always counts for more than its prior.
 THRESHOLDS = np.arange(0.1, 0.71, 0.025).round(3).tolist()
 
 
@@ -45,23 +44,12 @@ def calibrate(heads: FindingHeads, films: LabeledFilms, scores: Tensor) -> list[
     presence = torch.tensor(films.presence, device=scores.device).long()
     directions = torch.tensor(films.directions, device=scores.device).long()
 
-    known = presence != UNLABELED
-    truth = presence[known].float()
-    before = scores[np.where(films.priors == UNLABELED, np.arange(len(films)), films.priors)]
-
-    def presence_logits(constants: dict[str, float]) -> Tensor:
-        heads.config = start.model_copy(update=constants)
-        return heads.presence_logits(scores, before)[known]
-
-    if truth.sum() >= MIN_LABELS:
-        grid = [{"presence_scale": scale} for scale in SCALES]
-        if start.ungraded:
-            grid = [one | {"prior_weight": weight} for weight, one in product(PRIOR_WEIGHTS, grid)]
-        fitted |= min(
-            grid, key=lambda one: float(functional.binary_cross_entropy_with_logits(presence_logits(one), truth))
-        )
-        probabilities = presence_logits(fitted).sigmoid()
-        fitted["threshold"] = max(THRESHOLDS, key=lambda one: _expected_f1(probabilities, truth, one))
+    if (presence == 1).sum() >= MIN_LABELS:
+        logits, truth = heads.presence_logits(scores)[presence != UNLABELED], presence[presence != UNLABELED].float()
+        scale = min(SCALES, key=lambda one: float(functional.binary_cross_entropy_with_logits(one * logits, truth)))
+        probabilities = (scale * logits).sigmoid()
+        threshold = max(THRESHOLDS, key=lambda one: _expected_f1(probabilities, truth, one))
+        fitted |= {"presence_scale": scale, "threshold": threshold}
 
     def direction_loss(constants: dict[str, float]) -> float:
         heads.config = start.model_copy(update=constants)
