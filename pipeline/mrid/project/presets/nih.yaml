@@ -1,8 +1,8 @@
 # NIH ChestX-ray14 on a CPU. Give its folder with --data. Chosen on a validation split.
 data: {val_share: 0.2}
-images: {size: 76, crop: 64, rotation: 12.0}
-# Its labels are noisy, so many varied passes over small films do better than a few over large ones.
-findings: {epochs: 20, max_steps: 2200, batch_size: 48, learning_rate: 0.001, zoom: 0.17, mirror: true, smoothing: 0.5}
+images: {size: 112, crop: 96, rotation: 12.0}
+# Its labels are noisy and soon learned by heart, so the films vary widely and the labels are smoothed.
+findings: {epochs: 14, max_steps: 2800, learning_rate: 0.001, zoom: 0.17, mirror: true, smoothing: 0.5}
 # The cohort has no reports, so the text side has only plain sentences to learn.
 stage1: {max_steps: 50}
 stage2: {max_steps: 50}
