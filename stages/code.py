@@ -14,9 +14,11 @@ from mrid.project import paths
 from mrid.project.fingerprints import fingerprint
 from mrid.project.outside_files import outside_digests
 from mrid.project.start_from import describe_overrides
+from mrid.project.upgrade.pipeline import require_current
 
 
 def main(params: Params) -> None:
+    require_current()
     if params.model.start_from:
         say(describe_overrides(load_params(paths.PARAMS)))
     roots = {"mrid": Path(mrid.__file__).parent, "stages": Path(__file__).parent}

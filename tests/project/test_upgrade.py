@@ -1,12 +1,13 @@
-"""A project that the first release made, in today's hands."""
+"""A project that an earlier mrid made, in today's hands."""
 
 import json
 import tarfile
+from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
 
-from mrid.cli.project import use
+from mrid.cli.project import init, require_project, use
 from mrid.errors import MridError
 from mrid.params.loading import load_params, read_params
 from mrid.project import paths
@@ -14,6 +15,7 @@ from mrid.project.scaffold import start_repository
 from mrid.project.settings import flatten, preset_params, preset_text
 from mrid.project.upgrade.parameters import REMOVED_IN_FORMAT_2
 from mrid.project.upgrade.project import upgrade
+from stages import code
 from tests.fixtures.format_1.questions import FOLDER
 from tests.projects import run, run_stages_here
 
@@ -112,3 +114,49 @@ def test_a_current_file_gets_back_a_deleted_key_and_keeps_its_plugins(project):
     paths.PARAMS.write_text(text)
     assert upgrade()[0] == "Added to params.yaml: generate.beams=3."
     assert load_params(paths.PARAMS).plugins == {"a": {}, "b": {"c": 1}, "d": None}
+
+
+@pytest.fixture
+def current(tmp_path, monkeypatch):
+    """The `dvc.yaml` of a new project, to edit and save."""
+    init(tmp_path / "new", preset="smoke")
+    monkeypatch.chdir(tmp_path / "new")
+    return YAML().load(paths.PIPELINE)
+
+
+def test_a_pipeline_that_does_not_track_a_parameter_is_refused_until_it_is_upgraded(current):
+    current["stages"]["train_encoder"]["params"].remove("findings.zoom")
+    current["stages"]["retired"] = {"cmd": "python -m mrid.stage retired"}
+    current["stages"]["export"] = {"cmd": "python export.py", "deps": ["models/final"]}
+    del current["stages"]["explain"]
+    YAML().dump(current, paths.PIPELINE)
+    original = paths.PIPELINE.read_text()
+
+    refusal = "the stage train_encoder does not list findings.zoom"
+    assert refusal in run(Path.cwd(), "dvc repro phantom", succeeds=False) and not paths.PHANTOM.exists()
+    with pytest.raises(MridError, match=refusal):
+        require_project()
+
+    assert "That changed the stages train_encoder, retired, explain." in " ".join(upgrade())
+    expected = read_params(paths.TEMPLATE / paths.PIPELINE)["stages"] | {"export": current["stages"]["export"]}
+    assert read_params(paths.PIPELINE)["stages"] == expected
+    assert Path("dvc.yaml.before-upgrade-1").read_text() == original
+    assert upgrade() == []
+
+
+def test_a_stage_may_be_frozen_added_to_or_removed(current):
+    current["stages"]["stage4"]["frozen"] = True
+    current["stages"]["stage4"]["params"].append({"mine.yaml": ["rate"]})
+    current["stages"]["each"] = {"foreach": [1, 2], "do": {"cmd": "echo ${item}"}}
+    del current["stages"]["report"]
+    YAML().dump(current, paths.PIPELINE)
+    code.main(load_params(paths.PARAMS))
+    assert (paths.CODE / "stage4").is_file()
+
+
+@pytest.mark.parametrize("text", ["", "stages:", "stages: [code]", "stages: {code: }"])
+def test_a_broken_pipeline_is_named_and_left_as_it_is(current, text):
+    paths.PIPELINE.write_text(text)
+    with pytest.raises(MridError, match=r"git checkout dvc\.yaml"):
+        upgrade()
+    assert paths.PIPELINE.read_text() == text

@@ -80,12 +80,12 @@ def upgrade() -> None:
 
 def require_project(may_be_outdated: bool = False) -> None:
     from mrid.project import paths
-    from mrid.project.upgrade.project import is_outdated
+    from mrid.project.upgrade.pipeline import require_current
 
     if not paths.PIPELINE.is_file():
         raise MridError(f"There is no {paths.PIPELINE} here. Go to a project's folder, or make one with `mrid init`.")
-    if is_outdated() and not may_be_outdated:
-        raise MridError("An earlier mrid made this project. Run `mrid upgrade`, which keeps your values.")
+    if not may_be_outdated:
+        require_current()
 
 
 def open_project(overrides: Mapping[str, Any] | None = None) -> "Params":

@@ -26,6 +26,12 @@ def read_params(path: Path) -> Any:
         raise MridError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
 
 
+def read_mapping(path: Path) -> dict[str, Any]:
+    if not isinstance(values := read_params(path), dict):
+        raise MridError(f"{path} is not a YAML mapping. Restore it, for instance with `git checkout {path}`.")
+    return values
+
+
 def parse_yaml(text: str) -> Any:
     """YAML 1.2, as DVC writes it: 1.1 would read `1e-06` as a string."""
     return YAML(typ="safe", pure=True).load(text)
