@@ -53,8 +53,8 @@ def films(tmp_path):
 
 @pytest.fixture
 def run(films, tmp_path):
-    def run_pack(name="store", size=SIZE, max_unreadable=0.05, workers=2):
-        options = {"max_unreadable": max_unreadable, "workers": workers, "resume_folder": tmp_path / "resume"}
+    def run_pack(name="store", size=SIZE, max_unreadable=0.05, workers=2, **options):
+        options |= {"max_unreadable": max_unreadable, "workers": workers, "resume_folder": tmp_path / "resume"}
         return pack_images(films, tmp_path / name, size, **options)
 
     return run_pack
@@ -70,10 +70,10 @@ def interrupt(run, monkeypatch):
             raise KeyboardInterrupt
         add(progress, batch, *outcome)
 
-    def interrupted_run():
+    def interrupted_run(**options):
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(Progress, "add", add_or_stop)
-            run()
+            run(**options)
 
     return interrupted_run
 
@@ -166,6 +166,16 @@ def test_a_file_that_changed_in_between_is_packed_again(run, interrupt, films, t
     run()
     assert "Continuing after 32 of 100" in capsys.readouterr().err
     assert_holds(tmp_path / "store", films)
+
+
+def test_an_unreadable_film_is_tried_again_as_the_run_reads_it(run, interrupt, films, capsys):
+    faint = np.full((64, 64), 100, np.uint8)
+    faint[30, 30] = 101  # blank once it is shrunk, unless it is equalised first
+    Image.fromarray(faint).save(films["010"])
+    assert run("equalised").unreadable == 0
+    interrupt(equalize_all=False)
+    assert run(equalize_all=False).unreadable == 1
+    assert "Continuing after 48 of 100" in capsys.readouterr().err
 
 
 def test_the_headers_of_films_packed_before_an_interruption_are_kept(run, interrupt, films, tmp_path):

@@ -49,8 +49,8 @@ class ChangeResults:
         scores = self._finished.scores
         for group in scores[BASELINE].groups:
             for metric, difference in scores[CHANGED].minus(scores[BASELINE], group).items():
-                line = {"task": group, "metric": metric, "patients": self._finished.patients(BASELINE, group, metric)}
-                line["seeds"] = len(self._finished.seeds)
+                patients = min(self._finished.patients(side, group, metric) for side in (BASELINE, CHANGED))
+                line = {"task": group, "metric": metric, "patients": patients, "seeds": len(self._finished.seeds)}
                 for side in (BASELINE, CHANGED):
                     values = pd.Series(scores[side].values(group, metric))
                     line |= {side: values.mean(), f"{side}_sd": values.std()}

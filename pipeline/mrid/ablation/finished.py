@@ -25,7 +25,7 @@ class FinishedRuns:
         self.seeds = [run.seed for run in self.runs[runs[0].row.name]]
 
     def patients(self, row: str, group: str, metric: str = "") -> int:
-        return self.scores[row].first.groups[group].patients(metric)
+        return self.scores[row].patients(group, metric)
 
     def left_out(self, rows: Collection[str], names: Collection[str]) -> list[str]:
         """Why runs of these rows have no value for any of `names`."""

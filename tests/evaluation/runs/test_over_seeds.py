@@ -5,7 +5,9 @@ import pytest
 
 from mrid.evaluation.bootstrap import Bootstrap
 from mrid.evaluation.display_names import excludes_zero
-from mrid.evaluation.runs.over_seeds import mean_over_seeds
+from mrid.evaluation.runs.head_metrics import STATE_SCORES
+from mrid.evaluation.runs.over_seeds import SeededRuns, mean_over_seeds
+from mrid.evaluation.runs.statistics import RunStatistics, Scored
 
 PATIENTS, TRIALS = 50, 1000
 WEIGHTS = np.vstack(list(Bootstrap(200).weights(PATIENTS))) / PATIENTS
@@ -56,3 +58,25 @@ def test_with_one_source_of_noise_it_is_the_textbook_t_interval():
 def test_one_seed_or_one_patient_gives_no_interval():
     assert mean_over_seeds(np.array([[0.3, 0.29, 0.31]]), 50) == {"value": 0.3, "low": None, "high": None}
     assert mean_over_seeds(np.array([[0.2, 0.1, 0.3], [0.4, 0.3, 0.5]]), 9) == {"value": 0.3, "low": None, "high": None}
+
+
+def runs_that_predict_findings_in(*counts):
+    """One run for each count of patients. The first of them has its finding left out of the report."""
+    ids, runs = [f"{number:02}" for number in range(PATIENTS)], []
+    for count in counts:
+        predicted = np.arange(PATIENTS) < count
+        kept = np.column_stack([predicted & (np.arange(PATIENTS) > 0), predicted]).astype(float)
+        widths = {"probability": 14, "present": 14, "direction": 9, "came": 3, "went": 3}
+        rows = {key: np.zeros((PATIENTS, width)) for key, width in widths.items()} | dict.fromkeys(STATE_SCORES, kept)
+        runs.append(RunStatistics({"findings": Scored(ids, ids, ids, rows)}, {}, "phantom"))
+    return SeededRuns(runs, Bootstrap(200))
+
+
+def test_an_interval_rests_on_the_run_with_the_fewest_patients_whichever_comes_first():
+    def difference(ours, theirs):
+        return ours.minus(theirs, "findings")["findings_kept"]
+
+    late, early, baseline = (runs_that_predict_findings_in(*counts) for counts in ((50, 11), (11, 50), (40, 40)))
+    assert late.patients("findings", "findings_kept") == 11
+    assert difference(late, baseline) == difference(early, baseline)
+    assert difference(late, baseline)["high"] == -difference(baseline, late)["low"]

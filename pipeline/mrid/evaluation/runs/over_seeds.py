@@ -28,6 +28,10 @@ class SeededRuns:
             self._draws[group] = {metric: np.stack([draws[metric] for draws in each]) for metric in shared}
         return self._draws[group]
 
+    def patients(self, group: str, metric: str = "") -> int:
+        """The fewest that any seed's score rests on. Seeds differ where a model's own answers choose the studies."""
+        return min(run.groups[group].patients(metric) for run in self._runs)
+
     def fewest_patients(self) -> int:
         return min((group.fewest_patients() for run in self._runs for group in run.groups.values()), default=0)
 
@@ -43,9 +47,8 @@ class SeededRuns:
         require_comparable(baseline.first, self.first, [group])
         ours, theirs = self.draws(group), baseline.draws(group)
         gaps = {metric: draws - theirs[metric] for metric, draws in ours.items() if metric in theirs}
-        scored = self.first.groups[group]
         return {
-            metric: mean_over_seeds(gap, scored.patients(metric))
+            metric: mean_over_seeds(gap, min(self.patients(group, metric), baseline.patients(group, metric)))
             for metric, gap in gaps.items()
             if np.isfinite(gap[:, 0]).all()
         }
