@@ -33,6 +33,15 @@ def test_changed_data_or_code_changes_it(tmp_path, file):
     assert stage_fingerprint("stage2", PARAMS) != before
 
 
+@pytest.mark.parametrize("entry", ["{mine.yaml: [rate]}", "{mine.yaml: }"])
+def test_a_parameter_in_a_file_of_the_users_changes_it(tmp_path, entry):
+    (tmp_path / "dvc.yaml").write_text(f"stages: {{stage2: {{deps: [code], params: [seed, {entry}]}}}}")
+    (tmp_path / "mine.yaml").write_text("rate: 1")
+    before = stage_fingerprint("stage2", PARAMS)
+    (tmp_path / "mine.yaml").write_text("rate: 2")
+    assert stage_fingerprint("stage2", PARAMS) != before
+
+
 def test_a_second_run_waits_for_the_first():
     entered = threading.Event()
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from mrid.cli.project import init, require_project, use
+from mrid.cli.project import init, use
 from mrid.errors import MridError
 from mrid.params.loading import load_params, read_params
 from mrid.project import paths
@@ -124,39 +124,69 @@ def current(tmp_path, monkeypatch):
     return YAML().load(paths.PIPELINE)
 
 
+def save(pipeline):
+    YAML().dump(pipeline, paths.PIPELINE)
+    return paths.PIPELINE.read_text()
+
+
 def test_a_pipeline_that_does_not_track_a_parameter_is_refused_until_it_is_upgraded(current):
     current["stages"]["train_encoder"]["params"].remove("findings.zoom")
     current["stages"]["retired"] = {"cmd": "python -m mrid.stage retired"}
-    current["stages"]["export"] = {"cmd": "python export.py", "deps": ["models/final"]}
     del current["stages"]["explain"]
-    YAML().dump(current, paths.PIPELINE)
-    original = paths.PIPELINE.read_text()
+    original = save(current)
 
-    refusal = "the stage train_encoder does not list findings.zoom"
-    assert refusal in run(Path.cwd(), "dvc repro phantom", succeeds=False) and not paths.PHANTOM.exists()
-    with pytest.raises(MridError, match=refusal):
-        require_project()
+    for command in ("dvc repro phantom", "mrid check"):
+        assert "the stage train_encoder does not list findings.zoom" in run(Path.cwd(), command, succeeds=False)
+    assert not paths.PHANTOM.exists()
 
-    assert "That changed the stages train_encoder, retired, explain." in " ".join(upgrade())
-    expected = read_params(paths.TEMPLATE / paths.PIPELINE)["stages"] | {"export": current["stages"]["export"]}
-    assert read_params(paths.PIPELINE)["stages"] == expected
+    assert upgrade()[2:] == ["Added the stages explain.", "Removed the stages retired, as they no longer exist."]
+    assert paths.PIPELINE.read_text() == (paths.TEMPLATE / paths.PIPELINE).read_text()
     assert Path("dvc.yaml.before-upgrade-1").read_text() == original
     assert upgrade() == []
 
 
-def test_a_stage_may_be_frozen_added_to_or_removed(current):
-    current["stages"]["stage4"]["frozen"] = True
-    current["stages"]["stage4"]["params"].append({"mine.yaml": ["rate"]})
-    current["stages"]["each"] = {"foreach": [1, 2], "do": {"cmd": "echo ${item}"}}
-    del current["stages"]["report"]
-    YAML().dump(current, paths.PIPELINE)
+def customise(stages):
+    stages["stage4"]["frozen"] = True
+    stages["stage2"]["params"].append({"mine.yaml": ["rate"]})
+    stages["parse_reports"]["outs"] = [{"data/reports.parquet": {"push": False}}]
+    stages["my_report"] = dict(stages.pop("report"), cmd="python report.py")
+    stages["each"] = {"foreach": [1, 2], "do": {"cmd": "echo ${item}"}}
+
+
+@pytest.mark.parametrize(
+    "params", [["data", "phantom"], [{"params.yaml": ["data.path", "phantom"]}], [{"params.yaml": None}]]
+)
+def test_edits_that_track_no_less_are_run_and_left_alone(current, params):
+    customise(current["stages"])
+    current["stages"]["phantom"]["params"] = params
+    current["stages"]["stage4"]["params"] = ["seed"]
+    original = save(current)
     code.main(load_params(paths.PARAMS))
     assert (paths.CODE / "stage4").is_file()
+    assert upgrade() == [] and paths.PIPELINE.read_text() == original
 
 
-@pytest.mark.parametrize("text", ["", "stages:", "stages: [code]", "stages: {code: }"])
-def test_a_broken_pipeline_is_named_and_left_as_it_is(current, text):
+def test_an_upgrade_keeps_options_and_own_stages_and_names_what_it_drops(current):
+    customise(current["stages"])
+    current["stages"]["phantom"]["params"] = ["data.pa", "phantom"]
+    current["stages"]["generate"]["cmd"] = "nice python -m mrid.stage generate"
+    save(current)
+    notes = " ".join(upgrade())
+    stages = read_params(paths.PIPELINE)["stages"]
+    assert stages["phantom"]["params"] == ["data.path", "phantom"] and stages["stage4"]["frozen"]
+    assert stages["parse_reports"]["outs"] == [{"data/reports.parquet": {"push": False}}]
+    assert "report" not in stages and "kept your stages my_report, each" in notes
+    assert "stage2 no longer has mine.yaml." in notes and "generate no longer has the command `nice" in notes
+    assert "my_report" in run(Path.cwd(), "dvc dag --dot")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("", "not a YAML mapping"), ("stages: [code]", "no stages"), ("stages: {mine: }", "stage mine")]
+)
+def test_a_broken_pipeline_stops_it_before_anything_is_written(current, text, cause):
     paths.PIPELINE.write_text(text)
-    with pytest.raises(MridError, match=r"git checkout dvc\.yaml"):
+    incomplete = paths.PARAMS.read_text().replace("\nseed:", "\n# seed:")
+    paths.PARAMS.write_text(incomplete)
+    with pytest.raises(MridError, match=cause):
         upgrade()
-    assert paths.PIPELINE.read_text() == text
+    assert (paths.PIPELINE.read_text(), paths.PARAMS.read_text()) == (text, incomplete)

@@ -80,12 +80,12 @@ def upgrade() -> None:
 
 def require_project(may_be_outdated: bool = False) -> None:
     from mrid.project import paths
-    from mrid.project.upgrade.pipeline import require_current
+    from mrid.project.upgrade.pipeline import is_format_1
 
     if not paths.PIPELINE.is_file():
         raise MridError(f"There is no {paths.PIPELINE} here. Go to a project's folder, or make one with `mrid init`.")
-    if not may_be_outdated:
-        require_current()
+    if is_format_1() and not may_be_outdated:
+        raise MridError("An earlier mrid made this project. Run `mrid upgrade`, which keeps your values.")
 
 
 def open_project(overrides: Mapping[str, Any] | None = None) -> "Params":

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import Timeout
-from ruamel.yaml import YAML
 
 from mrid.files import digest_contents, write_text
 from mrid.locks import lock_of, locked
 from mrid.params.schema import Params
 from mrid.project import paths
+from mrid.project.declared import WHOLE_FILE, listed_params, read_stages
 from mrid.project.outside_files import remembered_digests
 
 if TYPE_CHECKING:
@@ -26,9 +26,13 @@ STARTED, FINISHED = "started", "finished"
 
 def stage_fingerprint(stage: str, params: Params) -> str:
     """Of everything that `dvc.yaml` says the stage depends on: data, code and parameters."""
-    declared = YAML(typ="safe").load(paths.PIPELINE)["stages"][stage]
-    values = [reduce(dict.__getitem__, key.split("."), params.model_dump()) for key in declared["params"]]
-    deps = list(map(Path, declared["deps"]))
+    declared = read_stages(paths.PIPELINE)[stage]
+    values, deps = [], list(map(Path, declared["deps"]))
+    for file, key in listed_params(declared):
+        if file == paths.PARAMS and key != WHOLE_FILE:
+            values.append(reduce(dict.__getitem__, key.split("."), params.model_dump()))
+        else:
+            deps.append(file)
     # The packed images are many gigabytes, so each of their files is read only until it has been hashed once.
     images = list(remembered_digests(paths.IMAGES.resolve())) if paths.IMAGES in deps else []
     inputs = digest_contents(dep for dep in deps if dep != paths.IMAGES), images

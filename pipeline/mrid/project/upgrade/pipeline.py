@@ -13,86 +13,99 @@ from ruamel.yaml import YAML
 
 from mrid.errors import MridError
 from mrid.files import read_json, write_text
-from mrid.params.loading import read_mapping
 from mrid.project import paths
+from mrid.project.declared import FILES, OUTPUTS, Stage, listed_files, read_stages, unlisted
 
 # That release's defaults, and a digest of each of its scripts and stages.
 FORMAT_1 = read_json(Path(__file__).with_name("format_1.json"))
 COMMAND, OLD_COMMAND = "python -m mrid.stage ", "python -m stages "
-TRACKED = ("deps", "params", "outs", "metrics", "plots")
+TEMPLATE = paths.TEMPLATE / paths.PIPELINE
 
 
 def is_format_1() -> bool:
-    return _stages(paths.PIPELINE).get("code", {}).get("cmd") == f"{OLD_COMMAND}code"
+    return read_stages(paths.PIPELINE).get("code", {}).get("cmd") == f"{OLD_COMMAND}code"
 
 
 def require_current() -> None:
-    """DVC reruns a stage only for what `dvc.yaml` lists, so a shorter list would pass old results off as new.
+    """DVC reruns a stage only for what `dvc.yaml` lists, so a shorter list would pass old results off as new."""
+    if fault := next(_faults(read_stages(paths.PIPELINE), read_stages(TEMPLATE)), None):
+        raise MridError(f"In {paths.PIPELINE}, {fault}. Run `mrid upgrade`, which keeps your values and your stages.")
 
-    A user may still add to a stage, freeze it or remove it.
-    """
-    if is_format_1():
-        raise MridError("An earlier mrid made this project. Run `mrid upgrade`, which keeps your values.")
-    current = _stages(paths.TEMPLATE / paths.PIPELINE)
-    for name, stage in _stages(paths.PIPELINE).items():
-        if missing := sorted(_tracked(current.get(name, {})) - _tracked(stage)):
-            raise MridError(
-                f"In {paths.PIPELINE}, the stage {name} does not list {', '.join(missing)}, so its results could go "
-                "stale. Run `mrid upgrade`, which keeps your values and your own stages."
-            )
+
+def _faults(stages: dict[str, Stage], current: dict[str, Stage]) -> Iterator[str]:
+    for name, stage in stages.items():
+        if name not in current and _is_ours(name, stage):
+            yield f"the stage {name} no longer exists"
+        elif not stage.get("frozen") and (missing := unlisted(current.get(name, {}), stage)):
+            yield f"the stage {name} does not list {', '.join(missing)}, so its results could go stale"
 
 
 def replace_pipeline() -> Iterator[str]:
-    """The user's own stages and top-level keys are carried over."""
-    template = paths.TEMPLATE / paths.PIPELINE
-    old, current = _stages(paths.PIPELINE), _stages(template)
+    """The user's own stages and top-level keys are carried over. A file with no fault is left as it is."""
+    old, current = read_stages(paths.PIPELINE), read_stages(TEMPLATE)
     released = FORMAT_1["stages"] if is_format_1() else {}
-    own = {
-        name: stage
-        for name, stage in old.items()
-        if name not in released | current and stage.get("cmd") != COMMAND + name
-    }
-    if old == current | own:
+    if not released and not any(_faults(old, current)):
         return
+    own = [name for name, stage in old.items() if name not in released | current and not _is_ours(name, stage)]
     if digest(paths.PIPELINE.read_text(encoding="utf-8-sig")) != FORMAT_1["pipeline"]:
         copy = next(path for n in count(1) if not (path := Path(f"{paths.PIPELINE}.before-upgrade-{n}")).exists())
         shutil.copyfile(paths.PIPELINE, copy)
         yield f"Kept your {paths.PIPELINE} as {copy}."
-    write_text(paths.PIPELINE, _with_own(template.read_text(encoding="utf-8"), own))
+    write_text(paths.PIPELINE, _merged(own, keep_options=not released))
     yield f"Replaced {paths.PIPELINE}" + (f", and kept your stages {', '.join(own)}." if own else ".")
     if not released:
-        changed = [name for name in old | current if name not in own and old.get(name) != current.get(name)]
-        yield f"That changed the stages {', '.join(changed)}. If you had edited them, make those changes again."
+        yield from _changes(old, read_stages(paths.PIPELINE))
     elif edited := [name for name in released | current if released.get(name) != _stage_digest(old.get(name))]:
         yield f"You had changed the stages {', '.join(edited)}. Make those changes again if you still need them."
-    if stranded := [name for name, stage in own.items() if OLD_COMMAND in str(stage)]:
+    if stranded := [name for name in own if OLD_COMMAND in str(old[name])]:
         yield f"`{OLD_COMMAND.strip()}` is gone, so give {', '.join(stranded)} a command of its own."
 
 
-def _with_own(text: str, stages: dict[str, Any]) -> str:
-    others = {key: value for key, value in read_mapping(paths.PIPELINE).items() if key != "stages"}
-    if not stages and not others:
-        return text
+def _merged(own: list[str], keep_options: bool) -> str:
     yaml, written = YAML(), StringIO()
     yaml.width = 4096
-    document = yaml.load(text)
-    document["stages"].update(stages)
-    document.update(others)
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    old, document = (yaml.load(file.read_text(encoding="utf-8-sig")) for file in (paths.PIPELINE, TEMPLATE))
+    before, stages = old.pop("stages"), document["stages"]
+    own_outputs = {path for name in own for path in listed_files(before[name], *OUTPUTS)}
+    for name, stage in list(stages.items()):
+        if name not in before and own_outputs & listed_files(stage, *OUTPUTS).keys():
+            del stages[name]  # one of the user's stands in for it
+        elif keep_options:
+            _keep_options(before.get(name, {}), stage)
+    stages.update({name: before[name] for name in own})
+    document.update(old)
     yaml.dump(document, written)
     return written.getvalue()
 
 
-def _stages(file: Path) -> dict[str, dict[str, Any]]:
-    stages = read_mapping(file).get("stages")
-    if not isinstance(stages, dict) or not all(isinstance(stage, dict) for stage in stages.values()):
-        raise MridError(f"{file} has no valid list of stages. Restore it, for instance with `git checkout {file}`.")
-    return stages
+def _keep_options(old: Stage, stage: Stage) -> None:
+    """Such as a stage's `frozen`, or `push: false` on an output with patient text."""
+    stage.update({key: value for key, value in old.items() if key not in (*stage, *FILES, "params")})
+    before = listed_files(old, *OUTPUTS)
+    for key in OUTPUTS:
+        for position, (path, entry) in enumerate(listed_files(stage, key).items()):
+            if isinstance(before.get(path), dict):
+                options = entry[path] if isinstance(entry, dict) else {}
+                if added := {name: value for name, value in (before[path][path] or {}).items() if name not in options}:
+                    stage[key][position] = {path: {**options, **added}}
 
 
-def _tracked(stage: dict[str, Any]) -> set[str]:
-    """An entry is a name, or a mapping from the name to its options."""
-    entries = (entry for key in TRACKED for entry in stage.get(key) or [])
-    return {name for entry in entries for name in (entry if isinstance(entry, dict) else [entry])}
+def _changes(old: dict[str, Stage], new: dict[str, Stage]) -> Iterator[str]:
+    if added := [name for name in new if name not in old]:
+        yield f"Added the stages {', '.join(added)}."
+    if removed := [name for name in old if name not in new]:
+        yield f"Removed the stages {', '.join(removed)}, as they no longer exist."
+    for name in (name for name in old if name in new):
+        lost = unlisted(old[name], new[name])
+        if old[name].get("cmd") != new[name].get("cmd"):
+            lost.append(f"the command `{old[name].get('cmd')}`")
+        if lost:
+            yield f"The stage {name} no longer has {', '.join(lost)}. Put back any that you had added."
+
+
+def _is_ours(name: str, stage: Stage) -> bool:
+    return stage.get("cmd") == COMMAND + name
 
 
 def _stage_digest(stage: Any) -> str | None:

@@ -20,9 +20,10 @@ OLD_SCRIPTS = Path("stages")
 
 
 def upgrade() -> list[str]:
-    """Upgrade the project in the working folder, and say what changed. Bad parameters stop it before any writing."""
+    """Upgrade the project in the working folder, and say what changed. A bad file stops it before any writing."""
+    is_format_1 = pipeline.is_format_1()
     notes = [*_upgrade_parameters(), *_stop_automatic_pushes()]
-    if pipeline.is_format_1():
+    if is_format_1:
         notes += _remove_copied_scripts()
     # The pipeline comes last, so that an interrupted upgrade is finished by the next.
     return [*notes, *pipeline.replace_pipeline()]
