@@ -14,6 +14,9 @@ from mrid.model.bert import check_bert, load_bert
 from mrid.model.building import build_network
 from mrid.model.image_encoder import ImageEncoder, check_image_encoder
 from mrid.model.packing import Texts
+from mrid.project.settings import preset_params
+from mrid.training.encoder.task import encoder_train_params
+from mrid.training.optimizer import make_optimizer
 from tests.settings import model_params
 from tests.tiny import TEXTS
 
@@ -44,6 +47,16 @@ def made(tmp_path_factory):
         json.dumps({"image_mean": [0.4] * 3, "image_std": [0.2] * 3})
     )
     return lambda name: name if "/" in name else str(folder / name)
+
+
+@pytest.mark.parametrize(("name", "rate"), [("resnet", 1e-3), ("vit", 1e-4), ("dino", 3e-6)])
+def test_pretrained_weights_learn_at_their_own_rate_and_new_ones_at_the_full_rate(made, name, rate):
+    backbone, head = ImageEncoder.load(made(name), None, 1).backbone.requires_grad_(True), torch.nn.Linear(2, 2)
+    train = encoder_train_params(preset_params("nih").findings, "fp32")
+    groups = make_optimizer(torch.nn.ModuleList([backbone, head]), train).param_groups
+    rates = {weight: group["share"] * train.learning_rate for group in groups for weight in group["params"]}
+    assert rates.pop(head.weight) == rates.pop(head.bias) == 1e-3
+    assert list(rates.values()) == pytest.approx([rate] * len(list(backbone.parameters())))
 
 
 @pytest.mark.parametrize("name", ["bert", real("google-bert/bert-base-uncased")])

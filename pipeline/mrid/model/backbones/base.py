@@ -14,7 +14,7 @@ from torch import Tensor, nn
 class Backbone(nn.Module, ABC):
     description: ClassVar[str]  # as in "Choose a ResNet."
     # Pretrained weights are not trained faster than this, whatever rate the new layers around them take.
-    max_learning_rate: ClassVar[float] = math.inf
+    max_learning_rate: float = math.inf
 
     channels: int
     stride: int  # the side, in pixels, of one cell of the grid

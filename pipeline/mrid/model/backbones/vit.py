@@ -20,6 +20,8 @@ class VisionTransformer(Backbone):
         model.pooler = None
         self.model, config = model, model.config
         self.channels, self.stride, self.width = config.num_channels, config.patch_size, config.hidden_size
+        if config.model_type.startswith("dinov2"):  # a ViT's rate wipes out much of what it has learned
+            self.max_learning_rate = 3e-6
 
     @classmethod
     def accepts(cls, config: dict[str, Any]) -> bool:
