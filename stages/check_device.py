@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 
-from ruamel.yaml import YAML
-
 from mrid.errors import MridError
 from mrid.files import write_text
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.project.checks import Checks
+from mrid.project.declared import read_stages
 from mrid.project.memory import advising_on_memory
 from mrid.project.rehearsal.estimate import HEADER, Estimate, summarise
 from mrid.project.rehearsal.sample import PLAN, Sample
@@ -53,7 +52,7 @@ def main(params: Params) -> None:
 
     print(HEADER, flush=True)
     estimates = []
-    for stage in YAML(typ="safe").load(paths.PIPELINE)["stages"]:
+    for stage in read_stages(paths.PIPELINE):
         opens_a_model = stage in OPEN_A_MODEL or (stage == "stage0" and not params.stage0.is_skipped)
         start = with_model if opens_a_model else start_up
         if stage in NOT_RUN:

@@ -14,7 +14,6 @@ from mrid.evaluation.metrics import METRICS
 from mrid.model.backbones import BACKBONES
 from mrid.model.image_encoder import ImageEncoder
 from mrid.params.loading import load_params
-from mrid.project import paths
 from mrid.project.scaffold import copy_template
 from mrid.project.settings import preset_params, preset_text, rewrite
 from mrid.sources.readers import READERS, choose_reader
@@ -119,7 +118,7 @@ def test_a_bundle_with_its_own_backbone_opens_only_once_the_plugin_is_asked_for(
 def test_a_plugin_is_in_the_fingerprints_of_just_the_stages_that_use_it():
     write(length=LENGTH, counting="from shared_words import words", mine=OBJECTIVE)
     Path("shared_words.py").write_text("words = len")
-    paths.PIPELINE.write_text((paths.TEMPLATE / paths.PIPELINE).read_text())
+    copy_template(Path())
     params = preset_params(
         "smoke", {"plugins.length": None, "plugins.mine.margin": 2, "stage3.mine": 1, "stage1.mine": 0}
     )

@@ -8,13 +8,11 @@ from functools import cache
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML
-
 from mrid.ablation.experiments import Overrides, Runner, forget, list_experiments, read_committed
 from mrid.ablation.rows import ROW_NAMES, Counts, Row, rg_steps, stage_steps, table_rows
 from mrid.console import say
 from mrid.errors import MridError
-from mrid.params.loading import check_params
+from mrid.params.loading import check_params, parse_yaml
 from mrid.params.reversal import CONNECTION_KEYS
 from mrid.params.schema import Params
 from mrid.project import paths
@@ -178,4 +176,4 @@ def _fingerprint_of(reference: str) -> str:
 
 @cache
 def _parse(text: str) -> Any:
-    return YAML(typ="safe", pure=True).load(text)
+    return parse_yaml(text)

@@ -84,7 +84,7 @@ def require_project(may_be_outdated: bool = False) -> None:
 
     if not paths.PIPELINE.is_file():
         raise MridError(f"There is no {paths.PIPELINE} here. Go to a project's folder, or make one with `mrid init`.")
-    if is_format_1() and not may_be_outdated:
+    if not may_be_outdated and is_format_1():
         raise MridError("An earlier mrid made this project. Run `mrid upgrade`, which keeps your values.")
 
 
