@@ -18,7 +18,7 @@ import openpyxl
 import pydicom
 from pydicom import uid
 
-from mrid.tables.reader import read_table
+from mrid.tables.read import read_table
 
 FILES = 20_000
 SIDES = {"small": 64, "full_size": 3000}

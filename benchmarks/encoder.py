@@ -14,14 +14,13 @@ from benchmarks.harness import DEVICE, alternate
 from benchmarks.paper_step import FILMS, noise_films
 from mrid.devices import to_device
 from mrid.distributed import DistributedContext
+from mrid.findings.heads import FindingHeads
+from mrid.findings.states import HeadsConfig
+from mrid.findings.training import UNLABELED, FilmBatch, FindingTask, LabeledFilms, encoder_train_params, mean_surprise
 from mrid.images.transforms import augment
-from mrid.model.findings.config import HeadsConfig
-from mrid.model.findings.heads import FindingHeads
 from mrid.model.image_encoder import ImageEncoder
 from mrid.project.settings import preset_params
 from mrid.text.vocabulary import FINDINGS
-from mrid.training.encoder.films import UNLABELED, LabeledFilms
-from mrid.training.encoder.task import FilmBatch, FindingTask, encoder_train_params, mean_surprise
 from mrid.training.loop import Trainer
 
 PARAMS = preset_params("demo")

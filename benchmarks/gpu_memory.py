@@ -26,13 +26,12 @@ from mrid.bundle.bundle import Bundle
 from mrid.bundle.schema import ImageConfig
 from mrid.devices import autocast
 from mrid.distributed import DistributedContext
+from mrid.findings.heads import FindingHeads
+from mrid.findings.states import FindingState, HeadsConfig
 from mrid.model.backbones.vit import VisionTransformer
 from mrid.model.building import build_network
-from mrid.model.extensions.clinical_context import Study
-from mrid.model.findings.config import HeadsConfig
-from mrid.model.findings.heads import FindingHeads
-from mrid.model.findings.states import FindingState
 from mrid.model.image_encoder import ImageEncoder
+from mrid.model.inputs import Study
 from mrid.params.schema import Params
 from mrid.project.settings import preset_params
 from mrid.text.masking import WordMasker, masking_table

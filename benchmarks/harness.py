@@ -12,7 +12,7 @@ from benchmarks.projects import REAL_DATA
 from mrid.console import say
 from mrid.devices import choose_device
 from mrid.model.config import NetworkConfig
-from mrid.params.data import DataParams
+from mrid.params.schema import DataParams
 from mrid.seeds import random_for
 from mrid.sources.openi import find_openi_reports, read_openi
 from mrid.sources.reports import parse_reports

@@ -5,27 +5,25 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from mrid.inference.explain.heat_map import heat_map
-from mrid.inference.explain.pixel_gradients import pixel_gradients
-from mrid.inference.explain.severity import most_changed
-from mrid.inference.prediction import Reading
+from mrid.inference.heat_map import heat_map, most_changed, pixel_gradients
+from mrid.inference.prediction import Examination
 
 SHOWN = "severity_gradients"
 
 
-def severity_difference(reading: Reading) -> np.ndarray:
+def severity_difference(reading: Examination) -> np.ndarray:
     """The heads' own grid for the finding that changed most, in the worse film minus the better."""
     worse, better = _severity_maps(reading)
     return (worse - better).clip(min=0)
 
 
-def severity_map(reading: Reading) -> np.ndarray:
+def severity_map(reading: Examination) -> np.ndarray:
     """That grid in the worse film alone."""
     return _severity_maps(reading)[0]
 
 
 @torch.no_grad()
-def _severity_maps(reading: Reading) -> list[np.ndarray]:
+def _severity_maps(reading: Examination) -> list[np.ndarray]:
     encoder = reading.predictor.encoder
     assert encoder.heads
     maps = encoder.heads.severity_maps(encoder.feature_maps(reading.crops)[1])
@@ -33,4 +31,5 @@ def _severity_maps(reading: Reading) -> list[np.ndarray]:
 
 
 OTHERS = (severity_map, severity_difference, pixel_gradients)
-METHODS: dict[str, Callable[[Reading], np.ndarray]] = {method.__name__: method for method in OTHERS} | {SHOWN: heat_map}
+METHODS: dict[str, Callable[[Examination], np.ndarray]] = {method.__name__: method for method in OTHERS}
+METHODS[SHOWN] = heat_map

@@ -13,10 +13,9 @@ import numpy as np
 from benchmarks.heat_map_methods import METHODS, SHOWN
 from mrid.console import say
 from mrid.inference.examples import Example, unseen_examples
-from mrid.inference.explain.heat_map import heat_map, sentence_maps
-from mrid.inference.explain.overlay import peak, seen_part
+from mrid.inference.heat_map import heat_map, peak, seen_part, sentence_maps
 from mrid.inference.loading import load_predictor
-from mrid.inference.prediction import Reading
+from mrid.inference.prediction import Examination
 from mrid.inference.predictor import Predictor
 from mrid.project import paths
 from mrid.text.labeler import RuleLabeler
@@ -75,10 +74,10 @@ def _report(predictor: Predictor) -> dict[str, float]:
     }
 
 
-def _pairs(predictor: Predictor, skipped_patients: int, count: int) -> Iterator[tuple[Example, Reading]]:
+def _pairs(predictor: Predictor, skipped_patients: int, count: int) -> Iterator[tuple[Example, Examination]]:
     with tempfile.TemporaryDirectory() as folder:
         for example in islice(unseen_examples(skipped_patients), count):
-            yield example, Reading.of_files(predictor, example.save(Path(folder)))
+            yield example, Examination.of_files(predictor, example.save(Path(folder)))
 
 
 def _changed(example: Example, predictor: Predictor) -> list[np.ndarray]:

@@ -11,7 +11,7 @@ from random import Random
 
 from PIL import Image
 
-from mrid.sources.phantom import layouts
+from mrid.sources.phantom import writer
 
 PATIENTS, STUDIES, IMAGES = 65_379, 227_835, 377_110
 LINKS_PER_FILE = 1_000  # File systems limit the names that one file may have.
@@ -80,19 +80,19 @@ def write_mimic_tree(folder: Path, share: float = 1.0, seed: int = 0) -> None:
     rows = _listing(round(share * PATIENTS), round(share * STUDIES), round(share * IMAGES), random)
     studies = [f"p{patient[:2]}/p{patient}/s{study}" for _, patient, study, *_ in rows]
     for number, (row, study) in enumerate(zip(rows, studies, strict=True)):
-        image = folder / layouts.IMAGES / study / f"{row[0]}.jpg"
+        image = folder / writer.IMAGES / study / f"{row[0]}.jpg"
         image.parent.mkdir(parents=True, exist_ok=True)
         if number % LINKS_PER_FILE == 0:
             original = image
             Image.radial_gradient("L").resize((64, 64)).save(original)
         else:
             os.link(original, image)
-    for name in (layouts.METADATA, layouts.SPLIT):
+    for name in (writer.METADATA, writer.SPLIT):
         with gzip.open(folder / name, "wt", compresslevel=1, newline="") as file:
             csv.writer(file).writerows([COLUMNS, *rows])
     grammar = Grammar(random)
-    (folder / layouts.REPORTS).parent.mkdir(parents=True)
-    with zipfile.ZipFile(folder / layouts.REPORTS, "w", zipfile.ZIP_DEFLATED) as archive:
+    (folder / writer.REPORTS).parent.mkdir(parents=True)
+    with zipfile.ZipFile(folder / writer.REPORTS, "w", zipfile.ZIP_DEFLATED) as archive:
         for study in dict.fromkeys(studies):
             archive.writestr(f"files/{study}.txt", grammar.report())
 

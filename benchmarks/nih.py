@@ -11,7 +11,7 @@ from mrid.console import say
 from mrid.files import read_json
 from mrid.project import paths
 from mrid.sources.nih import COLUMNS, FINDINGS, TABLE
-from mrid.tables.reader import read_table
+from mrid.tables.read import read_table
 
 # Those that are one label of NIH's and one named finding of ours.
 EIGHT = sorted(set(FINDINGS.values()) - {"lung_lesion", "pleural_other"})

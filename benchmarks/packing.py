@@ -16,8 +16,7 @@ import numpy as np
 from PIL import Image
 
 from mrid.cores import available_cores
-from mrid.images.pack import pack_images
-from mrid.images.resume import BATCH_SIZE
+from mrid.images.pack import BATCH_SIZE, pack_images
 
 WIDTH, HEIGHT, SIZE = 2500, 3000, 256
 DISTINCT_FILMS = 4

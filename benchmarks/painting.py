@@ -14,7 +14,7 @@ from PIL import Image
 
 from benchmarks.record import Truth
 from mrid.sources.phantom.course import Findings, Lesion, compare, first_findings, next_findings
-from mrid.sources.phantom.phrasing import describe, describe_change
+from mrid.sources.phantom.report import describe, describe_change
 
 SIDE = 128
 MOST_VISITS = 6

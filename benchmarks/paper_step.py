@@ -14,12 +14,11 @@ from mrid.bundle.schema import ImageConfig
 from mrid.devices import frozen_dtype
 from mrid.distributed import DistributedContext
 from mrid.files import write_json
-from mrid.images.rows import RowWriter
-from mrid.images.store import IDS_NAME, ImageStore
+from mrid.images.store import IDS_NAME, ImageStore, RowWriter
 from mrid.model.backbones.vit import VisionTransformer
 from mrid.model.building import build_network
-from mrid.model.extensions.clinical_context import Study
 from mrid.model.image_encoder import ImageEncoder
+from mrid.model.inputs import Study
 from mrid.project.settings import preset_params
 from mrid.text.masking import WordMasker, masking_table
 from mrid.training.curriculum import CurriculumStage, StageData

@@ -8,8 +8,8 @@ import pandas as pd
 
 from benchmarks.record import project_agreement
 from mrid.console import say
-from mrid.params.data import PHANTOM
 from mrid.params.loading import load_params
+from mrid.params.schema import PHANTOM
 from mrid.project import paths
 from mrid.sources.phantom.patient import make_patient
 

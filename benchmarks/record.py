@@ -15,7 +15,7 @@ import pandas as pd
 
 from mrid.project import paths
 from mrid.sources.phantom.course import DIRECTION_OF_EVENT, SIDES, Findings, compare
-from mrid.sources.phantom.phrasing import NAMES, SIZE_STATES, WORDS
+from mrid.sources.phantom.report import NAMES, SIZE_STATES, WORDS
 
 Truth = tuple[Findings, Findings | None]  # a study's lesions, and its prior's if it has one
 

@@ -15,8 +15,8 @@ from mrid.model.packing import Texts
 from mrid.model.text_stack import TextStack
 from mrid.project.settings import preset_params
 from mrid.training.batches import Targets
+from mrid.training.loop import make_optimizer
 from mrid.training.objectives.rg import token_losses
-from mrid.training.optimizer import make_optimizer
 
 BATCH_SIZE, BATCHES = 32, 3
 IGNORED = -100

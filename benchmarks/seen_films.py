@@ -17,7 +17,7 @@ from benchmarks.projects import REAL_DATA
 from mrid.bundle.seen_films import SeenFilms
 from mrid.console import say
 from mrid.files import HeldFile
-from mrid.images.reader import read_image
+from mrid.images.decode import read_image
 from mrid.images.sketches import sketch_films
 from mrid.seeds import random_for
 

@@ -5,8 +5,8 @@ import pandas as pd
 from mrid.bundle.bundle import Bundle
 from mrid.bundle.schema import Ancestor
 from mrid.console import say
-from mrid.model.findings.transfer import NO_HEADS, not_taught
-from mrid.model.transfer import carry_network, extend_tokenizer
+from mrid.findings.heads import NO_HEADS, not_taught
+from mrid.model.building import carry_network, extend_tokenizer
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.text.tokenizer import ReportTokenizer

@@ -9,10 +9,10 @@ from mrid.files import read_json, write_json, write_parquet
 from mrid.images.store import HEADERS_NAME, IDS_NAME
 from mrid.project import paths
 from mrid.sources.cohort.accounts import describe_cohort
-from mrid.sources.cohort.doubts import find_doubts
 from mrid.sources.cohort.headers import check_share, find_contradicted
-from mrid.sources.frames import among, empty_table
-from mrid.sources.snapshot import is_from_labels, is_frontal_chest, load_studies
+from mrid.sources.cohort.pairs import find_doubts
+from mrid.sources.stored import is_from_labels, is_frontal_chest, load_studies
+from mrid.tables.frames import among, empty_table
 
 
 @dataclass(frozen=True)

@@ -20,22 +20,20 @@ from mrid.evaluation.report.render import Aggregates, write_private, write_publi
 from mrid.evaluation.runs.cases import CASES_FILE
 from mrid.files import read_json, write_json, write_parquet
 from mrid.images.pack import pack_images
-from mrid.images.rows import remove_rows
-from mrid.images.store import ImageStore
-from mrid.inference.cautions import model_cautions
+from mrid.images.store import ImageStore, remove_rows
+from mrid.inference.cautions import can_compare, model_cautions
 from mrid.inference.loading import load_predictor
-from mrid.inference.manifest.splits import project_splits
-from mrid.inference.refusals import can_compare
+from mrid.inference.manifest import project_splits
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.project.checks import Checks
 from mrid.project.results_folder import replacing_results
 from mrid.project.settings import preset_params, with_overrides
 from mrid.sources.cohort.pairs import build_pairs
-from mrid.sources.frames import among
 from mrid.sources.lexicon import copy_lexicon, find_lexicon
-from mrid.sources.snapshot import load_image_files, write_snapshot
 from mrid.sources.stamps import stamp_files
+from mrid.sources.stored import load_image_files, store_source
+from mrid.tables.frames import among
 from mrid.text.vocabulary import Vocabulary
 from stages import build_labels, build_timeline, classify, evaluate, explain, generate, parse_reports, published_cohorts
 from stages._cohort import Listing, read_listing
@@ -110,7 +108,7 @@ def _checked_params(bundle: Bundle, chosen: Mapping[str, Any]) -> Params:
 
 def _write_source(bundle: Bundle, cohort: ExternalCohort) -> None:
     no_stamps = stamp_files(Path(), [])
-    write_snapshot(paths.SOURCE, cohort.source, cohort.files, no_stamps, bundle.vocabulary.is_frontal_chest)
+    store_source(paths.SOURCE, cohort.source, cohort.files, no_stamps, bundle.vocabulary.is_frontal_chest)
 
 
 def _pack(bundle: Bundle, params: Params, cohort: ExternalCohort) -> None:

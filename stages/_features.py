@@ -5,10 +5,9 @@ import torch
 from mrid.bundle.bundle import Bundle
 from mrid.devices import frozen_dtype
 from mrid.images.store import ImageStore
-from mrid.params.training import FeatureParams
+from mrid.params.schema import FeatureParams
 from mrid.project import paths
-from mrid.training.feature_cache import FeatureCache
-from mrid.training.features import CachedFeatures, FeatureSource, OnlineFeatures
+from mrid.training.features import CachedFeatures, FeatureCache, FeatureSource, OnlineFeatures
 
 
 def open_features(bundle: Bundle, features: FeatureParams, device: torch.device) -> FeatureSource:

@@ -9,9 +9,9 @@ from mrid.bundle.bundle import Bundle
 from mrid.bundle.schema import ImageConfig, Record
 from mrid.bundle.seen_films import SeenFilms
 from mrid.console import say
-from mrid.hub import locate_weights
 from mrid.images.sketches import sketch_films
 from mrid.images.store import ImageStore
+from mrid.locations import locate_weights
 from mrid.model.building import build_network
 from mrid.model.network import Network
 from mrid.params.schema import Params
@@ -19,8 +19,8 @@ from mrid.project import paths
 from mrid.project.start_from import equalizes_all
 from mrid.sources.cohort.leaks import with_final_splits
 from mrid.sources.cohort.splits import splits_digest
-from mrid.sources.frames import among
-from mrid.sources.snapshot import is_from_labels, load_studies
+from mrid.sources.stored import is_from_labels, load_studies
+from mrid.tables.frames import among
 from mrid.text.tokenizer import ReportTokenizer
 from stages._lexicon import own_lexicon, own_vocabulary
 

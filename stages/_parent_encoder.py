@@ -8,14 +8,14 @@ import torch
 from mrid.bundle.seen_films import read_seen_films, refuse_seen
 from mrid.console import say
 from mrid.errors import MridError
+from mrid.findings.heads import carry_heads, joined_heads
 from mrid.images.store import ImageStore
-from mrid.model.findings.transfer import carry_heads, joined_heads
 from mrid.model.image_encoder import ImageEncoder
 from mrid.project import paths
 from mrid.seeds import stable_hash
 from mrid.sources.cohort.leaks import with_final_splits
-from mrid.sources.frames import among
-from mrid.sources.snapshot import load_studies
+from mrid.sources.stored import load_studies
+from mrid.tables.frames import among
 from stages._lexicon import own_vocabulary
 from stages._taught import taught_heads
 

@@ -6,18 +6,17 @@ import pandas as pd
 import torch
 
 from mrid.distributed import init_distributed
-from mrid.hub import locate_weights
 from mrid.images.store import ImageStore
+from mrid.locations import locate_weights
 from mrid.model.image_encoder import ImageEncoder
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.project.resume import resume_folder
 from mrid.seeds import stable_hash
 from mrid.text.masking import WordMasker
-from mrid.training.curriculum import StageData
+from mrid.training.curriculum import SingleImageStage, StageData, single_image_params
 from mrid.training.curve import write_curve
 from mrid.training.features import OnlineFeatures
-from mrid.training.pretraining import SingleImageStage, single_image_params
 from mrid.training.samples import forward_samples, split_texts
 from stages._models import new_bundle
 from stages._studies import read_studies

@@ -1,8 +1,8 @@
 """What the project's own labels teach the finding heads."""
 
 from mrid.files import read_json
-from mrid.model.findings.config import HeadsConfig
-from mrid.model.findings.transfer import NO_HEADS
+from mrid.findings.heads import NO_HEADS
+from mrid.findings.states import HeadsConfig
 from mrid.project import paths
 
 

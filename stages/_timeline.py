@@ -3,7 +3,7 @@
 import pandas as pd
 
 from mrid.bundle.bundle import Bundle
-from mrid.model.extensions.timeline import Timeline
+from mrid.model.inputs import Timeline
 from mrid.project import paths
 
 

@@ -10,21 +10,18 @@ from mrid.bundle.bundle import Bundle
 from mrid.bundle.schema import Decoding
 from mrid.console import say
 from mrid.distributed import DistributedContext, init_distributed
-from mrid.params.schema import Params
-from mrid.params.training import StageParams
+from mrid.findings.labels import StateTable
+from mrid.params.schema import Params, StageParams
 from mrid.project import paths
 from mrid.project.resume import resume_folder
 from mrid.text.masking import WordMasker
 from mrid.training.checkpoint import Checkpoint
-from mrid.training.curriculum import CurriculumStage, StageData
+from mrid.training.curriculum import CurriculumStage, SingleImageStage, StageData
 from mrid.training.curve import Row, write_curve
 from mrid.training.features import FeatureSource
-from mrid.training.loop import Trainer
-from mrid.training.optimizer import count_steps
-from mrid.training.pretraining import SingleImageStage
+from mrid.training.loop import Trainer, count_steps
 from mrid.training.samples import forward_samples, reversed_samples
 from mrid.training.snapshot import keep_start
-from mrid.training.state_table import StateTable
 from stages._features import open_features
 from stages._studies import read_studies
 from stages._timeline import open_timeline

@@ -6,7 +6,7 @@ from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.cohort.leaks import with_final_splits
 from mrid.sources.cohort.progression_labels import build_labels
-from mrid.sources.snapshot import load_labels
+from mrid.sources.stored import load_labels
 from stages._cohort import read_listing
 from stages._lexicon import own_lexicon
 from stages._studies import read_studies

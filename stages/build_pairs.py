@@ -13,7 +13,7 @@ from mrid.project import paths
 from mrid.sources.cohort.leaks import SAME_PIXELS, find_leaks, join_splits
 from mrid.sources.cohort.pairs import build_pairs
 from mrid.sources.cohort.splits import require_scored_split, require_train_and_val
-from mrid.sources.frames import among
+from mrid.tables.frames import among
 from stages._cohort import Listing, read_listing
 
 NEEDED = "a readable frontal image and a report with findings or an impression"

@@ -8,8 +8,8 @@ from mrid.files import write_parquet
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.cohort.pairs import build_timeline
-from mrid.sources.indications import with_indications
-from mrid.sources.snapshot import load_reports
+from mrid.sources.reports import with_indications
+from mrid.sources.stored import load_reports
 from stages._cohort import read_listing
 
 

@@ -9,12 +9,11 @@ from mrid.bundle.schema import Decoding
 from mrid.distributed import init_distributed
 from mrid.files import write_parquet
 from mrid.images.store import ImageStore
-from mrid.inference.pair_runner import PairRunner
+from mrid.inference.cohort import PairRunner, classify_labels, compare_sentences, detect_findings, retrieve_reports
 from mrid.inference.predictor import Predictor
-from mrid.inference.tables import classify_labels, compare_sentences, detect_findings, retrieve_reports
 from mrid.params.schema import Params
 from mrid.project import paths
-from mrid.sources.snapshot import load_sentences
+from mrid.sources.stored import load_sentences
 from mrid.training.samples import split_texts
 from stages._studies import read_studies
 from stages._timeline import open_timeline

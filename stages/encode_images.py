@@ -7,8 +7,8 @@ from mrid.images.store import ImageStore
 from mrid.model.image_encoder import ImageEncoder
 from mrid.params.schema import Params
 from mrid.project import paths
-from mrid.sources.snapshot import load_studies
-from mrid.training.feature_cache import CachedFilm, write_feature_cache
+from mrid.sources.stored import load_studies
+from mrid.training.features import CachedFilm, write_feature_cache
 
 
 def main(params: Params) -> None:

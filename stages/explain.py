@@ -9,9 +9,9 @@ from mrid.evaluation.runs.cases import CASES_FILE
 from mrid.files import read_json
 from mrid.images.store import ImageStore
 from mrid.inference.cautions import model_cautions
-from mrid.inference.explain.explanation import explain_pair
-from mrid.inference.explain.figure import save_figure
-from mrid.inference.prediction import Reading
+from mrid.inference.explanation import explain_pair
+from mrid.inference.figure import save_figure
+from mrid.inference.prediction import Examination
 from mrid.inference.predictor import Predictor
 from mrid.params.schema import Params
 from mrid.project import paths
@@ -27,5 +27,5 @@ def main(params: Params, model: Path = paths.TRAINED_MODEL) -> None:
     cases = enumerate(read_json(paths.SCORES / CASES_FILE))
     paths.EXPLANATIONS.mkdir(parents=True, exist_ok=True)
     for place, case in [(place, case) for place, case in cases if case["prior_image_id"]][:CASES_EXPLAINED]:
-        reading = Reading(predictor, store.read([case["image_id"], case["prior_image_id"]]))
+        reading = Examination(predictor, store.read([case["image_id"], case["prior_image_id"]]))
         save_figure(explain_pair(reading, cautions), paths.EXPLANATIONS / f"{place}.jpg")

@@ -8,20 +8,19 @@ import torch
 from mrid.bundle.bundle import Bundle
 from mrid.console import say
 from mrid.distributed import DistributedContext, init_distributed
+from mrid.findings.decision import predict_findings
 from mrid.images.store import ImageStore
-from mrid.inference.pair_runner import PairRunner
+from mrid.inference.cohort import PairRunner
 from mrid.inference.predictor import Predictor
-from mrid.model.extensions.clinical_context import Study
-from mrid.model.findings.decision import predict_findings
 from mrid.model.image_encoder import Encoded
+from mrid.model.inputs import Study
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.project.resume import resume_folder
 from mrid.training.checkpoint import Checkpoint
-from mrid.training.feature_cache import FeatureCache
+from mrid.training.features import FeatureCache
 from mrid.training.finetuning import ProgressionTask, share_of_patients
-from mrid.training.loop import Trainer
-from mrid.training.optimizer import count_steps
+from mrid.training.loop import Trainer, count_steps
 from stages._timeline import open_timeline
 from stages._training import open_model, prepare_snapshots
 

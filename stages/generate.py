@@ -11,10 +11,9 @@ from mrid.distributed import init_distributed
 from mrid.evaluation.published import COHORTS_FILE, IMAGES_FOLDER
 from mrid.files import write_parquet
 from mrid.images.store import ImageStore, as_pairs
-from mrid.inference.pair_runner import PairRunner
+from mrid.inference.cohort import PairRunner, generate_reports
 from mrid.inference.predictor import Predictor
-from mrid.inference.tables import generate_reports
-from mrid.model.extensions.clinical_context import Study
+from mrid.model.inputs import Study
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.training.samples import split_texts

@@ -4,8 +4,8 @@ import torch
 
 from mrid.bundle.bundle import CONFIG, Bundle
 from mrid.console import say
+from mrid.findings.states import HeadsConfig
 from mrid.model.building import inherit
-from mrid.model.findings.config import HeadsConfig
 from mrid.model.image_encoder import check_image_encoder
 from mrid.params.schema import Params
 from mrid.project import paths

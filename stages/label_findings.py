@@ -5,14 +5,14 @@ import pandas as pd
 from mrid.console import say
 from mrid.errors import MridError
 from mrid.files import write_json, write_parquet
+from mrid.findings.labels import choose_heads, read_states, state_table
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.project.start_from import parent_heads
-from mrid.sources.snapshot import is_from_labels
+from mrid.sources.stored import is_from_labels
 from mrid.text.copied import repeats_its_prior
 from mrid.text.labeler import RuleLabeler
 from mrid.text.language import REMEDY, language_problem
-from mrid.training.encoder.labeling import choose_heads, read_states, state_table
 from mrid.training.samples import reversed_texts, split_texts
 from stages._lexicon import own_lexicon
 from stages._studies import read_studies

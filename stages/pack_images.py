@@ -4,7 +4,7 @@ from mrid.images.pack import pack_images
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.project.start_from import equalizes_all
-from mrid.sources.snapshot import load_image_files
+from mrid.sources.stored import load_image_files
 
 
 def main(params: Params) -> None:

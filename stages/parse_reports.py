@@ -5,7 +5,7 @@ from mrid.files import write_parquet
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.sources.reports import parse_reports
-from mrid.sources.snapshot import load_reports
+from mrid.sources.stored import load_reports
 
 
 def main(params: Params) -> None:

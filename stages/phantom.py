@@ -4,8 +4,7 @@ import shutil
 
 from mrid.console import say
 from mrid.files import write_text
-from mrid.params.data import PHANTOM
-from mrid.params.schema import Params
+from mrid.params.schema import PHANTOM, Params
 from mrid.project import paths
 from mrid.sources.phantom.writer import write_phantom
 

@@ -8,13 +8,13 @@ from mrid.evaluation import published
 from mrid.files import write_json, write_parquet
 from mrid.images.pack import pack_images
 from mrid.images.store import ImageStore
+from mrid.locations import configured_path
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.project.start_from import equalizes_all
-from mrid.sources.frames import empty_table
-from mrid.sources.locations import configured_path
-from mrid.sources.mimic.reader import find_mimic_images
-from mrid.sources.snapshot import load_studies
+from mrid.sources.mimic.dataset import find_mimic_images
+from mrid.sources.stored import load_studies
+from mrid.tables.frames import empty_table
 
 
 def main(params: Params) -> None:

@@ -1,14 +1,13 @@
 """Check the data and fingerprint it. Runs on every `dvc repro`; later stages rerun only if their part changed."""
 
 from mrid.console import say
-from mrid.params.data import PHANTOM
-from mrid.params.schema import Params
+from mrid.params.schema import PHANTOM, Params
 from mrid.privacy import as_private_as
 from mrid.project import paths
 from mrid.project.privacy import close_folders, ignore_named_data, refuse_loose_data
 from mrid.sources.lexicon import copy_lexicon, find_lexicon
 from mrid.sources.load import load_dataset
-from mrid.sources.snapshot import write_snapshot
+from mrid.sources.stored import store_source
 from mrid.text.vocabulary import Vocabulary
 
 
@@ -25,6 +24,6 @@ def main(params: Params) -> None:
     dataset.require_split(params.evaluate.split)
     with as_private_as(paths.SOURCE.parent):
         stamps = dataset.comparison_stamps
-        write_snapshot(paths.SOURCE, dataset.source, dataset.files, stamps, vocabulary.is_frontal_chest)
+        store_source(paths.SOURCE, dataset.source, dataset.files, stamps, vocabulary.is_frontal_chest)
     copy_lexicon(lexicon, paths.LEXICON)
     say(dataset.found.description)

@@ -6,9 +6,12 @@ import torch
 from mrid.console import say
 from mrid.devices import choose_device
 from mrid.distributed import DistributedContext
-from mrid.hub import locate_weights
+from mrid.findings.calibration import MIN_LABELS, calibrate, score_films
+from mrid.findings.heads import FindingHeads
+from mrid.findings.labels import StateTable
+from mrid.findings.training import UNLABELED, FindingTask, LabeledFilms, encoder_train_params
 from mrid.images.store import ImageStore
-from mrid.model.findings.heads import FindingHeads
+from mrid.locations import locate_weights
 from mrid.model.image_encoder import ImageEncoder
 from mrid.params.schema import Params
 from mrid.project import paths
@@ -17,12 +20,7 @@ from mrid.project.start_from import parent_folder
 from mrid.seeds import stable_hash
 from mrid.training.checkpoint import Checkpoint
 from mrid.training.curve import Row, write_curve
-from mrid.training.encoder.calibration import MIN_LABELS, calibrate, score_films
-from mrid.training.encoder.films import UNLABELED, LabeledFilms
-from mrid.training.encoder.task import FindingTask, encoder_train_params
-from mrid.training.loop import Trainer
-from mrid.training.optimizer import count_steps
-from mrid.training.state_table import StateTable
+from mrid.training.loop import Trainer, count_steps
 from stages._parent_encoder import check_scored_films, parent_encoder
 from stages._taught import taught_heads
 

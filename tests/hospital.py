@@ -9,9 +9,9 @@ from pydicom import uid
 from pydicom.encaps import encapsulate
 
 from mrid.cli.manifest import manifest
-from mrid.params.data import DataParams
+from mrid.params.schema import DataParams
 from mrid.sources.manifest import read_manifest
-from mrid.tables.reader import read_table
+from mrid.tables.read import read_table
 
 
 class Hospital:

@@ -16,6 +16,17 @@ LAYERS = [
     "params",
 ]
 DEPTHS = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
+# What the paper lacks is kept in one folder, and each of its modules counts as part of the package that it adds to.
+FINDINGS = {
+    **dict.fromkeys(["__init__", "states", "heads", "decision", "state_tokens"], "model"),
+    **dict.fromkeys(["labels", "training", "calibration"], "training"),
+    **dict.fromkeys(["metrics", "evaluation"], "evaluation"),
+    "editor": "inference",
+}
+
+
+def package_of(first, second=None, *_):
+    return FINDINGS[second] if first == "findings" else first
 
 
 def imports():
@@ -29,11 +40,11 @@ def imports():
 def test_no_package_imports_from_its_own_layer_or_above_and_only_the_commands_know_dvc():
     faults = []
     for file, (top, *inner) in imports():
-        own = file.parts[0].removesuffix(".py")
+        own = package_of(*file.with_suffix("").parts)
         depth = DEPTHS.get(own, len(LAYERS))
         if (top in ("dvc", "stages") and own != "cli") or (
-            top == "mrid" and inner and inner[0] != own and DEPTHS.get(inner[0], 99) <= depth
+            top == "mrid" and inner and package_of(*inner) != own and DEPTHS.get(package_of(*inner), 99) <= depth
         ):
             faults.append(f"{file} imports {'.'.join([top, *inner])}")
     assert not faults
-    assert {folder.name for folder in PACKAGE.glob("[!_]*/")} <= DEPTHS.keys()
+    assert {folder.name for folder in PACKAGE.glob("[!_]*/")} <= {*DEPTHS, "findings"}

@@ -9,12 +9,11 @@ import torch
 from mrid.bundle.bundle import Bundle
 from mrid.bundle.schema import ImageConfig
 from mrid.distributed import DistributedContext
+from mrid.findings.heads import FindingHeads
+from mrid.findings.states import HeadsConfig
 from mrid.model.building import build_network
-from mrid.model.extensions.clinical_context import ClinicalContext, Study
-from mrid.model.extensions.timeline import Timeline
-from mrid.model.findings.config import HeadsConfig
-from mrid.model.findings.heads import FindingHeads
 from mrid.model.image_encoder import ImageEncoder
+from mrid.model.inputs import ClinicalContext, Study, Timeline
 from mrid.seeds import random_for
 from mrid.text.masking import WordMasker, masking_table
 from mrid.training.curriculum import CurriculumStage, StageData

@@ -12,10 +12,9 @@ from matplotlib.figure import Figure
 
 from mrid.errors import exit_on_error
 from mrid.inference.examples import unseen_examples
-from mrid.inference.explain.heat_map import heat_map
-from mrid.inference.explain.overlay import overlay, seen_part
+from mrid.inference.heat_map import heat_map, overlay, seen_part
 from mrid.inference.loading import load_predictor
-from mrid.inference.prediction import Reading, read_film
+from mrid.inference.prediction import Examination, read_film
 from mrid.project import paths
 from mrid.sources.phantom.drawing import FILM_SIZE
 
@@ -26,7 +25,7 @@ def main(model: str | Path = paths.FINAL_MODEL) -> None:
     predictor, example = load_predictor(model), next(unseen_examples())
     with tempfile.TemporaryDirectory() as folder:
         files = example.save(Path(folder))
-        reading = Reading.of_files(predictor, files)
+        reading = Examination.of_files(predictor, files)
         current, prior = (seen_part(read_film(file, predictor, FILM_SIZE), predictor.bundle.images) for file in files)
 
     figure = Figure(figsize=(10.4, 2.9), layout="constrained")

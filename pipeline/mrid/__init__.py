@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from mrid.evaluation.api import label, score
     from mrid.inference.api import Model, load
     from mrid.inference.cautions import MridWarning
-    from mrid.inference.explain.explanation import Explanation
-    from mrid.inference.explain.figure import save_figure
+    from mrid.inference.explanation import Explanation
+    from mrid.inference.figure import save_figure
     from mrid.inference.prediction import Prediction
     from mrid.inference.priors import Prior
     from mrid.plugins import Plugin, use_plugin

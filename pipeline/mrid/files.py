@@ -10,6 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from filelock import FileLock, Timeout
+
+from mrid.console import say
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -77,3 +81,25 @@ def digest_contents(paths: Iterable[Path]) -> str:
                 digest.update(file.relative_to(path.parent).as_posix().encode())
                 digest.update(hashlib.file_digest(opened, "sha256").digest())
     return digest.hexdigest()
+
+
+# Folders of unfinished work. Experiments share them, and killing `dvc` alone leaves its stage alive.
+
+
+def lock_of(folder: Path) -> FileLock:
+    return FileLock(folder.with_name(f"{folder.name}.lock"))
+
+
+@contextmanager
+def locked(folder: Path, work: str) -> Iterator[None]:
+    """Make `folder`, and keep other processes out of it until the block ends."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    lock = lock_of(folder)
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        say(f"Another process is {work}. Waiting for it to finish or be stopped.")
+        held = lock.acquire()
+    with held:
+        folder.mkdir(exist_ok=True)
+        yield

@@ -14,8 +14,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError, validate_call
 
 from mrid.errors import MridError
-from mrid.params.schema import STAGES, Params
-from mrid.params.training import StageParams
+from mrid.params.schema import STAGES, Params, StageParams
 
 if TYPE_CHECKING:
     from mrid.evaluation.metrics.metric import Metric

@@ -9,7 +9,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from mrid.cli.compare import compare
+from mrid.cli.experiments import compare
 from mrid.errors import MridError
 from mrid.evaluation.labelers import Labelers
 from mrid.evaluation.runs.macro_accuracy import progression_statistics

@@ -4,7 +4,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from mrid.cli.label import label
+from mrid.cli.scoring import label
 from mrid.errors import MridError
 from mrid.text.sections import MAX_REPORT_CHARACTERS
 

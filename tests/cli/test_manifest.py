@@ -11,8 +11,8 @@ from pydicom import uid
 from mrid.cli.manifest import manifest
 from mrid.errors import MridError
 from mrid.images.pixels import DAMAGED
-from mrid.params.data import DataParams
-from mrid.sources.export import headers, matching, studies, versions, walk
+from mrid.params.schema import DataParams
+from mrid.sources.export import headers, matching, studies, versions
 from mrid.sources.export.manifest import UNLISTABLE
 from mrid.sources.manifest import read_manifest
 from mrid.text.sections import MAX_REPORT_CHARACTERS, free_sections
@@ -79,7 +79,7 @@ def test_every_file_is_listed_or_counted_with_its_reason(hospital):
     assert sorted(hospital.run().index) == ["a/compressed", "a/deflated", "a/kept"]
     assert hospital.reasons("file left out") == {
         **dict.fromkeys(["cut header", "cut pixels", "cut compressed"], DAMAGED),
-        **dict.fromkeys(["a/loop", "0-shortcut"], walk.SEEN_FOLDER),
+        **dict.fromkeys(["a/loop", "0-shortcut"], headers.SEEN_FOLDER),
         **dict.fromkeys(["DICOMDIR", "sr"], headers.NOT_AN_IMAGE),
         "copy": studies.COPY,
         "broken": "the file does not exist",

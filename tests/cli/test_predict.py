@@ -13,10 +13,10 @@ from mrid.errors import MridError
 from mrid.evaluation.published import COLUMNS
 from mrid.evaluation.submissions import read_submission
 from mrid.files import write_parquet
+from mrid.findings.editor import Report
 from mrid.images.pack import pack_images
 from mrid.inference.cautions import CUT_SHORT
 from mrid.inference.predictor import Predictor
-from mrid.inference.writing.reports import Report
 from mrid.project import paths
 from mrid.project.settings import preset_params
 from stages import generate

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from mrid.cli.check import check
-from mrid.cli.project import init, use
+from mrid.cli.project import check, init, use
 from mrid.errors import MridError
 from mrid.params.loading import load_params
 from mrid.project import paths

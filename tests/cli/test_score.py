@@ -9,7 +9,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from mrid.cli.score import score
+from mrid.cli.scoring import score
 from mrid.errors import MridError
 
 REFERENCES = 'study_id,report\n007,"Edema has\r\nimproved."\n7,New left effusion.\nNA,No pneumothorax.\n'

@@ -5,7 +5,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from mrid.cli.score import score
+from mrid.cli.scoring import score
 from mrid.files import write_parquet
 
 TEXTS = {"007": "Edema has improved.", "7": "New left effusion."}

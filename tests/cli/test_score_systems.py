@@ -14,7 +14,7 @@ import mrid
 from mrid.cli.app import app
 from mrid.errors import MridError
 from mrid.evaluation.labelers import Labelers
-from mrid.tables.reader import read_table
+from mrid.tables.read import read_table
 from mrid.text.labeler import RuleLabeler
 from tests.latex import compile_latex
 

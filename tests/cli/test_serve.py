@@ -13,7 +13,7 @@ import pytest
 
 import mrid
 from mrid.bundle.card import PHANTOM_WARNING
-from mrid.inference.refusals import TWO_PATIENTS
+from mrid.inference.cautions import TWO_PATIENTS
 from tests.use import save_model, write_film
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::mrid.MridWarning")]

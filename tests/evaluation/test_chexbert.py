@@ -14,7 +14,7 @@ from mrid.evaluation.chexbert import CheXbert
 from mrid.evaluation.labelers import Labelers
 from mrid.evaluation.metrics import report_draws
 from mrid.evaluation.scorer import Scorer, headline
-from mrid.params.evaluation import CHEXBERT_BASE, EvaluateParams
+from mrid.params.schema import CHEXBERT_BASE, EvaluateParams
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "no", "mild", "edema", "effusion", "."]
 HEADS = """enlarged_cardiomediastinum cardiomegaly lung_opacity lung_lesion edema consolidation pneumonia atelectasis

@@ -1,8 +1,8 @@
 import pydicom
 import pytest
 
+from mrid.images.decode import UnreadableImageError, read_image
 from mrid.images.header import read_dicom_header
-from mrid.images.reader import UnreadableImageError, read_image
 
 
 def coded(meaning, value="0"):

@@ -9,13 +9,13 @@ from PIL import Image
 from pydicom import uid
 from pydicom.pixels import get_decoder
 
-from mrid.images import dicom, reader
+from mrid.images import decode, dicom
+from mrid.images.decode import UnreadableImageError
 from mrid.images.pixels import equalize
-from mrid.images.reader import UnreadableImageError
 
 PYDICOM_SAMPLES = Path(pydicom.__file__).parent / "data" / "test_files"
 # 8-bit pixels are kept, so that they can be compared. pydicom's samples are not of chests.
-read_image = partial(reader.read_image, equalize_all=False, chest_only=False)
+read_image = partial(decode.read_image, equalize_all=False, chest_only=False)
 
 
 def compressed(values, kind, **options):

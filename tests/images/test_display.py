@@ -4,8 +4,8 @@ import pytest
 from PIL import Image
 from pydicom import uid
 
+from mrid.images.decode import UnreadableImageError, read_image
 from mrid.images.pixels import equalize
-from mrid.images.reader import UnreadableImageError, read_image
 
 RISING = np.arange(4096, dtype="<u2")
 

@@ -3,8 +3,8 @@ from datetime import date, time
 import pytest
 from PIL import Image
 
+from mrid.images.decode import UnreadableImageError
 from mrid.images.header import DicomHeader, read_dicom_header
-from mrid.images.reader import UnreadableImageError
 
 pytestmark = pytest.mark.filterwarnings("ignore:Invalid value for VR")
 

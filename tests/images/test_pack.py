@@ -11,9 +11,8 @@ from PIL import Image
 
 from mrid.errors import MridError
 from mrid.images import pack
-from mrid.images.pack import PackSummary, pack_images
-from mrid.images.reader import read_image
-from mrid.images.resume import BATCH_SIZE, Progress
+from mrid.images.decode import read_image
+from mrid.images.pack import BATCH_SIZE, PackSummary, Progress, pack_images
 from mrid.images.store import ImageStore
 from tests.use import write_film
 
@@ -23,10 +22,10 @@ COUNT, SIZE = 100, 16
 KILLED_RUN = """
 import os, signal, sys
 from pathlib import Path
-from mrid.images import pack, resume
+from mrid.images import pack
 
-root, size, add = Path(sys.argv[1]), int(sys.argv[2]), resume.Progress.add
-resume.SECONDS_BETWEEN_SAVES = 0
+root, size, add = Path(sys.argv[1]), int(sys.argv[2]), pack.Progress.add
+pack.SECONDS_BETWEEN_SAVES = 0
 
 def add_or_die(progress, batch, images, reasons, tags):
     if "050" in batch.paths:
@@ -35,7 +34,7 @@ def add_or_die(progress, batch, images, reasons, tags):
         os.kill(os.getpid(), signal.SIGKILL)
     add(progress, batch, images, reasons, tags)
 
-resume.Progress.add = add_or_die
+pack.Progress.add = add_or_die
 paths = {path.stem: path for path in sorted(root.glob("*.png"))}
 pack.pack_images(paths, root / "store", size, max_unreadable=0.05, workers=2, resume_folder=root / "resume")
 """

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageFile, JpegImagePlugin
 
+from mrid.images.decode import UnreadableImageError, read_image
 from mrid.images.pixels import equalize
-from mrid.images.reader import UnreadableImageError, read_image
 
 
 @pytest.fixture

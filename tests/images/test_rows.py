@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from mrid.errors import MridError
-from mrid.images import rows
-from mrid.images.rows import RowReader, RowWriter
+from mrid.images import store
+from mrid.images.store import RowReader, RowWriter
 
 VALUES = np.arange(60, dtype=np.float16).reshape(10, 2, 3)
 
@@ -13,7 +13,7 @@ VALUES = np.arange(60, dtype=np.float16).reshape(10, 2, 3)
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """Ten rows, in shards of four."""
-    monkeypatch.setattr(rows, "SHARD_BYTES", 4 * VALUES[0].nbytes)
+    monkeypatch.setattr(store, "SHARD_BYTES", 4 * VALUES[0].nbytes)
     with RowWriter(tmp_path, (2, 3), np.float16) as writer:
         writer.append(VALUES[:3])
         writer.append(VALUES[3:])

@@ -9,9 +9,9 @@ import pytest
 import mrid
 from mrid.bundle.bundle import Bundle
 from mrid.bundle.card import PHANTOM_WARNING
-from mrid.images.reader import read_image
-from mrid.inference import cautions, refusals
-from mrid.inference.explain.overlay import seen_part
+from mrid.images.decode import read_image
+from mrid.inference import cautions
+from mrid.inference.heat_map import seen_part
 from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
 from tests.settings import image_params
 from tests.tiny import HEADS
@@ -82,7 +82,7 @@ def refused(call, *arguments):
 def test_a_model_trained_without_priors_refuses_one(tmp_path):
     model, pair = mrid.load(save_model(tmp_path / "openi", source="openi", pairs=0)), write_pair(tmp_path)
     for call in (model.predict, model.generate, model.classify, model.embed, model.explain):
-        assert refused(call, *pair) == refusals.NEVER_COMPARED
+        assert refused(call, *pair) == cautions.NEVER_COMPARED
     assert model.generate(pair[0])
 
 
@@ -106,10 +106,10 @@ def test_a_report_that_stops_at_the_token_limit_says_so(model, tmp_path):
     [
         ({"ViewPosition": "AP", "PatientID": "7", "StudyDate": "20200101", "StudyTime": "2300"}, None),
         ({}, None),
-        ({"ViewPosition": "SWIMMERS"}, refusals.UNUSED_VIEW.format("prior")),
-        ({"PatientID": "8"}, refusals.TWO_PATIENTS),
-        ({"StudyDate": "20200103", "StudyTime": "0100"}, refusals.PRIOR_IS_LATER),
-        ({"StudyDate": "20200102", "StudyTime": "093001"}, refusals.PRIOR_IS_LATER),
+        ({"ViewPosition": "SWIMMERS"}, cautions.UNUSED_VIEW.format("prior")),
+        ({"PatientID": "8"}, cautions.TWO_PATIENTS),
+        ({"StudyDate": "20200103", "StudyTime": "0100"}, cautions.PRIOR_IS_LATER),
+        ({"StudyDate": "20200102", "StudyTime": "093001"}, cautions.PRIOR_IS_LATER),
         ({"StudyDate": "20200102", "StudyTime": "0929"}, None),
         ({"StudyDate": "20200102"}, None),
     ],
@@ -122,10 +122,10 @@ def test_a_pair_that_its_dicom_headers_rule_out_is_refused(model, tmp_path, prio
 def test_dicom_priors_are_put_in_order_by_their_headers(model, tmp_path):
     now, may, june = (write_film(tmp_path / f"{month}.dcm", StudyDate=f"20200{month}01") for month in (9, 5, 6))
     assert model.classify(now, [may, june]) == model.classify(now, june) != model.classify(now, may)
-    assert refused(model.classify, now, [may, write_film(tmp_path / "undated.png"), june]) == refusals.PRIOR_IS_LATER
+    assert refused(model.classify, now, [may, write_film(tmp_path / "undated.png"), june]) == cautions.PRIOR_IS_LATER
     stranger = write_film(tmp_path / "x.dcm", PatientID="2")
     mine = write_film(tmp_path / "y.dcm", PatientID="1")
-    assert refused(model.classify, now, [mine, stranger]) == refusals.TWO_PATIENTS
+    assert refused(model.classify, now, [mine, stranger]) == cautions.TWO_PATIENTS
 
 
 def test_a_lateral_current_film_is_refused(model, tmp_path):

@@ -7,8 +7,8 @@ from mrid.evaluation.runs.cases import CASES_FILE
 from mrid.files import write_json
 from mrid.images.pack import pack_images
 from mrid.images.transforms import augment, center_crop
-from mrid.inference.explain.explanation import vary
-from mrid.inference.explain.overlay import overlay, peak, seen_part
+from mrid.inference.explanation import vary
+from mrid.inference.heat_map import overlay, peak, seen_part
 from mrid.project import paths
 from stages import explain
 from tests.settings import all_params, image_params

@@ -3,13 +3,11 @@ import pytest
 
 from benchmarks import heat_map_methods as methods
 from benchmarks import heat_maps
+from mrid.findings.heads import SEVERITY
 from mrid.inference.examples import FIRST_UNSEEN_PATIENT, unseen_examples
-from mrid.inference.explain import severity
-from mrid.inference.explain.heat_map import heat_map
-from mrid.inference.explain.overlay import peak
+from mrid.inference.heat_map import heat_map, peak, severity_gradients
 from mrid.inference.loading import load_predictor
-from mrid.inference.prediction import Reading
-from mrid.model.findings.heads import SEVERITY
+from mrid.inference.prediction import Examination
 from tests.settings import phantom_params
 from tests.tiny import HEADS, NoiseFilms
 from tests.use import save_model
@@ -22,20 +20,20 @@ def folder(tmp_path_factory):
 
 @pytest.mark.parametrize("method", [methods.severity_difference, methods.pixel_gradients, heat_map])
 def test_the_same_film_twice_has_no_heat(folder, method):
-    assert method(Reading(load_predictor(folder), NoiseFilms().read(["a", "a"]))).max() < 1e-4
+    assert method(Examination(load_predictor(folder), NoiseFilms().read(["a", "a"]))).max() < 1e-4
 
 
 def test_the_heat_lies_where_the_films_differ_and_adds_up_to_the_change_in_severity(folder, monkeypatch):
     films = NoiseFilms().read(["a", "a"]) // 2
     films[0, 6:14, 36:44] += 30
     for ordered in (films, films[::-1].copy()):
-        reading = Reading(load_predictor(folder), ordered)
+        reading = Examination(load_predictor(folder), ordered)
         row, column = peak(heat_map(reading), 48)
         assert 2 <= row < 14 and 32 <= column < 44
         with monkeypatch.context() as patched:
-            patched.setattr(severity, "gaussian_filter", lambda parts, _: np.full((1, 1), parts.sum()))
+            patched.setattr("mrid.inference.heat_map.gaussian_filter", lambda parts, _: np.full((1, 1), parts.sum()))
             now, before = (film.scores[0, SEVERITY].item() for film in reading.encoded)
-            assert severity.severity_gradients(reading, "edema").sum() == pytest.approx(abs(now - before), rel=0.02)
+            assert severity_gradients(reading, "edema").sum() == pytest.approx(abs(now - before), rel=0.02)
 
 
 def test_an_example_is_unseen_has_changed_and_has_its_masks_in_the_current_pose():

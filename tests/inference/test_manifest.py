@@ -3,10 +3,9 @@ import pytest
 
 import mrid
 from mrid.files import write_parquet
-from mrid.inference.cautions import CUT_SHORT
-from mrid.inference.manifest import predict as manifest_module
-from mrid.inference.manifest.pairing import TIED_PRIOR, UNUSABLE_PRIOR
-from mrid.inference.refusals import PRIOR_IS_LATER, TWO_PATIENTS
+from mrid.inference import manifest as manifest_module
+from mrid.inference.cautions import CUT_SHORT, PRIOR_IS_LATER, TWO_PATIENTS
+from mrid.inference.manifest import TIED_PRIOR, UNUSABLE_PRIOR
 from tests.use import save_model, write_film
 
 

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import mrid
 from mrid.cli.app import app
 from mrid.inference.priors import Prior, arrange
-from mrid.model.extensions.clinical_context import ClinicalContext
+from mrid.model.inputs import ClinicalContext
 from tests.tiny import EVERYTHING, tiny_bundle
 from tests.use import save_model, write_film
 

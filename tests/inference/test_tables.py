@@ -2,13 +2,11 @@ import pandas as pd
 import pytest
 
 from mrid.bundle.schema import Decoding
-from mrid.inference import pair_runner
-from mrid.inference.controls import control_pairs
-from mrid.inference.pair_runner import PairRunner
-from mrid.inference.prediction import Reading
+from mrid.findings.editor import Report
+from mrid.inference import cohort
+from mrid.inference.cohort import PairRunner, classify_labels, compare_sentences, control_pairs, generate_reports
+from mrid.inference.prediction import Examination
 from mrid.inference.predictor import Predictor
-from mrid.inference.tables import classify_labels, compare_sentences, generate_reports
-from mrid.inference.writing.reports import Report
 from mrid.text.vocabulary import DIRECTIONS
 from tests.tiny import ALONE, NoiseFilms, no_timeline, tiny_bundle
 
@@ -24,11 +22,11 @@ def predictor(tmp_path_factory):
 
 
 def see(predictor, current, prior):
-    return Reading(predictor, NoiseFilms().read([current, prior] if prior else [current])).compared
+    return Examination(predictor, NoiseFilms().read([current, prior] if prior else [current])).compared
 
 
 def test_each_row_gets_the_report_of_its_own_films(predictor, monkeypatch):
-    monkeypatch.setattr(pair_runner, "BATCHES_REMEMBERED", 2)
+    monkeypatch.setattr(cohort, "BATCHES_REMEMBERED", 2)
     monkeypatch.setattr(
         predictor, "generate", lambda seen: [Report(f"{one[1, :2].sum():.3f}", False) for one in seen.tokens]
     )

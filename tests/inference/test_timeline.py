@@ -4,12 +4,10 @@ import pandas as pd
 import pytest
 
 from mrid.bundle.schema import Decoding
-from mrid.inference.pair_runner import PairRunner
+from mrid.findings.editor import Report
+from mrid.inference.cohort import PairRunner, classify_labels, generate_reports
 from mrid.inference.predictor import Predictor
-from mrid.inference.tables import classify_labels, generate_reports
-from mrid.inference.writing.reports import Report
-from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext, Study
-from mrid.model.extensions.timeline import Timeline
+from mrid.model.inputs import NO_CONTEXT, ClinicalContext, Study, Timeline
 from mrid.sources.cohort.pairs import build_pairs, build_timeline
 from mrid.training.samples import forward_samples, reversed_samples
 from tests.tiny import ALONE, EVERYTHING, NoiseFilms, tiny_bundle

@@ -4,10 +4,8 @@ from itertools import product
 
 import pytest
 
-from mrid.inference.writing.reports import Report, drop_repeats, follow_states, plain_report
-from mrid.inference.writing.splices import is_spliced
-from mrid.inference.writing.state_check import StateCheck
-from mrid.model.findings.states import SIDES, FindingState, stated_states
+from mrid.findings.editor import Report, StateCheck, drop_repeats, follow_states, is_spliced, plain_report
+from mrid.findings.states import SIDES, FindingState, stated_states
 from mrid.text.labeler import RuleLabeler
 from mrid.text.vocabulary import CHEST, DIRECTIONS
 from tests.tiny import HEADS

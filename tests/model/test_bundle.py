@@ -8,7 +8,7 @@ from mrid.bundle.bundle import Bundle
 from mrid.bundle.card import PHANTOM_WARNING
 from mrid.bundle.schema import Decoding, Record
 from mrid.errors import MridError
-from mrid.inference.prediction import Reading
+from mrid.inference.prediction import Examination
 from mrid.inference.predictor import Predictor
 from tests.tiny import ALONE, HEADS, NoiseFilms, tiny_bundle
 
@@ -17,7 +17,7 @@ FORMAT_1 = Path(__file__).parents[1] / "fixtures/format_1/bundles/demo"
 
 def answers(bundle):
     predictor = Predictor(bundle, ALONE.device, bundle.record.generate)
-    reading = Reading(predictor, NoiseFilms().read(["current", "prior"]))
+    reading = Examination(predictor, NoiseFilms().read(["current", "prior"]))
     return {"report": reading.report, "progression": predictor.classify(reading.compared)[0].flatten().tolist()}
 
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from mrid.model.dropout import Dropout
+from mrid.model.layers import Dropout
 
 
 @pytest.mark.parametrize("rate", [0.0, 0.1, 0.75, 1.0])

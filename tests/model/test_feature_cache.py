@@ -5,9 +5,8 @@ import pytest
 import torch
 
 from mrid.errors import MridError
-from mrid.model.extensions.clinical_context import Study
-from mrid.training.feature_cache import CachedFilm, FeatureCache, write_feature_cache
-from mrid.training.features import CachedFeatures
+from mrid.model.inputs import Study
+from mrid.training.features import CachedFeatures, CachedFilm, FeatureCache, write_feature_cache
 from tests.tiny import IMAGES, NoiseFilms, tiny_encoder, tiny_features
 
 FILMS = [CachedFilm("a", "1", 3), CachedFilm("b", "1", 3), CachedFilm("c", "2", 1)]

@@ -3,11 +3,11 @@
 import pytest
 import torch
 
-from mrid.model.extensions.clinical_context import Study
-from mrid.model.findings.decision import predict_findings
-from mrid.model.findings.heads import LEFT, RIGHT
-from mrid.model.findings.states import FindingState
+from mrid.findings.decision import predict_findings
+from mrid.findings.heads import LEFT, RIGHT
+from mrid.findings.states import FindingState
 from mrid.model.image_encoder import Encoded, ImageEncoder
+from mrid.model.inputs import Study
 from tests.tiny import HEADS, IMAGE_WIDTH, tiny_encoder
 
 

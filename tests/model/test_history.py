@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from mrid.model.building import build_network
-from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext
 from mrid.model.extensions.history import Timing
+from mrid.model.inputs import NO_CONTEXT, ClinicalContext
 from mrid.model.network import ImageFeatures
 from tests import plain
 from tests.settings import model_params

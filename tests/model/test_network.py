@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from mrid.model.linear import linear, packing_weights
+from mrid.model.decoder import ProgressionPrompts
+from mrid.model.layers import linear, packing_weights
 from mrid.model.network import ImageFeatures
 from mrid.model.packing import Layout, Texts
-from mrid.model.prompts import ProgressionPrompts
 from mrid.text.tokenizer import ReportTokenizer
 from mrid.text.vocabulary import CHEST, DIRECTIONS, PROGRESSION_FINDINGS
 from tests import plain

@@ -1,7 +1,7 @@
 import torch
 
-from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext
 from mrid.model.extensions.notes import Notes
+from mrid.model.inputs import NO_CONTEXT, ClinicalContext
 from tests import plain
 from tests.tiny import TOKENS, tiny_bundle
 

@@ -10,13 +10,13 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from mrid.errors import MridError
+from mrid.findings.training import encoder_train_params
 from mrid.model.bert import check_bert, load_bert
 from mrid.model.building import build_network
 from mrid.model.image_encoder import ImageEncoder, check_image_encoder
 from mrid.model.packing import Texts
 from mrid.project.settings import preset_params
-from mrid.training.encoder.task import encoder_train_params
-from mrid.training.optimizer import make_optimizer
+from mrid.training.loop import make_optimizer
 from tests.settings import model_params
 from tests.tiny import TEXTS
 

@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 from benchmarks.projects import REAL_DATA
 from mrid.bundle.seen_films import EXACT_ONLY, SeenFilms, read_seen_films
 from mrid.files import HeldFile
-from mrid.images.reader import read_image
+from mrid.images.decode import read_image
 from mrid.images.sketches import sketch_films
 from mrid.sources.phantom.patient import make_patient
 

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from mrid.model.findings.config import HeadsConfig
-from mrid.model.findings.transfer import NO_HEADS, carry_heads, joined_heads, not_taught
-from mrid.model.transfer import carry_network, extend_tokenizer
+from mrid.findings.heads import NO_HEADS, carry_heads, joined_heads, not_taught
+from mrid.findings.states import HeadsConfig
+from mrid.model.building import carry_network, extend_tokenizer
 from mrid.text.tokenizer import ReportTokenizer
 from mrid.text.vocabulary import FINDINGS
 from tests.settings import model_params

@@ -21,7 +21,7 @@ from mrid.project.rehearsal.estimate import Estimate, Work, summarise
 from mrid.project.rehearsal.sample import Counts, Sample, write_sample
 from mrid.project.settings import preset_params
 from mrid.sources.load import load_dataset
-from mrid.sources.snapshot import load_image_files, load_reports, load_studies
+from mrid.sources.stored import load_image_files, load_reports, load_studies
 from tests.projects import run
 from tests.tiny import tiny_trainer
 from tests.use import write_film

@@ -21,7 +21,7 @@ def roots(tmp_path_factory):
     ("file", "addition", "rerun", "spared"),
     [
         ("training/objectives/irm.py", "x = 1", {"stage2"}, {"initialise", "generate", "evaluate", "reverse"}),
-        ("model/beam_search.py", "x = 1", {"generate"}, {"stage1", "stage4", "train_encoder"}),
+        ("model/decoder.py", "x = 1", {"generate"}, {"stage1", "stage4", "train_encoder"}),
         ("text/lexicon/cues.toml", "# x", {"evaluate", "build_labels"}, {"stage1", "initialise"}),
         ("text/lexicon/changes.json", " ", {"stage1", "classify"}, {"pack_images"}),
         ("evaluation/report/paper_table2.csv", " ", {"report"}, {"evaluate"}),

@@ -11,7 +11,7 @@ from mrid.reversal import rules
 from mrid.reversal.assemble import reverse_training_pairs
 from mrid.reversal.verify import Inversion
 from mrid.sources.phantom.patient import make_patient
-from mrid.sources.phantom.phrasing import describe, describe_change
+from mrid.sources.phantom.report import describe, describe_change
 from mrid.text.labeler import RuleLabeler
 from mrid.text.reading.terms import Lexicon, packaged_lexicon
 from mrid.text.vocabulary import OPPOSITE

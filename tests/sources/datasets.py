@@ -13,7 +13,7 @@ from PIL import Image
 
 from mrid.errors import MridError
 from mrid.files import read_json
-from mrid.params.data import DataParams
+from mrid.params.schema import DataParams
 from mrid.project import paths
 from mrid.sources.load import load_dataset
 from mrid.text.vocabulary import PROGRESSION_FINDINGS

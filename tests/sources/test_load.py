@@ -6,7 +6,7 @@ import pytest
 import mrid
 import stages
 from mrid.errors import MridError
-from mrid.params.data import DataParams
+from mrid.params.schema import DataParams
 from mrid.project.fingerprints import fingerprint
 from mrid.sources import readers
 from mrid.sources.load import inspect_source, load_dataset

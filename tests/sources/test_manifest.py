@@ -4,7 +4,7 @@ from unicodedata import normalize
 import pandas as pd
 import pytest
 
-from mrid.params.data import DataParams
+from mrid.params.schema import DataParams
 from mrid.sources.cohort.pairs import build_pairs
 from mrid.sources.manifest import read_manifest
 from tests.sources.datasets import MANIFEST, MANIFEST_PRIORS, counted, load, manifest_with, refusal, write_manifest

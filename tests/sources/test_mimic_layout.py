@@ -5,9 +5,9 @@ import zipfile
 
 import pytest
 
-from mrid.params.data import DataParams
+from mrid.params.schema import DataParams
 from mrid.sources.load import load_dataset
-from mrid.sources.mimic.reader import find_mimic_images
+from mrid.sources.mimic.dataset import find_mimic_images
 from mrid.sources.reports import parse_reports
 from tests.sources.datasets import (
     JPG,

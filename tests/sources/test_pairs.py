@@ -3,9 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mrid.sources.cohort.accounts import describe_cohort
-from mrid.sources.cohort.doubts import find_doubts
-from mrid.sources.cohort.pairs import build_pairs
-from mrid.sources.frames import empty_table
+from mrid.sources.cohort.pairs import build_pairs, find_doubts
+from mrid.tables.frames import empty_table
 
 VIEW_ORDER = ["pa", "ap", "frontal"]
 SPLITS = {"p": "train", "q": "val", "r": "held_out"}

@@ -4,8 +4,8 @@ import pytest
 from mrid.errors import MridError
 from mrid.sources.cohort.progression_labels import build_labels
 from mrid.sources.cohort.user_labels import read_user_labels
-from mrid.sources.frames import empty_table
 from mrid.sources.source import LABEL_COLUMNS
+from mrid.tables.frames import empty_table
 from tests.sources.datasets import (
     JPG,
     counted,

@@ -1,6 +1,6 @@
 import pytest
 
-from mrid.params.data import DataParams
+from mrid.params.schema import DataParams
 from mrid.sources.cohort.splits import hashed_splits
 
 PATIENTS = [str(number) for number in range(5000)]

@@ -4,8 +4,7 @@ import pytest
 from PIL import Image
 
 from mrid.errors import MridError
-from mrid.params.data import DataParams
-from mrid.params.evaluation import EvaluateParams
+from mrid.params.schema import DataParams, EvaluateParams
 from mrid.project import paths
 from mrid.sources.phantom.writer import write_phantom
 from stages import build_pairs, source

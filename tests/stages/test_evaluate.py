@@ -23,17 +23,17 @@ from mrid.evaluation.report.meanings import LOSSES, TERMS
 from mrid.evaluation.report.render import Aggregates, write_public
 from mrid.evaluation.runs.classifiers import HEADLINE_SETTINGS
 from mrid.evaluation.runs.comparison import compare_runs
-from mrid.evaluation.runs.head_metrics import HEAD_SCORES
 from mrid.evaluation.runs.run_evaluation import RunEvaluation
 from mrid.evaluation.runs.statistics import STATISTICS_FILE, RunStatistics
 from mrid.files import read_json, write_json, write_parquet
+from mrid.findings.metrics import HEAD_SCORES
 from mrid.images.pack import pack_images
-from mrid.inference.tables import FINDING_COLUMNS
-from mrid.params.evaluation import EvaluateParams
+from mrid.inference.cohort import FINDING_COLUMNS
+from mrid.params.schema import EvaluateParams
 from mrid.project import paths
 from mrid.sources.cohort.accounts import describe_cohort
-from mrid.sources.cohort.doubts import find_doubts
-from mrid.sources.frames import empty_table
+from mrid.sources.cohort.pairs import find_doubts
+from mrid.tables.frames import empty_table
 from mrid.text.vocabulary import DIRECTIONS, OPPOSITE
 from stages import evaluate, report
 from tests.settings import all_params

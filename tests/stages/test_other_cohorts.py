@@ -12,10 +12,10 @@ from PIL import Image
 
 import mrid
 from mrid.bundle.bundle import Bundle
-from mrid.cli.evaluate import evaluate
+from mrid.cli.models import evaluate
 from mrid.errors import MridError
 from mrid.files import read_json, write_json
-from mrid.images.reader import read_image
+from mrid.images.decode import read_image
 from mrid.images.store import ImageStore
 from mrid.project import paths
 from mrid.project.outside_files import outside_digests

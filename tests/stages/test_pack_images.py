@@ -2,7 +2,7 @@ import pytest
 
 from mrid.errors import MridError
 from mrid.images.store import ImageStore
-from mrid.params.data import DataParams
+from mrid.params.schema import DataParams
 from mrid.project import paths
 from stages import pack_images, source
 from tests.settings import all_params, image_params

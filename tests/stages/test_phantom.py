@@ -1,4 +1,4 @@
-from mrid.params.data import DataParams
+from mrid.params.schema import DataParams
 from mrid.project import paths
 from stages.phantom import main
 from tests.settings import all_params, phantom_params

@@ -11,8 +11,7 @@ from mrid.errors import MridError
 from mrid.evaluation.published import COLUMNS
 from mrid.files import read_json, write_json, write_parquet
 from mrid.images.store import ImageStore
-from mrid.params.data import DataParams
-from mrid.params.evaluation import EvaluateParams
+from mrid.params.schema import DataParams, EvaluateParams
 from mrid.project import paths
 from stages.published_cohorts import main
 from tests.settings import all_params, image_params

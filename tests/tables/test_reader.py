@@ -14,9 +14,8 @@ from hypothesis import strategies as st
 
 from mrid.errors import MridError
 from mrid.files import HeldFile
-from mrid.tables import blank_cells
 from mrid.tables import workbook as workbook_module
-from mrid.tables.reader import read_table
+from mrid.tables.read import read_table
 
 COLUMNS = ["patient_id", "image", "report"]
 ROWS = [
@@ -215,7 +214,7 @@ def test_a_workbooks_empty_formatted_cells_are_never_parsed(read, monkeypatch, c
             book.worksheets[0][f"{column}200"] = cell
 
     parsed, row_text = [], workbook_module._row_text
-    monkeypatch.setattr(blank_cells, "CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setattr("mrid.tables.workbook.CHUNK_BYTES", chunk_bytes)
     monkeypatch.setattr(workbook_module, "_row_text", lambda *row: parsed.append(len(row[-1])) or row_text(*row))
     table = read(workbook(CLEAN, edit=format_far_cells))
     assert (table.index.tolist(), table.to_numpy().tolist()) == ([2, 3, 4, 200], [*ROWS, ROWS[0]])

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mrid.tables.reader import read_table
+from mrid.tables.read import read_table
 from mrid.tables.writer import write_table
 
 

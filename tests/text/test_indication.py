@@ -1,7 +1,6 @@
 import pytest
 
-from mrid.text.indication import find_indication, without_findings
-from mrid.text.sections import free_sections, mimic_sections
+from mrid.text.sections import find_indication, free_sections, mimic_sections, without_findings
 
 SECRET = "The zebra sign is seen at the left base."
 

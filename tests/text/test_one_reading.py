@@ -13,8 +13,7 @@ import typer
 from typer.testing import CliRunner
 
 import mrid
-from mrid.cli.label import label
-from mrid.cli.score import score
+from mrid.cli.scoring import label, score
 from mrid.sources.manifest import read_manifest
 from mrid.sources.reports import parse_reports
 from mrid.sources.source import Reports

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from mrid.errors import MridError
-from mrid.model.extensions.clinical_context import Study
+from mrid.model.inputs import Study
 from mrid.text.sentences import split_sentences
 from mrid.training.samples import Sample, forward_samples, reversed_samples
 from tests.settings import stage_params

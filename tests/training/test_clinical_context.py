@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from mrid.distributed import DistributedContext
-from mrid.model.extensions.clinical_context import ClinicalContext
+from mrid.model.inputs import ClinicalContext
 from mrid.seeds import random_for
 from tests.settings import stage_params
 from tests.tiny import EVERYTHING, INFORMED, SAMPLES, gradients, tiny_trainer

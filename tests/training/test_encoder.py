@@ -7,18 +7,16 @@ import torch
 
 from mrid.bundle.schema import ImageConfig
 from mrid.errors import MridError
-from mrid.model.findings.heads import FindingHeads
-from mrid.model.findings.states import SIDES
+from mrid.findings.calibration import calibrate, score_films
+from mrid.findings.heads import FindingHeads
+from mrid.findings.labels import StateTable, choose_heads, read_states, state_table
+from mrid.findings.states import SIDES
+from mrid.findings.training import UNLABELED, FindingTask, LabeledFilms, encoder_train_params
 from mrid.model.image_encoder import ImageEncoder
 from mrid.project.settings import preset_params
 from mrid.text.labeler import RuleLabeler
 from mrid.training.checkpoint import Checkpoint
-from mrid.training.encoder.calibration import calibrate, score_films
-from mrid.training.encoder.films import UNLABELED, LabeledFilms
-from mrid.training.encoder.labeling import choose_heads, read_states, state_table
-from mrid.training.encoder.task import FindingTask, encoder_train_params
 from mrid.training.loop import Trainer
-from mrid.training.state_table import StateTable
 from tests.tiny import ALONE
 
 LABELER = RuleLabeler()

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from mrid.bundle.bundle import Bundle
-from mrid.model.beam_search import Search, beam_search
 from mrid.model.building import build_network
-from mrid.model.extensions.clinical_context import Study
+from mrid.model.decoder import Search, beam_search
+from mrid.model.inputs import Study
 from mrid.project.settings import preset_params
 from mrid.text.masking import WordMasker, masking_table
 from mrid.training.checkpoint import Checkpoint

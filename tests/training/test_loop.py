@@ -8,14 +8,13 @@ import torch
 
 from mrid.distributed import DistributedContext
 from mrid.errors import MridError
-from mrid.model.extensions.clinical_context import Study
+from mrid.model.inputs import Study
 from mrid.model.packing import Layout
-from mrid.params.training import Duration
+from mrid.params.schema import Duration
 from mrid.training.checkpoint import Checkpoint
 from mrid.training.finetuning import ProgressionTask, share_of_patients
-from mrid.training.loop import Trainer
-from mrid.training.momentum import Queue
-from mrid.training.optimizer import count_steps, learning_rate
+from mrid.training.loop import Trainer, count_steps, learning_rate
+from mrid.training.objectives.momentum import Queue
 from tests.settings import stage_params, train_params
 from tests.tiny import ALONE, EVERYTHING, INFORMED, gradients, tiny_bundle, tiny_encoder, tiny_features, tiny_trainer
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from mrid.images.transforms import augment
-from mrid.model.extensions.clinical_context import Study
+from mrid.model.inputs import Study
 from mrid.training.objectives.irm import draw_negatives
 from mrid.training.samples import Sample
 from tests import plain

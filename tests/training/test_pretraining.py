@@ -8,15 +8,14 @@ from safetensors.torch import load_file
 
 from mrid.distributed import DistributedContext
 from mrid.model.building import inherit
-from mrid.model.extensions.clinical_context import Study
-from mrid.params.model import ModelParams
+from mrid.model.inputs import Study
+from mrid.params.schema import ModelParams
 from mrid.project import paths
 from mrid.project.settings import preset_params
 from mrid.text.masking import WordMasker, masking_table
 from mrid.training.checkpoint import Checkpoint
-from mrid.training.curriculum import StageData
+from mrid.training.curriculum import SINGLE_IMAGE, SingleImageStage, StageData
 from mrid.training.loop import Trainer
-from mrid.training.pretraining import SINGLE_IMAGE, SingleImageStage
 from mrid.training.samples import Sample
 from tests.settings import objective_params, single_image_stage, train_params
 from tests.tiny import ALONE, SAMPLES, TEXTS, tiny_bundle, tiny_encoder, tiny_features

@@ -11,7 +11,7 @@ import torch
 
 import mrid
 from mrid.bundle.bundle import Bundle
-from mrid.cli.snapshot import snapshot
+from mrid.cli.project import snapshot
 from mrid.errors import MridError
 from mrid.files import write_text
 from mrid.project import paths
@@ -19,9 +19,8 @@ from mrid.project.resume import resume_folder
 from mrid.project.settings import preset_params, preset_text
 from mrid.text.masking import WordMasker, masking_table
 from mrid.training.checkpoint import Checkpoint
-from mrid.training.curriculum import CurriculumStage, StageData
+from mrid.training.curriculum import CurriculumStage, SingleImageStage, StageData
 from mrid.training.curve import ends_row, losses_of
-from mrid.training.pretraining import SingleImageStage
 from mrid.training.progress_line import ProgressLine
 from stages._training import fit_stage
 from tests.tiny import ALONE, SAMPLES, TEXTS, tiny_bundle, tiny_features

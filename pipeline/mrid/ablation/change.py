@@ -14,8 +14,8 @@ from mrid.evaluation.display_names import ABSENT, excludes_zero, interval_text, 
 from mrid.evaluation.latex import latex_table
 from mrid.evaluation.metrics import all_scores
 from mrid.evaluation.protocol import digest
-from mrid.evaluation.runs.head_metrics import HEAD_SCORES
 from mrid.evaluation.terminal import print_notes, print_table
+from mrid.findings.metrics import HEAD_SCORES
 
 LONGEST_NAME = 60
 CLASSIFIERS = tuple(f"progression.{setting}" for setting in ("zero_shot", "prompted", "supervised", "heads"))

@@ -13,8 +13,7 @@ from mrid.ablation.rows import ROW_NAMES, Counts, Row, rg_steps, stage_steps, ta
 from mrid.console import say
 from mrid.errors import MridError
 from mrid.params.loading import check_params, parse_yaml
-from mrid.params.reversal import CONNECTION_KEYS
-from mrid.params.schema import Params
+from mrid.params.schema import CONNECTION_KEYS, Params
 from mrid.project import paths
 from mrid.project.settings import differences, with_overrides
 from mrid.project.start_from import with_parent

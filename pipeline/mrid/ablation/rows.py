@@ -6,10 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from mrid.errors import MridError
-from mrid.params.schema import STAGES, Params
-from mrid.params.training import OBJECTIVES
+from mrid.params.schema import OBJECTIVES, STAGES, Params
 from mrid.project.settings import with_overrides
-from mrid.training.optimizer import count_steps
+from mrid.training.loop import count_steps
 
 ROW_NAMES = {4: tuple("abcd"), 5: (*"abcdefghi", "mrid"), 6: tuple("abcd")}
 PAPERS_OWN_ROW = {4: "b", 5: "mrid", 6: "c"}

@@ -17,7 +17,7 @@ from mrid.bundle.schema import FORMAT_VERSION, BundleConfig, ImageConfig, Record
 from mrid.bundle.seen_films import NOT_LISTED, SEEN_FILMS, SeenFilms, read_seen_films
 from mrid.errors import MridError
 from mrid.files import read_json, write_json
-from mrid.model.findings.config import HeadsConfig
+from mrid.findings.states import HeadsConfig
 from mrid.model.image_encoder import ImageEncoder, UnknownBackboneError
 from mrid.model.network import Network
 from mrid.text.tokenizer import ReportTokenizer

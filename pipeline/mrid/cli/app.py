@@ -1,22 +1,19 @@
 """The `mrid` command. Its modules import heavy libraries only when a command runs, so that `--help` is quick."""
 
+import json
+import subprocess
+from functools import cache
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from mrid.cli.ablate import ablate
-from mrid.cli.check import check
-from mrid.cli.compare import compare
-from mrid.cli.evaluate import evaluate
-from mrid.cli.explain import explain
-from mrid.cli.label import label
+from mrid.cli.experiments import ablate, compare
 from mrid.cli.manifest import manifest
-from mrid.cli.predict import predict
-from mrid.cli.project import init, upgrade, use
-from mrid.cli.score import score
-from mrid.cli.serve import serve
-from mrid.cli.snapshot import snapshot
+from mrid.cli.models import evaluate, explain, predict, serve
+from mrid.cli.project import check, init, snapshot, upgrade, use
+from mrid.cli.scoring import label, score
 from mrid.errors import exit_on_error
 
 app = typer.Typer(
@@ -28,14 +25,14 @@ app = typer.Typer(
 PROJECT_COMMANDS = (manifest, init, use, upgrade, check, snapshot, ablate)
 MODEL_COMMANDS = (predict, explain, serve, evaluate)
 SCORING_COMMANDS = (label, score, compare)
+
+
 for command in (*PROJECT_COMMANDS, *MODEL_COMMANDS, *SCORING_COMMANDS):
     app.command()(command)
 
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from mrid.version import version
-
         print(f"mrid {version()}")
         raise typer.Exit
 
@@ -58,3 +55,14 @@ def common_options(
 def main() -> None:
     with exit_on_error():
         app()
+
+
+@cache
+def version() -> str:
+    """The release, and the commit where that is known: in a checkout, and when installed from a git URL."""
+    package, checkout = distribution("mrid"), Path(__file__).resolve().parents[2]
+    commit = json.loads(package.read_text("direct_url.json") or "{}").get("vcs_info", {}).get("commit_id", "")[:12]
+    if (checkout / "pipeline").is_dir() and (checkout / ".git").exists():
+        command = ["git", "describe", "--always", "--abbrev=12", "--exclude=*"]
+        commit = subprocess.run(command, cwd=checkout, capture_output=True, text=True).stdout.strip()
+    return f"{package.version} (commit {commit})" if commit else package.version

@@ -1,6 +1,7 @@
-"""`mrid init`, `mrid use` and `mrid upgrade`."""
+"""The commands that make and look after a project: `init`, `use`, `upgrade`, `check` and `snapshot`."""
 
 import os
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,6 +17,8 @@ PRESET_HELP = "demo, cpu, smoke, openi, nih, gpu or paper."
 Data = Annotated[Path | None, typer.Option(help="A manifest, or the folder of a dataset that mrid knows.")]
 Assignments = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a parameter.")]
 
+RUN_HELP = "Which run, if there are several: a stage, or a folder's name in .mrid/resume."
+
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
@@ -26,7 +29,7 @@ def init(
     assignments: Assignments = None,
 ) -> None:
     """Make a git and DVC project that runs on the installed package."""
-    from mrid.params.data import PHANTOM
+    from mrid.params.schema import PHANTOM
     from mrid.project import paths, scaffold
     from mrid.project.settings import preset_text, rewrite
 
@@ -109,7 +112,7 @@ def _choose(
     root: Path, preset: str, data: Path | None, assignments: list[str] | None, kept: dict[str, Any]
 ) -> "Params":
     """The parameters, once their data is known to be usable."""
-    from mrid.params.data import DATA_KEYS, PHANTOM
+    from mrid.params.schema import DATA_KEYS, PHANTOM
     from mrid.plugins import use_project_plugins
     from mrid.project.privacy import ignore_named_data, refuse_loose_data
     from mrid.project.settings import parse_overrides, preset_params
@@ -139,7 +142,7 @@ def _choose(
 
 def _as_saved(value: str, root: Path) -> str:
     """Relative inside the project, so that a copy reads its own data, and absolute outside, so that a copy finds it."""
-    from mrid.params.data import PHANTOM
+    from mrid.params.schema import PHANTOM
 
     given = Path(value).expanduser()
     for path in (Path(os.path.normpath(given.absolute())), given.resolve()):
@@ -152,3 +155,62 @@ def _as_saved(value: str, root: Path) -> str:
 def _names_local_weights(key: str, value: str) -> bool:
     may_be_a_path = key == "model.start_from" or (key.startswith(("model.", "evaluate.")) and "/" in value)
     return may_be_a_path and Path(value).expanduser().exists()
+
+
+def check(
+    steps: Annotated[bool, typer.Option(help="Also run every stage on a few patients, and time it.")] = True,
+) -> None:
+    """List every problem with its fix. Then take a few steps of each stage, and estimate the run's time and memory."""
+    from mrid.project import paths
+    from mrid.project.checks import Checks, run_checks
+    from mrid.project.dvc_locks import mend_locks
+    from mrid.project.privacy import ignore_named_data
+    from mrid.project.start_from import with_parent
+    from mrid.project.upgrade.pipeline import require_current
+
+    params, problems = with_parent(open_project()), 0
+    require_current()
+    mend_locks(paths.project_root())
+    ignore_named_data(paths.project_root(), params)
+    checks = Checks(params, paths.project_root())
+    for outcome in run_checks(checks.all()):
+        message = outcome.message.replace("\n", "\n" + " " * 24)
+        print(f"{'ok' if outcome.ok else 'PROBLEM':<9}{outcome.subject:<15}{message}", flush=True)
+        problems += not outcome.ok
+    if problems:
+        raise MridError(f"{problems} of the checks failed. Each says above what to do.")
+    if steps:
+        from mrid.project.rehearsal.scratch import rehearse
+
+        print("\nRunning every stage on a few patients. The times are for a whole run.", flush=True)
+        if not rehearse(params, checks.dataset, checks.reading_seconds):
+            raise typer.Exit(1)
+
+
+def snapshot(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    run: Annotated[str | None, typer.Option(metavar="NAME", help=RUN_HELP)] = None,
+) -> None:
+    """Make a model from the latest checkpoint of a running or stopped stage, without disturbing it."""
+    from mrid.console import duration
+    from mrid.privacy import guard
+    from mrid.project.runs import latest_checkpoint
+
+    open_project()
+    output = folder.expanduser().resolve()
+    if output.exists() and (output.is_file() or any(output.iterdir())):
+        raise MridError(f"{folder} exists and is not an empty folder. Choose another name.")
+    checkpoint = latest_checkpoint(run)
+    from mrid.training.snapshot import write_snapshot
+
+    originals = guard(checkpoint)
+    originals.prepare(output, "the model to")
+    try:
+        age = max(time.time() - checkpoint.stat().st_mtime, 0)
+        with originals.writing(output):
+            moment = write_snapshot(checkpoint, output)
+    except (OSError, MridError):
+        if checkpoint.exists():
+            raise
+        raise MridError("The stage finished meanwhile, and its checkpoint is gone. Its model is in models.") from None
+    print(f"{folder} is {moment}, as it was {duration(age)} ago. Try it with `mrid predict --model {folder}`.")

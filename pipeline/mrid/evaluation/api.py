@@ -10,7 +10,7 @@ from mrid.console import say, track
 from mrid.errors import MridError
 from mrid.files import write_text
 from mrid.held import ReportsInput, as_reports
-from mrid.params.evaluation import CHEXBERT_BASE, EvaluateParams
+from mrid.params.schema import CHEXBERT_BASE, EvaluateParams
 from mrid.privacy import guard
 from mrid.sources.report_table import read_report_rows
 from mrid.tables.writer import write_table

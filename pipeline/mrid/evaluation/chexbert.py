@@ -12,8 +12,8 @@ from transformers import AutoTokenizer, BertConfig, BertModel
 from mrid.console import track
 from mrid.devices import choose_device
 from mrid.errors import MridError
-from mrid.hub import HUB_ID
-from mrid.params.evaluation import CHEXBERT_BASE
+from mrid.locations import HUB_ID
+from mrid.params.schema import CHEXBERT_BASE
 from mrid.text.vocabulary import FINDINGS
 
 CHECKPOINT_NAME = "chexbert.pth"

@@ -2,7 +2,7 @@
 
 from mrid.evaluation.bootstrap import Estimate
 from mrid.evaluation.metrics import all_scores
-from mrid.evaluation.runs.head_metrics import HEAD_SCORES
+from mrid.findings.metrics import HEAD_SCORES
 
 ABSENT = "-"
 NOT_ON_TEST = (

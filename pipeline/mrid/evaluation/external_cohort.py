@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from mrid.errors import MridError
-from mrid.params.data import DataParams
-from mrid.sources.frames import among, in_order_of
+from mrid.params.schema import DataParams
 from mrid.sources.load import read_source
 from mrid.sources.reader import Request
 from mrid.sources.source import FRONTAL_VIEWS, SPLITS, Source
+from mrid.tables.frames import among, in_order_of
 
 ALL = "all"
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mrid.files import digest_contents
-from mrid.hub import locate_weights
-from mrid.params.evaluation import EvaluateParams
+from mrid.locations import locate_weights
+from mrid.params.schema import EvaluateParams
 from mrid.text.labels import ReportLabels
 from mrid.text.vocabulary import LEXICON_FILES, PACKAGED
 

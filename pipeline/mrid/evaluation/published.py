@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from mrid.errors import MridError
-from mrid.sources.frames import empty_table
-from mrid.sources.problems import some
+from mrid.sources.source import some
+from mrid.tables.frames import empty_table
 
 COHORTS_FILE = "cohorts.parquet"
 DROPPED_FILE = "dropped.json"

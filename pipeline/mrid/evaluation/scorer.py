@@ -15,7 +15,7 @@ from mrid.evaluation.labelers import Labelers, load_chexbert
 from mrid.evaluation.metrics import METRICS, headline_keys
 from mrid.evaluation.metrics.change_f1 import Stated, stated_changes
 from mrid.evaluation.metrics.metric import COUNT, LeftOutError, Pair, ReportPairs
-from mrid.params.evaluation import EvaluateParams
+from mrid.params.schema import EvaluateParams
 
 
 class Scorer:

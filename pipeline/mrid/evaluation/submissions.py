@@ -13,10 +13,9 @@ from mrid.evaluation.subgroups import grouping_columns, subgroups_of
 from mrid.files import Readable
 from mrid.held import ListedReports, NumberedReports
 from mrid.sources.cells import user_columns
-from mrid.sources.cohort.ids import has_other_spelling
 from mrid.sources.cohort.splits import split_named
+from mrid.sources.cohort.studies import has_other_spelling
 from mrid.sources.columns import OTHER_NAMES, with_usual_names
-from mrid.sources.problems import Problems, some
 from mrid.sources.report_table import (
     PREDICTION_COLUMNS,
     REFERENCE_COLUMNS,
@@ -26,6 +25,7 @@ from mrid.sources.report_table import (
     report_column,
     rows_of_task,
 )
+from mrid.sources.source import Problems, some
 from mrid.text.vocabulary import CHEST
 
 MARKS = ("patient_id", "split", "refused", "truncated", *OTHER_NAMES["split"])

@@ -9,7 +9,7 @@ from datetime import date, time
 from typing import TYPE_CHECKING, NamedTuple
 
 from mrid.files import Readable
-from mrid.images.reader import is_dicom, open_image_file
+from mrid.images.decode import is_dicom, open_image_file
 
 if TYPE_CHECKING:
     import pydicom

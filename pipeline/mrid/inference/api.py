@@ -10,15 +10,14 @@ import torch
 
 from mrid.errors import MridError
 from mrid.held import ImageInput, TableInput, as_image, as_table, wrong_type
-from mrid.inference.cautions import MridWarning, model_cautions
-from mrid.inference.explain.explanation import Explanation, explain_pair
+from mrid.inference.cautions import MridWarning, model_cautions, require_true_priors
+from mrid.inference.explanation import Explanation, explain_pair
 from mrid.inference.loading import load_predictor
-from mrid.inference.manifest.predict import predict_studies
-from mrid.inference.prediction import Prediction, Progression, Reading
+from mrid.inference.manifest import predict_studies
+from mrid.inference.prediction import Examination, Prediction, Progression
 from mrid.inference.predictor import Predictor
 from mrid.inference.priors import Date, Prior, Priors, arrange, unread
-from mrid.inference.refusals import require_comparable
-from mrid.params.data import DateOrder
+from mrid.params.schema import DateOrder
 
 
 def load(source: str | PathLike[str], *, device: str = "auto", revision: str | None = None) -> "Model":
@@ -87,18 +86,18 @@ class Model:
 
     def _read(
         self, image: ImageInput, prior: Priors, date: Date | None = None, indication: str | None = None
-    ) -> tuple[Reading, list[str]]:
+    ) -> tuple[Examination, list[str]]:
         predictor, (priors, context) = self._predictor, arrange(prior, date, indication)
         current = as_image(image, "image")
-        reading = Reading.of_files(predictor, [current, *priors], context)
-        require_comparable(predictor.bundle, [current, *priors])
+        reading = Examination.of_files(predictor, [current, *priors], context)
+        require_true_priors(predictor.bundle, [current, *priors])
         cautions = [*model_cautions(predictor.bundle.record), *unread(context, predictor.network.config)]
         for caution in cautions:
             warnings.warn(caution, MridWarning, stacklevel=3)
         return reading, cautions
 
 
-def _warn_if_cut(reading: Reading) -> list[str]:
+def _warn_if_cut(reading: Examination) -> list[str]:
     for caution in reading.cautions:
         warnings.warn(caution, MridWarning, stacklevel=3)
     return reading.cautions

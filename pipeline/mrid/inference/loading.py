@@ -9,11 +9,11 @@ from mrid.bundle.bundle import CONFIG, IMAGE_ENCODER, LEXICON, TOKENIZER, WEIGHT
 from mrid.devices import choose_device
 from mrid.errors import MridError
 from mrid.files import read_json
-from mrid.hub import HUB_ID
+from mrid.findings.states import HEADS_CONFIG
 from mrid.inference.predictor import Predictor
-from mrid.model.findings.config import HEADS_CONFIG
+from mrid.locations import HUB_ID
 from mrid.model.image_encoder import HEADS_WEIGHTS, PREPROCESSOR
-from mrid.params.runtime import Device
+from mrid.params.schema import Device
 from mrid.text.vocabulary import LEXICON_FILES
 
 ENCODER_FILES = (CONFIG, WEIGHTS, PREPROCESSOR)

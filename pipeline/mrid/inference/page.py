@@ -9,16 +9,14 @@ import gradio as gr
 from starlette.middleware import Middleware
 
 from mrid.errors import MridError
-from mrid.images.reader import UnreadableImageError
-from mrid.inference.cautions import model_cautions
+from mrid.images.decode import UnreadableImageError
+from mrid.inference.cautions import model_cautions, require_true_priors
 from mrid.inference.examples import unseen_examples
-from mrid.inference.explain.figure import COLOURS
-from mrid.inference.explain.heat_map import heat_map, method_name
-from mrid.inference.explain.overlay import overlay, seen_part
+from mrid.inference.figure import COLOURS
+from mrid.inference.heat_map import heat_map, method_name, overlay, seen_part
 from mrid.inference.page_access import TokenGate
-from mrid.inference.prediction import Prediction, Reading, read_film
+from mrid.inference.prediction import Examination, Prediction, read_film
 from mrid.inference.predictor import Predictor
-from mrid.inference.refusals import require_comparable
 
 LOOPBACK = "127.0.0.1"
 EXAMPLES = 3
@@ -99,8 +97,8 @@ def answer(predictor: Predictor, current: str | None, prior: str | None) -> tupl
         return _notices(["Add the current film."] if prior else []), None, None, None, "", ""
     files, images = (Path(current), Path(prior) if prior else None), predictor.bundle.images
     try:
-        reading = Reading.of_files(predictor, [file for file in files if file])
-        require_comparable(predictor.bundle, [file for file in files if file])
+        reading = Examination.of_files(predictor, [file for file in files if file])
+        require_true_priors(predictor.bundle, [file for file in files if file])
         now, before = (seen_part(read_film(file, predictor, DISPLAY_SIZE), images) if file else None for file in files)
     except UnreadableImageError as error:
         return _notices([f"Cannot read {error.path.name}: {error.reason}."], "error"), None, None, None, "", ""

@@ -9,14 +9,14 @@ import numpy as np
 import torch
 
 from mrid.files import Readable
-from mrid.images.reader import read_image
+from mrid.findings.decision import PredictedFindings
+from mrid.findings.editor import Report
+from mrid.images.decode import read_image
 from mrid.images.transforms import augment, center_crop
 from mrid.inference.cautions import CUT_SHORT
 from mrid.inference.predictor import ComparedStudies, Predictor
-from mrid.inference.writing.reports import Report
-from mrid.model.extensions.clinical_context import NO_CONTEXT, ClinicalContext, Study
-from mrid.model.findings.decision import PredictedFindings
 from mrid.model.image_encoder import Encoded
+from mrid.model.inputs import NO_CONTEXT, ClinicalContext, Study
 from mrid.text.vocabulary import DIRECTIONS
 
 # Finding to direction to probability.
@@ -49,7 +49,7 @@ def read_film(path: Readable, predictor: Predictor, size: int | None = None) -> 
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class Examination:
     """Each step runs when it is first asked for, and once."""
 
     predictor: Predictor

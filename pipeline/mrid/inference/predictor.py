@@ -14,16 +14,14 @@ from torch import Tensor
 from mrid.bundle.bundle import Bundle
 from mrid.bundle.schema import Decoding
 from mrid.devices import choose_dtype, frozen_dtype, to_device
+from mrid.findings.decision import PredictedFindings, predict_findings
+from mrid.findings.editor import Report, StateCheck, drop_repeats, follow_states, plain_report
+from mrid.findings.states import FindingState
 from mrid.images.transforms import center_crop
-from mrid.inference.writing.reports import Report, drop_repeats, follow_states, plain_report
-from mrid.inference.writing.state_check import StateCheck
-from mrid.model.beam_search import Search, beam_search
-from mrid.model.extensions.clinical_context import FilmOrder, Study
-from mrid.model.findings.decision import PredictedFindings, predict_findings
-from mrid.model.findings.states import FindingState
+from mrid.model.decoder import ProgressionPrompts, Search, beam_search
 from mrid.model.image_encoder import Encoded, ImageEncoder
+from mrid.model.inputs import FilmOrder, Study
 from mrid.model.network import ImageFeatures
-from mrid.model.prompts import ProgressionPrompts
 from mrid.text.labeler import RuleLabeler
 
 

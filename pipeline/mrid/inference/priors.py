@@ -11,7 +11,7 @@ from mrid.files import Readable
 from mrid.held import ImageInput, as_image, wrong_type
 from mrid.images.header import read_dicom_header
 from mrid.model.config import NetworkConfig
-from mrid.model.extensions.clinical_context import ClinicalContext
+from mrid.model.inputs import ClinicalContext
 from mrid.text.sections import free_sections
 
 Date = datetime.date | str

@@ -16,13 +16,13 @@ from torch.nn import functional
 from mrid.devices import autocast
 from mrid.errors import MridError
 from mrid.files import read_json, write_json
+from mrid.findings.heads import FindingHeads
+from mrid.findings.states import HEADS_CONFIG, HeadsConfig
 from mrid.images.transforms import augment
 from mrid.model.backbones import BACKBONES, Backbone
 from mrid.model.backbones.vit import VisionTransformer
-from mrid.model.findings.config import HEADS_CONFIG, HeadsConfig
-from mrid.model.findings.heads import FindingHeads
 from mrid.model.pretrained import opening
-from mrid.params.model import RANDOM
+from mrid.params.schema import RANDOM
 
 PREPROCESSOR, HEADS_WEIGHTS = "preprocessor_config.json", "heads.safetensors"
 PARAMETER = "model.image_encoder"

@@ -3,7 +3,10 @@
 Shapes: B batch, L queries, S keys, H heads, D width, E = D / H.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import torch
@@ -12,12 +15,67 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from mrid.model.config import NetworkConfig
-from mrid.model.dropout import Dropout
-from mrid.model.linear import Linear
 from mrid.model.packing import Layout
+
+LEVELS = 1 << 16
+
+FEW_ROWS, LARGE_WEIGHT = 96, 512 * 512
+
+_packed: ContextVar[dict[Tensor, Tensor] | None] = ContextVar("packed weights", default=None)
 
 WIDE = 512  # from this width on, a CPU loses more to attending over padding than to a call for each text
 DISTANCE_PENALTY = 1.0  # for each token, in the nearest-sighted heads
+
+
+# Dropout that is cheap on a CPU, where PyTorch draws one random number for each value, in one thread.
+
+
+class Dropout(nn.Dropout):
+    def forward(self, states: Tensor) -> Tensor:
+        kept = self._kept(states)
+        return super().forward(states) if kept is None else states * kept
+
+    def added_to(self, residual: Tensor, branch: Tensor) -> Tensor:
+        """`residual + self(branch)`, in one pass over the values."""
+        kept = self._kept(branch)
+        return residual + super().forward(branch) if kept is None else residual.addcmul(branch, kept)
+
+    def _kept(self, states: Tensor) -> Tensor | None:
+        """0 or the scale for each value; None where PyTorch's own dropout is as good."""
+        dropped = round(self.p * LEVELS)
+        if not (self.training and states.is_cpu and 0 < dropped < LEVELS):
+            return None
+        # Each draw of 64 bits serves four values.
+        draws = torch.empty(math.ceil(states.numel() / 4), dtype=torch.int64).random_(-(1 << 63), None)
+        levels = draws.view(torch.int16)[: states.numel()].view(states.shape)
+        kept = torch.ge(levels, dropped - LEVELS // 2, out=torch.empty_like(states))
+        return kept.mul_(LEVELS / (LEVELS - dropped))
+
+
+@contextmanager
+def packing_weights() -> Iterator[None]:
+    """For inference, while no weight changes. A CPU otherwise lays each weight out anew for every product."""
+    token = _packed.set({} if torch.backends.mkldnn.is_available() else None)
+    try:
+        yield
+    finally:
+        _packed.reset(token)
+
+
+def linear(states: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    packed, rows = _packed.get(), states.shape[:-1].numel()
+    gains = states.is_cpu and weight.dtype == torch.float32 and rows <= FEW_ROWS and weight.numel() >= LARGE_WEIGHT
+    if packed is None or not gains:
+        return functional.linear(states, weight, bias)
+    # The two operators that torch.compile uses for frozen weights.
+    if weight not in packed:
+        packed[weight] = torch.ops.mkldnn._reorder_linear_weight(weight, rows)
+    return torch.ops.mkldnn._linear_pointwise(states, packed[weight], bias, "none", [], "")
+
+
+class Linear(nn.Linear):
+    def forward(self, states: Tensor) -> Tensor:
+        return linear(states, self.weight, self.bias)
 
 
 class KeyValues(NamedTuple):

@@ -9,9 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from mrid.model.config import NetworkConfig
-from mrid.model.dropout import Dropout
-from mrid.model.layers import CrossAttention, FeedForward, KeyValues, SelfAttention, run_layer
-from mrid.model.linear import Linear, linear
+from mrid.model.layers import CrossAttention, Dropout, FeedForward, KeyValues, Linear, SelfAttention, linear, run_layer
 from mrid.model.packing import Layout, Texts
 
 

@@ -2,8 +2,7 @@
 
 from mrid.console import track
 from mrid.sources.mimic.report_files import open_zip
-from mrid.sources.problems import Problems
-from mrid.sources.source import Source
+from mrid.sources.source import Problems, Source
 
 
 def check_archives(source: Source) -> None:

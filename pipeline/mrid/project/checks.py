@@ -13,11 +13,9 @@ from ruamel.yaml import YAMLError
 from mrid.console import gigabytes
 from mrid.cores import available_cores
 from mrid.errors import MridError, lack_of_memory
-from mrid.hub import locate_weights
-from mrid.params.data import PHANTOM
+from mrid.locations import locate_weights
 from mrid.params.loading import parse_yaml
-from mrid.params.model import RANDOM
-from mrid.params.schema import Params
+from mrid.params.schema import PHANTOM, RANDOM, Params
 from mrid.project import paths
 from mrid.project.memory import SHARED_CARD
 from mrid.project.settings import flatten
@@ -71,7 +69,7 @@ class Checks:
             raise self._found
         if annotation := self._params.evaluate.annotation:
             from mrid.evaluation.published import read_annotation
-            from mrid.sources.locations import configured_path
+            from mrid.locations import configured_path
 
             read_annotation(configured_path("evaluate.annotation", annotation, self._root), self._params.evaluate.split)
         return self._found.description

@@ -4,11 +4,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from mrid.errors import MridError
-from mrid.hub import locate_weights
+from mrid.locations import locate_weights
 from mrid.model.image_encoder import check_image_encoder
-from mrid.params.model import RANDOM
-from mrid.params.schema import Params
-from mrid.training.feature_cache import cache_bytes
+from mrid.params.schema import RANDOM, Params
+from mrid.training.features import cache_bytes
 
 BERT_BASE = {"width": 768, "layers": 12, "words": 30_522}
 BUNDLES = 9  # initial, four stages, two classifiers, final, and the starting weights beside two stages' checkpoints

@@ -13,7 +13,7 @@ from uuid import uuid4
 from mrid.cores import available_cores
 from mrid.errors import MridError
 from mrid.files import write_text
-from mrid.params.runtime import RuntimeParams
+from mrid.params.schema import RuntimeParams
 from mrid.project import paths
 
 DISTRIBUTED_STAGES = ("stage0", "stage1", "stage2", "stage3", "stage4", "finetune", "generate", "classify")

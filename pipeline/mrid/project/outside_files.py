@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mrid.files import write_text
-from mrid.hub import locate_weights
+from mrid.locations import locate_weights
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.project.start_from import ADDITIONS, equalizes_all
@@ -40,7 +40,7 @@ def outside_digests(params: Params) -> dict[str, dict[str, str]]:
         for stage in PREPARED_FOR_PARENT:
             digests.setdefault(stage, {})["model.start_from"] = sha256(inherited.encode()).hexdigest()[:16]
     if params.reversal.backend == "llm":
-        from mrid.reversal.llm.served import served_model
+        from mrid.reversal.llm.server import served_model
 
         served = served_model(params.reversal, paths.state_folder("llm"))
         digests["reverse"] = {"reversal.model": sha256(json.dumps(served).encode()).hexdigest()[:16]}

@@ -7,8 +7,7 @@ from pathlib import Path
 from mrid.console import say
 from mrid.errors import MridError
 from mrid.git_exclusion import add_patterns, escaped
-from mrid.params.data import DATA_KEYS, PHANTOM
-from mrid.params.schema import Params
+from mrid.params.schema import DATA_KEYS, PHANTOM, Params
 from mrid.sources.source import Source
 
 # Whatever holds copies of films or reports lies in one of these, DVC's cache and temporary experiments included.

@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mrid.errors import MridError
-from mrid.files import read_json, write_json, write_text
-from mrid.locks import locked
+from mrid.files import locked, read_json, write_json, write_text
 from mrid.privacy import PatientData, as_private_as
 
 # Lists the files that the last evaluation wrote, which are all that the next one deletes.

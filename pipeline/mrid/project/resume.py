@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 
 from filelock import Timeout
 
-from mrid.files import digest_contents, write_text
-from mrid.locks import lock_of, locked
+from mrid.files import digest_contents, lock_of, locked, write_text
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.project.declared import WHOLE_FILE, listed_params, read_stages

@@ -5,7 +5,7 @@ from pathlib import Path
 from filelock import Timeout
 
 from mrid.errors import MridError
-from mrid.locks import lock_of
+from mrid.files import lock_of
 from mrid.project import paths
 from mrid.project.resume import FINISHED, STARTED
 

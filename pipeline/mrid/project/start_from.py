@@ -5,9 +5,8 @@ from typing import Any
 
 from mrid.errors import MridError
 from mrid.files import read_json
-from mrid.model.findings.config import HeadsConfig
-from mrid.params.model import RANDOM
-from mrid.params.schema import STAGES, Params
+from mrid.findings.states import HeadsConfig
+from mrid.params.schema import RANDOM, STAGES, Params
 from mrid.project import paths
 from mrid.project.settings import differences, with_overrides
 

@@ -1,7 +1,7 @@
 """Step 4 of section 5.3: build whole reversed reports, or none."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from sys import intern
@@ -9,14 +9,14 @@ from sys import intern
 import pandas as pd
 
 from mrid.console import track
-from mrid.reversal.decompose import Claim, Kind, classify, with_subjects
-from mrid.reversal.findings import claims, contradicts, is_stated, restated
-from mrid.reversal.rules.restate import may_hide_a_change, unchanged_part, without_explanation
+from mrid.reversal.changes import DEVICES
+from mrid.reversal.decompose import Claim, Kind, classify, stated, with_subjects
+from mrid.reversal.rules.restate import may_hide_a_change, on_its_own_film, unchanged_part, without_explanation
 from mrid.reversal.verify import Inversion, Verdict, judge
 from mrid.text.copied import repeats_its_prior
 from mrid.text.labeler import RuleLabeler
-from mrid.text.labels import NEGATIVE, ReportLabels
-from mrid.text.reading.sentence import read
+from mrid.text.labels import NEGATIVE, POSITIVE, ReportLabels
+from mrid.text.reading.statements import read
 from mrid.text.reading.terms import Lexicon, packaged_lexicon
 from mrid.text.sentences import split_sentences
 from mrid.text.vocabulary import DIRECTIONS, NO_FINDING, OPPOSITE
@@ -225,3 +225,46 @@ def _sentences(text: str) -> list[str]:
 
 def _table(rows: Sequence[tuple[object, ...]], types: dict[str, str]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(types), dtype=object).astype(types)
+
+
+# Holding a reversed report to the findings of the film that is now current, which are those of the prior report.
+
+
+def claims(sentences: Iterable[str], lexicon: Lexicon) -> set[Claim]:
+    return {claim for sentence in sentences for claim in classify(sentence, lexicon).claims}
+
+
+def is_stated(claim: Claim, prior: set[Claim]) -> bool:
+    return any(claim.is_of(other) and other.status != NEGATIVE for other in prior)
+
+
+def contradicts(claim: Claim, prior: set[Claim]) -> bool:
+    """ "The effusion has decreased" contradicts "No effusion", and "has resolved" contradicts "Small effusion"."""
+    if claim.finding == DEVICES:  # One tube can go while another stays.
+        return False
+    if claim.status == NEGATIVE:
+        return is_stated(claim, prior)
+    stated_sizes = [other.grades for other in prior if claim.is_of(other) and other.status != NEGATIVE]
+    if not stated_sizes:
+        return any(map(claim.is_of, prior))
+    # "Stable large effusion" contradicts "Small effusion".
+    return bool(claim.grades) and any(stated_sizes) and not any(claim.grades & sizes for sizes in stated_sizes)
+
+
+def restated(sentence: str, said: set[Claim], lexicon: Lexicon) -> Sequence[str]:
+    """A plain sentence for each finding of `sentence` that has not been `said`."""
+    if not any(_is_missing(claim, said) for claim in classify(sentence, lexicon).claims):
+        return []
+    reading = read(sentence, lexicon)
+    return [
+        on_its_own_film(reading, phrase, mention, side, found[0].status == POSITIVE)
+        for phrase, mention, side, found in stated(reading)
+        if any(_is_missing(claim, said) for claim in found)
+    ]
+
+
+def _is_missing(claim: Claim, said: set[Claim]) -> bool:
+    return claim.status != NEGATIVE and not any(
+        other.finding == claim.finding and claim.side in (other.side, None) and other.status in (claim.status, POSITIVE)
+        for other in said
+    )

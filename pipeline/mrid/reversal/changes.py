@@ -7,8 +7,7 @@ from typing import NamedTuple
 from mrid.text.labels import BILATERAL, LEFT, OVERALL, RIGHT
 from mrid.text.reading.direction import AIR_KINDS, DIRECTION
 from mrid.text.reading.phrases import Cue, Mention, Phrase
-from mrid.text.reading.sentence import Reading
-from mrid.text.reading.statements import APPEARANCES
+from mrid.text.reading.statements import APPEARANCES, Reading
 from mrid.text.reading.terms import OTHER, UNKNOWN
 
 DEVICES = "support_devices"
@@ -19,7 +18,7 @@ _BROAD = (OTHER, DEVICES, "lung_lesion", "pleural_other")
 _ENDING = re.compile(r"(?:ies|y|ring|ion|ed|es|e|(?<!s)s)$")
 
 
-class Change(NamedTuple):
+class StatedChange(NamedTuple):
     """A change word and one thing that it is about. `mention` is None if the lexicon has no word for that thing."""
 
     phrase: Phrase
@@ -42,7 +41,7 @@ class Change(NamedTuple):
         return self.cue.side or (self.mention.side if self.mention else None)
 
 
-def find_changes(reading: Reading) -> list[Change]:
+def find_changes(reading: Reading) -> list[StatedChange]:
     """Every change, stable ones included, that the sentence asserts of something on the film."""
     changes = []
     for phrase, is_guess in zip(reading.phrases, guesses(reading), strict=True):
@@ -50,9 +49,9 @@ def find_changes(reading: Reading) -> list[Change]:
             # A change word of its own outranks one that it shares with a neighbour, and both outrank "persistent".
             top = min(max(cue.rank for cue in mention.cues), 2)
             cues = [cue for cue in mention.cues if cue.rank >= top and _can_change(mention, cue)]
-            changes += [Change(phrase, mention, cue, is_guess) for cue in cues]
+            changes += [StatedChange(phrase, mention, cue, is_guess) for cue in cues]
         if phrase.loose_cues and not phrase.has("negation") and phrase.link != "or":
-            changes += [Change(phrase, None, cue, is_guess) for cue in phrase.loose_cues]
+            changes += [StatedChange(phrase, None, cue, is_guess) for cue in phrase.loose_cues]
     return changes
 
 
@@ -69,7 +68,7 @@ def guesses(reading: Reading) -> list[bool]:
     return found
 
 
-def is_doubted(reading: Reading, change: Change) -> bool:
+def is_doubted(reading: Reading, change: StatedChange) -> bool:
     """Whether a hedge leads up to the change or to its finding, as it does not in "new opacity may be pneumonia"."""
     ends = [change.cue.position, *([change.phrase.positions[change.mention.at]] if change.mention else [])]
     return any(
@@ -81,7 +80,7 @@ def is_doubted(reading: Reading, change: Change) -> bool:
     )
 
 
-def is_aside(change: Change) -> bool:
+def is_aside(change: StatedChange) -> bool:
     """Whether an inversion may leave it out: a guess, a removal, or the summary in "improved, with less edema"."""
     names_nothing = change.mention is None and not change.side and UNKNOWN not in change.phrase.terms
     return change.is_guess or change.is_removal or names_nothing

@@ -10,11 +10,10 @@ from functools import lru_cache
 from itertools import starmap, zip_longest
 from typing import NamedTuple
 
-from mrid.reversal.changes import Change, each_side, find_changes, is_doubted, subject_of
+from mrid.reversal.changes import StatedChange, each_side, find_changes, is_doubted, subject_of
 from mrid.text.reading.measures import GRADES
 from mrid.text.reading.phrases import CHANGE_KINDS, PRONOUN, Mention, Phrase
-from mrid.text.reading.sentence import Reading, read
-from mrid.text.reading.statements import APPEARANCES, MAX_TERMS, POINTERS, statements_of
+from mrid.text.reading.statements import APPEARANCES, MAX_TERMS, POINTERS, Reading, read, statements_of
 from mrid.text.reading.terms import OTHER, THING_KINDS, UNKNOWN, Lexicon, Term, Token
 
 CACHED_SENTENCES = 1 << 19
@@ -101,7 +100,7 @@ def _kind(reading: Reading) -> Kind:
     return Kind.ONE_WAY if changes or looks_back or denies_change else Kind.STATIC
 
 
-def _is_stage(reading: Reading, change: Change) -> bool:
+def _is_stage(reading: Reading, change: StatedChange) -> bool:
     is_guess = change.is_guess or is_doubted(reading, change)
     return is_guess and reading.tokens[change.cue.position].words in _STAGES
 

@@ -7,12 +7,21 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mrid.reversal.changes import CAME, WENT, Change, each_side, find_changes, is_aside, is_doubted, stem, subject_of
+from mrid.reversal.changes import (
+    CAME,
+    WENT,
+    StatedChange,
+    each_side,
+    find_changes,
+    is_aside,
+    is_doubted,
+    stem,
+    subject_of,
+)
 from mrid.text.labels import OVERALL
 from mrid.text.reading.measures import GRADES, spell_out_measures
 from mrid.text.reading.phrases import CHANGE_KINDS, PRONOUN, Phrase
-from mrid.text.reading.sentence import Reading, read
-from mrid.text.reading.statements import APPEARANCES
+from mrid.text.reading.statements import APPEARANCES, Reading, read
 from mrid.text.reading.terms import UNKNOWN, Lexicon, packaged_lexicon
 from mrid.text.sentences import split_sentences
 from mrid.text.vocabulary import OPPOSITE
@@ -144,7 +153,7 @@ def _facts(reading: Reading) -> dict[_Fact, _Detail]:
     return facts
 
 
-def _subject(reading: Reading, change: Change) -> str:
+def _subject(reading: Reading, change: StatedChange) -> str:
     if change.mention is None:
         return " ".join(sorted(_unknown_words(reading, change.phrase))) or OVERALL
     return subject_of(reading, change.phrase, change.mention)

@@ -5,13 +5,13 @@ from pathlib import Path
 import pandas as pd
 
 from mrid.errors import MridError
-from mrid.params.data import DataParams
+from mrid.params.schema import DataParams
 from mrid.sources.cells import user_columns
 from mrid.sources.cohort.splits import given_splits, hashed_splits
 from mrid.sources.cohort.studies import classify_views, in_given_order
 from mrid.sources.reader import Reader, Request
 from mrid.sources.source import Reports, Source
-from mrid.tables.reader import read_table
+from mrid.tables.read import read_table
 
 TABLE = "df_chexpert_plus_240401.csv"
 ORDER = "patient_report_date_order"  # The number in a study's folder name is not its place in time.

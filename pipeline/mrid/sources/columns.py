@@ -7,7 +7,7 @@ import pandas as pd
 
 from mrid.sources.cells import PLACEHOLDERS
 from mrid.sources.cohort.splits import SPELLINGS, split_named
-from mrid.sources.problems import Problems
+from mrid.sources.source import Problems
 from mrid.tables.dates import is_date
 from mrid.text.vocabulary import Views
 

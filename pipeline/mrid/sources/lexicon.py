@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
-from mrid.params.data import DataParams
-from mrid.sources.locations import configured_path
+from mrid.locations import configured_path
+from mrid.params.schema import DataParams
 from mrid.text.vocabulary import LEXICON_FILES
 
 

@@ -7,21 +7,20 @@ from pathlib import Path
 import pandas as pd
 
 from mrid.errors import MridError
-from mrid.params.data import DATA_KEYS, PHANTOM, DataParams
+from mrid.locations import configured_path
+from mrid.params.schema import DATA_KEYS, PHANTOM, DataParams
 from mrid.privacy import PatientData, guard
-from mrid.sources.cohort.copies import check_no_copies
+from mrid.sources.cohort.leaks import check_no_copies
 from mrid.sources.cohort.pairs import names_its_prior
 from mrid.sources.cohort.splits import require_scored_split, require_train_and_val
 from mrid.sources.cohort.user_labels import read_user_labels
-from mrid.sources.frames import among, in_order_of
-from mrid.sources.locations import configured_path
-from mrid.sources.mimic import reader as mimic
-from mrid.sources.mimic.chest_imagenome import scene_graph_names
-from mrid.sources.problems import rows, some
+from mrid.sources.mimic import dataset as mimic
+from mrid.sources.mimic.progression import scene_graph_names
 from mrid.sources.reader import Reader, Request
 from mrid.sources.readers import choose_reader
-from mrid.sources.source import FRONTAL_VIEWS, SPLITS, Source
+from mrid.sources.source import FRONTAL_VIEWS, SPLITS, Source, rows, some
 from mrid.sources.stamps import MISSING, stamp_files
+from mrid.tables.frames import among, in_order_of
 from mrid.text.sections import MAX_REPORT_CHARACTERS
 from mrid.text.vocabulary import CHEST
 

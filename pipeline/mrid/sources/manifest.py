@@ -1,6 +1,7 @@
 """A manifest: anyone's own images and reports, listed in a table with one row per image."""
 
 import posixpath
+from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 from pathlib import Path
 
@@ -9,21 +10,19 @@ import pandas as pd
 
 from mrid.errors import MridError
 from mrid.files import Readable
-from mrid.params.data import DataParams
+from mrid.params.schema import DataParams
 from mrid.privacy import guard
-from mrid.sources.cells import user_columns
-from mrid.sources.cohort.ids import has_other_spelling
-from mrid.sources.cohort.named_priors import check_named_priors, listed_priors
+from mrid.sources.cells import PLACEHOLDERS, user_columns
+from mrid.sources.cohort.pairs import NO_PRIOR
 from mrid.sources.cohort.splits import given_splits, hashed_splits
-from mrid.sources.cohort.studies import classify_views
+from mrid.sources.cohort.studies import classify_views, has_other_spelling, in_given_order, study_times
 from mrid.sources.columns import OTHER_NAMES, with_usual_names
-from mrid.sources.frames import differs_within
 from mrid.sources.label_reports import LabeledStudies
-from mrid.sources.manifest_times import with_times
-from mrid.sources.problems import Problems, rows
 from mrid.sources.reader import Reader, Request
-from mrid.sources.source import FRONTAL_VIEWS, IMAGE_COLUMNS, UNKNOWN_VIEW, Reports, Source
-from mrid.tables.reader import read_table
+from mrid.sources.source import FRONTAL_VIEWS, IMAGE_COLUMNS, UNKNOWN_VIEW, Problems, Reports, Source, rows
+from mrid.tables.dates import parse_times
+from mrid.tables.frames import differs_within
+from mrid.tables.read import read_table
 from mrid.text.sections import MAX_REPORT_CHARACTERS
 from mrid.text.vocabulary import CHEST, Views
 
@@ -95,7 +94,7 @@ def survey_manifest(
 
     notes = {"repeated_rows_dropped": listed - len(table), "views_assumed_frontal": len(images) if no_views else 0}
     if from_labels:
-        from mrid.sources.finding_cells import read_finding_cells  # spaCy takes seconds to import.
+        from mrid.sources.label_reports import read_finding_cells  # spaCy takes seconds to import.
 
         cells = table.loc[images.index, "findings"]
         labeled, present, assumed = read_finding_cells(cells, images["study_id"], lexicon, path.name, problems)
@@ -186,3 +185,105 @@ def _splits(images: pd.DataFrame, table: pd.DataFrame, params: DataParams, name:
             "Fill it in, or remove the column to have patients split for you."
         )
     return splits
+
+
+# When each of a manifest's studies was made, from its columns `day_offset`, `date` and `time`, or `order`.
+
+
+def with_times(images: pd.DataFrame, table: pd.DataFrame, params: DataParams, name: str) -> pd.DataFrame:
+    written = table["order"].str.normalize("NFKC")
+    order = pd.to_numeric(written.where(written.str.fullmatch(r"[-+]?[0-9]{1,15}(?:\.0+)?")))
+    if (table[["day_offset", "date"]] != "").any(axis=None) or (written == "").all():
+        dated = images.assign(time=_times(images, table, params, name))
+        _check_dates_give_order(dated, order, name)
+        return dated
+    problems = Problems()
+    faults = {
+        "order in {} is not a whole number. Number each patient's studies from the earliest, or remove the column.": (
+            (written != "") & order.isna()
+        ),
+        "one study has different values of order in {}. Give its images one.": (
+            differs_within(order, images["study_id"])
+        ),
+    }
+    problems.add_rows(name, faults)
+    problems.raise_any()
+    return in_given_order(images, order)
+
+
+def _check_dates_give_order(images: pd.DataFrame, order: pd.Series, name: str) -> None:
+    """The dates are what is used, so they must say all that `order` does."""
+    visits = images["time"].groupby([images["patient_id"], order]).agg(["min", "max"])
+    is_later = visits["min"] > visits["max"].groupby(level=0).shift()
+    doubted = visits.index[~is_later & visits.index.get_level_values(0).duplicated()]
+    if len(doubted):
+        at = images.index[pd.MultiIndex.from_arrays([images["patient_id"], order]).isin(doubted)]
+        raise MridError(
+            f"{name}: order puts the study in {rows(at)} after another, and the dates do not. "
+            "Complete the dates and times, or remove either them or the column order."
+        )
+
+
+def _times(images: pd.DataFrame, table: pd.DataFrame, params: DataParams, name: str) -> pd.Series:
+    if (table["day_offset"] != "").any():
+        times = _day_offsets(table["day_offset"], name)
+        day_only = pd.Series(False, index=table.index)
+    else:
+        try:
+            moments = parse_times(table["date"], table["time"], params.date_order, table["patient_id"])
+        except MridError as error:
+            raise MridError(f"{name}: {error}") from error
+        times, day_only = moments["time"], moments["day_only"]
+    by_study = times.groupby(images["study_id"])
+    spread = (by_study.transform("max") - by_study.transform("min") >= 1) & (images["study_id"] != images["path"])
+    if spread.any():
+        raise MridError(
+            f"{name}: one study has images a day or more apart in {rows(table.index[spread])}. "
+            "Correct the times, or give each visit its own study_id."
+        )
+    return study_times(images.assign(time=times), day_only)
+
+
+def _day_offsets(written: pd.Series, name: str) -> pd.Series:
+    # A comma is a decimal point, except in 1,250, which could be either and is refused.
+    written = written.str.replace("\u2212", "-")
+    unclear = written.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}")
+    plain = written.str.replace(",", ".").mask(unclear)
+    days = pd.to_numeric(plain, errors="coerce").astype("float64")
+    if len(wrong := written.index[(written != "") & ~np.isfinite(days)]):
+        raise MridError(
+            f"{name}: day_offset in {rows(wrong)} is not a plain number of days. "
+            "Write it like 3, -2 or 1250.5, or leave it blank if it is unknown."
+        )
+    return days
+
+
+def listed_priors(cells: pd.Series, studies: pd.Series) -> pd.Series:
+    """A study's id, `NO_PRIOR` or "". Where other studies name their priors, one with NA has none."""
+    is_missing, is_none = cells.str.lower().isin(PLACEHOLDERS), cells.str.lower() == NO_PRIOR
+    listed = cells.str.normalize("NFC").mask(is_missing, "").mask(is_none, NO_PRIOR)
+    is_said = (listed != "").groupby(studies).transform("any")
+    return listed.mask(is_missing & ~is_said, NO_PRIOR) if ((listed != "") & ~is_none).any() else listed
+
+
+def check_named_priors(images: pd.DataFrame, file_name: str, problems: Problems) -> None:
+    """`images` has the column `listed_prior`, which is "" where no prior is named."""
+    named = images[images["listed_prior"] != ""]
+    if named.empty:
+        return
+    studies, wanted = images.drop_duplicates("study_id").set_index("study_id"), named["listed_prior"]
+    faults = {
+        "names no other study of that patient": (
+            ((wanted.map(studies["patient_id"]) != named["patient_id"]) | (wanted == named["study_id"]))
+            & (wanted != NO_PRIOR)
+        ),
+        "names a later study": wanted.map(studies["time"]) > named["time"],
+        "differs between the rows of one study": differs_within(wanted, named["study_id"]),
+    }
+    problems.add_rows(file_name, {f"prior_study_id in {{}} {fault}. Correct it.": at for fault, at in faults.items()})
+    chosen = {study: [prior] for study, prior in zip(named["study_id"], wanted, strict=True) if study != prior}
+    try:
+        TopologicalSorter(chosen).prepare()
+    except CycleError as error:
+        circle = rows(named.index[named["study_id"].isin(error.args[1])])
+        problems.add(f"{file_name}: prior_study_id in {circle} goes round in a circle. Correct it.")

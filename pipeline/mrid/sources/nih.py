@@ -10,7 +10,7 @@ from mrid.sources.cohort.studies import classify_views, in_given_order
 from mrid.sources.label_reports import LabeledStudies
 from mrid.sources.reader import Reader, Request
 from mrid.sources.source import Source
-from mrid.tables.reader import read_table
+from mrid.tables.read import read_table
 
 TABLE, OLD_TABLE = "Data_Entry_2017_v2020.csv", "Data_Entry_2017.csv"
 TEST_LIST = "test_list.txt"

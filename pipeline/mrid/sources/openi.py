@@ -10,12 +10,12 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from mrid.errors import MridError
-from mrid.params.data import DataParams
+from mrid.params.schema import DataParams
 from mrid.sources.cohort.splits import hashed_splits
 from mrid.sources.cohort.studies import classify_views
 from mrid.sources.reader import Reader
 from mrid.sources.source import FRONTAL_VIEWS, IMAGE_COLUMNS, Reports, Source
-from mrid.tables.reader import read_table
+from mrid.tables.read import read_table
 
 REPORTS_ARCHIVE = "NLMCXR_reports.tgz"
 REPORTS_FOLDER = "ecgen-radiology"

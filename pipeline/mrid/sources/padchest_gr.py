@@ -16,7 +16,7 @@ from mrid.sources.cohort.user_labels import DIRECTION_SPELLINGS
 from mrid.sources.json_records import field_text, open_records
 from mrid.sources.reader import Reader, Request
 from mrid.sources.source import IMAGE_COLUMNS, LABEL_COLUMNS, Reports, Source
-from mrid.tables.reader import read_table
+from mrid.tables.read import read_table
 
 REPORTS, TABLE = "grounded_reports_20240819.json", "master_table.csv"
 IMAGES, PRIORS = "PadChest_GR", "PadChest_GR_progression_prior_studies"

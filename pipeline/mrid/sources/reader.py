@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from mrid.params.data import DataParams
+from mrid.params.schema import DataParams
 from mrid.sources.lexicon import find_lexicon
-from mrid.sources.problems import Problems
-from mrid.sources.source import Source
+from mrid.sources.source import Problems, Source
 from mrid.text.vocabulary import CHEST, Vocabulary
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mrid.errors import MridError
 from mrid.sources import chexpert_plus, manifest, nih, openi, padchest_gr, rexgradient, taix_ray
-from mrid.sources.mimic import reader as mimic
+from mrid.sources.mimic import dataset as mimic
 from mrid.sources.reader import Reader
 
 # The first that recognises the path reads it. The manifest's takes any file, and MIMIC's searches far.

@@ -7,8 +7,8 @@ import pandas as pd
 
 from mrid.errors import MridError
 from mrid.files import Readable
-from mrid.sources.problems import some
-from mrid.tables.reader import read_table
+from mrid.sources.source import some
+from mrid.tables.read import read_table
 from mrid.text.sections import free_sections, whole_report
 
 # A table may hold the truth beside a system's reports, so a name that says which it is comes before `report`.

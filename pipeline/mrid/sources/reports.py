@@ -6,7 +6,7 @@ from mrid.console import track
 from mrid.errors import MridError
 from mrid.sources.mimic.report_files import read_reports
 from mrid.sources.source import Reports
-from mrid.text.sections import free_sections, given_sections, mimic_sections
+from mrid.text.sections import find_indication, free_sections, given_sections, mimic_sections, without_findings
 
 
 def parse_reports(reports: Reports) -> pd.DataFrame:
@@ -27,3 +27,14 @@ def parse_reports(reports: Reports) -> pd.DataFrame:
     sections = pd.DataFrame(rows, columns=["findings", "impression", "text"], dtype="str")
     sections.insert(0, "study_id", table["study_id"].array)
     return sections
+
+
+def with_indications(reports: Reports, parsed: pd.DataFrame) -> pd.DataFrame:
+    """`parsed`, the result of `parse_reports`, with `indication`; null where a report has none."""
+    table = reports.table
+    if reports.location is not None:
+        found = map(find_indication, read_reports(reports.location, table["path"].tolist()))
+    else:
+        found = map(find_indication, table["report"]) if "report" in table else iter(table["indication"])
+    kept = track(map(without_findings, found, parsed["text"].fillna("")), "Finding indications", len(table))
+    return parsed.assign(indication=pd.array(list(kept), dtype="str"))

@@ -12,7 +12,7 @@ from mrid.sources.label_reports import LabeledStudies
 from mrid.sources.manifest import MANIFEST_NAMES
 from mrid.sources.reader import Reader, Request
 from mrid.sources.source import IMAGE_COLUMNS, Source
-from mrid.tables.reader import read_table
+from mrid.tables.read import read_table
 
 TABLE, SPLIT_TABLE = "annotation.csv", "split.csv"
 IMAGE_FOLDERS = ("images", "data")

@@ -1,23 +1,30 @@
 """The rows of an .xlsx workbook, with each cell as the text that a CSV would hold."""
 
+import io
 import re
 import warnings
-from collections.abc import Sequence
+import zipfile
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import Any
+from typing import IO, Any
 
 import openpyxl
 
 from mrid.errors import MridError
 from mrid.files import Readable
-from mrid.tables.blank_cells import without_blank_cells
-from mrid.tables.cells import moment_text
+from mrid.tables.cells import MAX_CELL_CHARACTERS, cell_too_long, moment_text
 from mrid.tables.header import Row, best_header, missing_names
 
 EXACT_BELOW = 1e15  # Excel keeps 15 digits of a number.
 MAX_COLUMNS = 2_000
 # Characters that XML cannot hold. By now `_x1024_` in a file's name can no longer be told from an escape.
 ESCAPED = re.compile(r"_x(00[01][0-9A-F]|005F)_")
+
+CHUNK_BYTES = 4 * MAX_CELL_CHARACTERS
+# Only cells and rows that state their own address can go without moving the others.
+BLANK_CELL = re.compile(rb'<(?:\w+:)?c r="[^"]*"[^<>]*(?:/>|>(?:<(?:\w+:)?v ?/>)?</(?:\w+:)?c>)')
+BLANK_ROW = re.compile(rb'<(?:\w+:)?row r="[^"]*"[^<>]*(?:/>|>\s*</(?:\w+:)?row>)')
+ROW_START = b'<row r="'
 
 
 def read_workbook(path: Readable, content: bytes, required: Sequence[str]) -> list[Row]:
@@ -73,3 +80,31 @@ def _cell_text(cell: Any) -> str:
             return str(duration).zfill(8)
         case value:
             return str(value)
+
+
+# Taking the empty cells out of a workbook before it is parsed. Formatting a whole row or column stores each of its
+# cells, and openpyxl would make an object of every one.
+
+
+def without_blank_cells(path: Readable, content: bytes) -> io.BytesIO:
+    slim = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as workbook, zipfile.ZipFile(slim, "w") as written:
+        for name in workbook.namelist():
+            with workbook.open(name) as part:
+                is_text = re.search(r"worksheets/[^/]*\.xml$|sharedStrings\.xml$", name)
+                written.writestr(name, b"".join(_filled(path, part)) if is_text else part.read())
+    return slim
+
+
+def _filled(path: Readable, part: IO[bytes]) -> Iterator[bytes]:
+    rest = b""
+    while chunk := part.read(CHUNK_BYTES):
+        if len(chunk) == CHUNK_BYTES and b"<" not in chunk:
+            raise cell_too_long(path)
+        chunk = rest + chunk
+        end = max(chunk.rfind(ROW_START), 0) or len(chunk)
+        rows, rest = chunk[:end], chunk[end:]
+        # Searching for a value is many times quicker than matching each cell.
+        if not (rest and rows.startswith(ROW_START)) or b"</v>" in rows or b"</is>" in rows:
+            yield BLANK_ROW.sub(b"", BLANK_CELL.sub(b"", rows))
+    yield BLANK_ROW.sub(b"", BLANK_CELL.sub(b"", rest))

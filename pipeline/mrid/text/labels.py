@@ -7,6 +7,15 @@ LEFT, RIGHT, BILATERAL = "left", "right", "bilateral"
 # The finding of a change that names none, as in "Radiological worsening."
 OVERALL = "overall"
 
+NOTHING_SEEN = "No acute finding."
+# The findings whose names are not words of a report.
+NAMES = {
+    "enlarged_cardiomediastinum": "widening of the mediastinum",
+    "pleural_other": "pleural thickening",
+    "support_devices": "support device",
+}
+PREDICATES = {None: "is present", "improving": "has improved", "stable": "is unchanged", "worsening": "has worsened"}
+
 
 @dataclass(frozen=True)
 class Change:
@@ -25,3 +34,15 @@ class ReportLabels:
     changes: tuple[Change, ...]
     sides: dict[str, str] = field(default_factory=dict)
     """`left`, `right` or `bilateral`, for each positive or uncertain finding that the report gives a side."""
+
+
+# A finding's state in plain words, which the labeler reads back as that state.
+
+
+def plain_sentence(
+    finding: str, present: bool = True, side: str | None = None, direction: str | None = None, in_prior: bool = False
+) -> str:
+    subject = " ".join(filter(None, [side, NAMES.get(finding, finding.replace("_", " "))]))
+    if direction == "worsening" and not in_prior:
+        return f"New {subject}."
+    return f"{subject.capitalize()} {PREDICATES[direction] if present else 'has resolved'}."

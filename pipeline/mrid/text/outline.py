@@ -5,8 +5,7 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from mrid.text.headers import SPELLINGS, find_headers
-from mrid.text.layout import LIST_MARK, unwrap
-from mrid.text.line_words import DISEASE
+from mrid.text.layout import DISEASE, LIST_MARK, unwrap
 from mrid.text.sentences import split_as_written
 
 UNHEADED = "unheaded"

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from mrid.text.layout import ANSWERED_QUESTION, BULLET, LABEL, is_stopped, unwrap
-from mrid.text.line_words import DISEASE
+from mrid.text.layout import ANSWERED_QUESTION, BULLET, DISEASE, LABEL, is_stopped, unwrap
 
 _STOP = re.compile(r"[.!?](?:[.!?]| [.!]| \?(?! ?\w))*[)\]>\"']*")
 

@@ -16,10 +16,10 @@ import torch
 from torch import Tensor
 
 from mrid.distributed import DistributedContext
-from mrid.model.extensions.clinical_context import Study
+from mrid.model.inputs import Study
 from mrid.model.network import Conditioning, Network
 from mrid.model.packing import Texts
-from mrid.params.training import ObjectiveParams
+from mrid.params.schema import ObjectiveParams
 from mrid.seeds import random_for, stable_hash
 from mrid.text.masking import WordMasker
 from mrid.text.sentences import split_sentences

@@ -1,7 +1,7 @@
 """One stage of the curriculum: a weighted sum of objectives (equation 18)."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -10,8 +10,9 @@ from mrid.bundle.bundle import Bundle
 from mrid.distributed import DistributedContext
 from mrid.errors import MridError
 from mrid.model.comparison import comparison_weights
+from mrid.model.image_encoder import ImageEncoder
 from mrid.model.layers import WIDE
-from mrid.params.training import ObjectiveParams, StageParams, TrainParams
+from mrid.params.schema import ModelParams, ObjectiveParams, StageParams, TrainParams
 from mrid.seeds import stable_hash
 from mrid.text.masking import WordMasker
 from mrid.training.batches import Batch, BatchMaker
@@ -22,6 +23,19 @@ from mrid.training.objectives.base import Objective, Setup
 from mrid.training.samples import Sample
 from mrid.training.task import Task, Values
 from mrid.training.validation import Validation
+
+# Stage 0 uses no Enc_d and no extension. It takes the least of each, so that Table 4's rows can share it.
+SINGLE_IMAGE = {
+    "dual_encoder": "asymmetric",
+    "dual_layers": 1,
+    "dual_self_attention": True,
+    "comparison_start": False,
+    "priors": 1,
+    "intervals": False,
+    "prior_report": False,
+    "indication": False,
+    "context_tokens": 1,
+}
 
 
 class StageData(NamedTuple):
@@ -107,3 +121,24 @@ def _open_objective(name: str, setup: Setup, bundle: Bundle, seed: int) -> Objec
         raise MridError(f"The model has weights for another version of the objective {name}. Give this one a new name.")
     objective.load_state_dict(saved, strict=False)
     return objective
+
+
+# Stage 0: the image and text encoders learn from single films, as section 2.1 says that KIA's did. It is not KIA.
+
+
+class SingleImageStage(CurriculumStage):
+    """A stage that also trains `encoder`, which must be the one behind `data.features`."""
+
+    def __init__(self, encoder: ImageEncoder, bundle: Bundle, data: StageData, *settings: Any) -> None:
+        encoder.requires_grad_(True)
+        super().__init__(bundle, data, *settings)
+        self.image_encoder, self.is_narrow = encoder, False
+
+    def train(self, mode: bool = True) -> Self:
+        """Batch statistics would differ between the processes, so a pretrained network keeps its own."""
+        super().train(mode).image_encoder.eval()
+        return self
+
+
+def single_image_params(model: ModelParams) -> ModelParams:
+    return model.model_copy(update=SINGLE_IMAGE)

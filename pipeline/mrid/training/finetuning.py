@@ -14,10 +14,10 @@ from torch import Tensor
 
 from mrid.bundle.bundle import Bundle
 from mrid.distributed import DistributedContext
-from mrid.model.extensions.clinical_context import Study
+from mrid.model.decoder import ProgressionPrompts
+from mrid.model.inputs import Study
 from mrid.model.layers import WIDE
 from mrid.model.network import Conditioning
-from mrid.model.prompts import ProgressionPrompts
 from mrid.seeds import random_for, stable_hash
 from mrid.text.vocabulary import DIRECTIONS
 from mrid.training.batches import drop_context

@@ -8,11 +8,10 @@ import pandas as pd
 
 from mrid.console import say
 from mrid.errors import MridError
+from mrid.findings.labels import StateTable
 from mrid.images.store import as_pairs
-from mrid.model.extensions.clinical_context import Study
-from mrid.model.extensions.timeline import Timeline
+from mrid.model.inputs import Study, Timeline
 from mrid.text.identifiers import BLANK, without_identifiers
-from mrid.training.state_table import StateTable
 
 
 class Sample(NamedTuple):

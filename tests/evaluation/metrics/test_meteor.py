@@ -7,7 +7,7 @@ from mrid.evaluation.cleaning import clean
 from mrid.evaluation.metrics import meteor
 from mrid.evaluation.metrics.meteor import Meteor, java_problem, meteor_score
 from mrid.evaluation.scorer import Scorer
-from mrid.params.evaluation import EvaluateParams
+from mrid.params.schema import EvaluateParams
 
 needs_java = pytest.mark.skipif(java_problem() is not None, reason="METEOR needs Java")
 # What pycocoevalcap gives for `awkward_pairs`. Its JVM takes seconds to start, so only the slow test asks it.

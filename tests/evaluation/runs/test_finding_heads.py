@@ -6,10 +6,10 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 from mrid.errors import MridError
 from mrid.evaluation.bootstrap import Bootstrap
 from mrid.evaluation.runs.comparison import compare_runs
-from mrid.evaluation.runs.finding_heads import HeadEvaluation
-from mrid.evaluation.runs.head_metrics import auroc, brier_score, calibration_error
 from mrid.evaluation.runs.statistics import STATISTICS_FILE, RunStatistics
-from mrid.inference.tables import FINDING_COLUMNS, WRONG_PRIOR_COLUMNS
+from mrid.findings.evaluation import HeadEvaluation
+from mrid.findings.metrics import auroc, brier_score, calibration_error
+from mrid.inference.cohort import FINDING_COLUMNS, WRONG_PRIOR_COLUMNS
 from mrid.text.vocabulary import DIRECTIONS
 
 BOOTSTRAP = Bootstrap(100)

@@ -5,9 +5,9 @@ import pytest
 
 from mrid.evaluation.bootstrap import Bootstrap
 from mrid.evaluation.display_names import excludes_zero
-from mrid.evaluation.runs.head_metrics import STATE_SCORES
 from mrid.evaluation.runs.over_seeds import SeededRuns, mean_over_seeds
 from mrid.evaluation.runs.statistics import RunStatistics, Scored
+from mrid.findings.metrics import STATE_SCORES
 
 PATIENTS, TRIALS = 50, 1000
 WEIGHTS = np.vstack(list(Bootstrap(200).weights(PATIENTS))) / PATIENTS

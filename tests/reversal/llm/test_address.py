@@ -1,7 +1,7 @@
 import pytest
 
 from mrid.errors import MridError
-from mrid.reversal.llm.address import permitted_host
+from mrid.reversal.llm.server import permitted_host
 from tests.settings import reversal_params
 
 

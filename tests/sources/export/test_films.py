@@ -3,7 +3,7 @@
 import pytest
 from pydicom import uid
 
-from mrid.params.data import DataParams
+from mrid.params.schema import DataParams
 from mrid.sources.cohort.pairs import build_pairs
 from mrid.sources.export import headers, studies
 from mrid.sources.export.manifest import PRIOR_IS_LOST

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from mrid.sources.phantom.course import DIRECTION_OF_EVENT, Lesion, Progression, sample_lesion
-from mrid.sources.phantom.phrasing import describe, describe_change
+from mrid.sources.phantom.report import describe, describe_change
 from mrid.text.vocabulary import CHEST, PROGRESSION_FINDINGS
 
 DIRECTION_OF_TERM = {term: direction for direction, terms in CHEST.change_terms.items() for term in terms}

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from mrid.errors import MridError
-from mrid.sources.phantom import layouts
+from mrid.sources.phantom import writer
 from mrid.sources.phantom.writer import write_phantom
 from mrid.text.vocabulary import PROGRESSION_FINDINGS
 
@@ -59,12 +59,12 @@ def test_every_film_and_report_lies_where_the_tables_say(folder, cohort):
 
 
 def test_only_a_numeric_sort_of_date_and_time_gives_the_true_order(folder, cohort):
-    metadata = pd.read_csv(folder / layouts.METADATA)
+    metadata = pd.read_csv(folder / writer.METADATA)
     assert list(metadata.study_id) == list(metadata.sort_values(["subject_id", "study_id"]).study_id)
     in_time = metadata.sort_values(["StudyDate", "StudyTime"]).groupby("subject_id").study_id.unique()
     for patient in cohort[:PATIENTS]:
         assert list(in_time[int(patient.patient_id)]) == [int(visit.study_id) for visit in patient.visits]
-    written = table(folder / layouts.METADATA).StudyTime
+    written = table(folder / writer.METADATA).StudyTime
     assert written.str.match(r"\d{1,5}\.").any() and written.str.contains(r"\.\d{6}").any()
 
 
@@ -78,8 +78,8 @@ def test_the_regenerated_film_is_the_one_on_disk(folder, cohort):
 
 
 def test_ms_cxr_t_labels_the_test_split_and_borrows_from_training(folder, cohort):
-    rows = table(folder / layouts.PROGRESSION).to_dict("records")
-    assert all((folder / layouts.IMAGES / f"{row['previous_dicom_id']}.jpg").is_file() for row in rows)
+    rows = table(folder / writer.PROGRESSION).to_dict("records")
+    assert all((folder / writer.IMAGES / f"{row['previous_dicom_id']}.jpg").is_file() for row in rows)
     written = {
         (row["dicom_id"].split("/")[-1], row["previous_dicom_id"].split("/")[-1], finding): direction
         for row in rows
@@ -94,7 +94,7 @@ def test_scene_graphs_label_every_pair(folder, cohort):
     directions = {"improved": "improving", "no change": "stable", "worsened": "worsening"}
     findings = {"pulmonary edema/hazy opacity": "edema", "pleural effusion": "pleural_effusion"}
     written = {}
-    with zipfile.ZipFile(folder / layouts.SCENE_GRAPHS) as archive:
+    with zipfile.ZipFile(folder / writer.SCENE_GRAPHS) as archive:
         for member in archive.namelist():
             for relation in json.loads(archive.read(member))["relationships"]:
                 name, cue = (relation[key][0].split("|yes|")[1] for key in ("attributes", "relationship_names"))
@@ -104,7 +104,7 @@ def test_scene_graphs_label_every_pair(folder, cohort):
 
 
 def test_the_sentence_task_is_balanced(folder):
-    rows = table(folder / layouts.SIMILARITY)
+    rows = table(folder / writer.SIMILARITY)
     assert rows.category.value_counts().to_dict() == {"paraphrase": 50, "contradiction": 50}
     assert (rows.sentence_1 != rows.sentence_2).all()
 

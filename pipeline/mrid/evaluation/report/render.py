@@ -15,8 +15,8 @@ from mrid.evaluation.report import comparisons, meanings, summary
 from mrid.evaluation.report.curves import Chart, charts
 from mrid.evaluation.report.figures import image_uri, jpeg_uri
 from mrid.evaluation.report.paper_tables import PaperTable, generation_table, label_origin, progression_table
-from mrid.evaluation.runs import head_metrics
 from mrid.files import write_text
+from mrid.findings import metrics as head_metrics
 from mrid.images.store import ImageStore
 from mrid.text.vocabulary import Observations
 

@@ -15,8 +15,8 @@ from mrid.evaluation.report.comparisons import (
     guessing,
 )
 from mrid.evaluation.report.meanings import BASELINE_PHRASES, MACRO_ACCURACY, SETTINGS
-from mrid.evaluation.runs.head_metrics import HEAD_SCORES
 from mrid.evaluation.runs.run_evaluation import WRONG_PRIOR_SETTINGS
+from mrid.findings.metrics import HEAD_SCORES
 
 Abilities = dict[str, Comparison]  # by what the model has to do, such as "stating what changed"
 

@@ -8,12 +8,12 @@ from mrid.evaluation.bootstrap import Bootstrap, differences, estimates
 from mrid.evaluation.protocol import describe_method
 from mrid.evaluation.runs.cases import choose_cases
 from mrid.evaluation.runs.classifiers import HEADLINE_SETTINGS, ProgressionEvaluation
-from mrid.evaluation.runs.finding_heads import HeadEvaluation
 from mrid.evaluation.runs.generated_reports import NO_STUDIES, ReportEvaluation
 from mrid.evaluation.runs.outputs import RunOutputs
 from mrid.evaluation.runs.sentence_similarity import score_similarity
 from mrid.evaluation.runs.statistics import RunStatistics
 from mrid.evaluation.scorer import Scorer, headline
+from mrid.findings.evaluation import HeadEvaluation
 
 HEADLINE_HEAD_SCORES = ("auroc", "came_or_went")
 HEADLINE_DRAFT_SCORES = ("change_f1", "ce.f1", "ce_rules.f1")

@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 
 from mrid.evaluation.bootstrap import LEAST_PATIENTS, Bootstrap, Draws, Statistics, estimates
 from mrid.evaluation.metrics import report_draws
-from mrid.evaluation.runs.head_metrics import HEAD_SCORES, counted_studies, head_draws
 from mrid.evaluation.runs.macro_accuracy import progression_metrics
 from mrid.files import atomic_path
+from mrid.findings.metrics import HEAD_SCORES, counted_studies, head_draws
 from mrid.text.vocabulary import CHEST, Observations
 
 STATISTICS_FILE = "statistics.parquet"

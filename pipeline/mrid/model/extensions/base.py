@@ -10,7 +10,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from mrid.model.config import NetworkConfig
-from mrid.model.extensions.clinical_context import Study
+from mrid.model.inputs import Study
 from mrid.model.text_stack import TextStack
 from mrid.text.tokenizer import ReportTokenizer
 

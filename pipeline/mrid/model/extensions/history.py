@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from mrid.model.config import NetworkConfig
 from mrid.model.dual_encoder import sinusoidal_positions, standardize
 from mrid.model.extensions.base import Extension
-from mrid.model.extensions.clinical_context import ClinicalContext, Study
+from mrid.model.inputs import ClinicalContext, Study
 from mrid.model.layers import CrossAttention, FeedForward
 from mrid.text.tokenizer import ReportTokenizer
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from mrid.model.config import NetworkConfig
 from mrid.model.dual_encoder import standardize
 from mrid.model.extensions.base import Extension
-from mrid.model.extensions.clinical_context import ClinicalContext, Study
+from mrid.model.inputs import ClinicalContext, Study
 from mrid.model.layers import CrossAttention, FeedForward
 from mrid.model.packing import Texts
 from mrid.model.text_stack import TextStack

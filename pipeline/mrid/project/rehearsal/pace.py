@@ -17,7 +17,7 @@ import torch
 from mrid.bundle.bundle import Bundle
 from mrid.bundle.schema import Decoding
 from mrid.inference.predictor import Predictor
-from mrid.model.extensions.clinical_context import FilmOrder, Study
+from mrid.model.inputs import FilmOrder, Study
 from mrid.training.curve import Row, Window
 from mrid.training.loop import Trainer
 

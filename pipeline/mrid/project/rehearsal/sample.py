@@ -14,13 +14,13 @@ from mrid.project.rehearsal.estimate import Work
 from mrid.seeds import stable_hash
 from mrid.sources.cohort.pairs import build_pairs
 from mrid.sources.cohort.splits import split_named
-from mrid.sources.frames import among
 from mrid.sources.lexicon import copy_lexicon, find_lexicon
 from mrid.sources.load import Dataset, load_dataset
 from mrid.sources.phantom.patient import make_patient
 from mrid.sources.phantom.writer import write_phantom
-from mrid.sources.snapshot import write_snapshot
 from mrid.sources.source import SPLITS
+from mrid.sources.stored import store_source
+from mrid.tables.frames import among
 from mrid.text.vocabulary import Vocabulary
 
 PLAN = Path("sample.json")
@@ -123,5 +123,5 @@ def _write_source(folder: Path, dataset: Dataset, patients: pd.Series, params: P
     files = dataset.files[among(dataset.files["image_id"], images["image_id"])]
     lexicon = find_lexicon(params.data, root)
     is_frontal_chest = Vocabulary.read(lexicon).is_frontal_chest
-    write_snapshot(folder / paths.SOURCE, source, files, dataset.comparison_stamps[:0], is_frontal_chest)
+    store_source(folder / paths.SOURCE, source, files, dataset.comparison_stamps[:0], is_frontal_chest)
     copy_lexicon(lexicon, folder / paths.LEXICON)

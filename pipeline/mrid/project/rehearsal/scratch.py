@@ -7,8 +7,7 @@ import sys
 from pathlib import Path
 
 from mrid.errors import MridError
-from mrid.files import write_text
-from mrid.locks import locked
+from mrid.files import locked, write_text
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.project.memory import memory_advice

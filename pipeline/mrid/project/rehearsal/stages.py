@@ -14,10 +14,11 @@ import torch
 from mrid.bundle.bundle import Bundle
 from mrid.bundle.schema import Decoding
 from mrid.console import timing_loops
-from mrid.hub import locate_weights
+from mrid.findings import labels
+from mrid.findings.editor import StateCheck
 from mrid.images.store import ImageStore, as_pairs
-from mrid.inference.writing.state_check import StateCheck
-from mrid.model.extensions.timeline import Timeline
+from mrid.locations import locate_weights
+from mrid.model.inputs import Timeline
 from mrid.params.schema import Params
 from mrid.project import paths
 from mrid.project.outside_files import READ_BY
@@ -28,9 +29,7 @@ from mrid.project.settings import with_overrides
 from mrid.sources.source import SPLITS
 from mrid.text import tokenizer
 from mrid.training.curve import Row
-from mrid.training.encoder import labeling
-from mrid.training.loop import Trainer, validation_gap
-from mrid.training.optimizer import count_steps
+from mrid.training.loop import Trainer, count_steps, validation_gap
 from mrid.training.samples import split_texts
 
 
@@ -72,7 +71,7 @@ class Rehearsal:
             patch.object(Trainer, "fit", fit),
             # The least examples of a word or a finding shrink with the sample, or the model would be another.
             patch.object(tokenizer, "MIN_PATIENTS", math.ceil(tokenizer.MIN_PATIENTS / scale)),
-            patch.object(labeling, "MIN_EXAMPLES", math.ceil(labeling.MIN_EXAMPLES / scale)),
+            patch.object(labels, "MIN_EXAMPLES", math.ceil(labels.MIN_EXAMPLES / scale)),
             # An untrained decoder misses every finding, and would write a whole report again for each.
             patch.object(StateCheck, "missing", lambda *_: []),
             redirect_stderr(StringIO()),

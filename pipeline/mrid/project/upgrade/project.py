@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mrid.files import write_text
 from mrid.params.loading import check_params, read_mapping
-from mrid.params.model import RANDOM
+from mrid.params.schema import RANDOM
 from mrid.project import paths
 from mrid.project.settings import flatten, rewrite
 from mrid.project.upgrade import pipeline

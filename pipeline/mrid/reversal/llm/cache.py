@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mrid.errors import MridError
-from mrid.params.reversal import ReversalParams
+from mrid.params.schema import ReversalParams
 from mrid.reversal.llm.questions import Question
 
 FORMAT_VERSION = 2

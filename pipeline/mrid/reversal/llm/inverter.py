@@ -11,11 +11,10 @@ from random import Random
 
 from mrid.console import duration, say, track
 from mrid.errors import MridError
-from mrid.params.reversal import ReversalParams
+from mrid.params.schema import ReversalParams
 from mrid.reversal.llm.cache import TOKEN_BUDGET, Answer, AnswerCache
 from mrid.reversal.llm.questions import Question, Unreadable, inversion_of, verdict_on
-from mrid.reversal.llm.served import connect
-from mrid.reversal.llm.server import CutOff, Interrupted, Server
+from mrid.reversal.llm.server import CutOff, Interrupted, Server, connect
 from mrid.reversal.verify import Inversion, judge
 from mrid.text.reading.terms import Lexicon
 

@@ -1,23 +1,70 @@
-"""One question to the endpoint. A call that still fails after its retries is an error, and never an answer."""
+"""The endpoint: where reports may be sent, which weights it serves, and one question to it."""
 
 import json
 import logging
 import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from ipaddress import ip_address
+from pathlib import Path
+from typing import NamedTuple
 
 import openai
 
 from mrid.errors import MridError
-from mrid.params.reversal import ReversalParams
-from mrid.reversal.llm.address import KEY_VARIABLE, is_loopback, permitted_host
+from mrid.params.schema import ReversalParams
+from mrid.reversal.llm.cache import AnswerCache
 from mrid.reversal.llm.questions import Question, has_thoughts, without_thoughts
+
+KEY_VARIABLE = "MRID_LLM_API_KEY"
+# Narrower than what a URL may be, so that no HTTP library can find another host in it than we do.
+_URL = re.compile(
+    r"https?://(?P<host>[\w.-]+|\[[0-9a-f:.]+\])(?::(?P<port>\d{1,5}))?(?:/[\w./~%-]*)?", re.ASCII | re.IGNORECASE
+)
+_CLOUD_MODEL = re.compile(r"[:-]cloud\s*$", re.IGNORECASE)
+_HIGHEST_PORT = 65_535
 
 CONNECT_SECONDS = 5
 QUOTED_CHARACTERS = 300
 # Parts of a model's listing that change with each request or restart, while its weights do not.
 PASSING_FIELDS = ("created", "permission", "max_model_len", "status")
 NO_SUCH_ROUTE = (404, 405, 501)
+
+
+# Where reports may be sent. PhysioNet's agreement forbids giving them to third parties.
+
+
+def permitted_host(params: ReversalParams) -> str:
+    """The host of `base_url`, if reports may go there. Nothing is looked up or connected to."""
+    url = _URL.fullmatch(params.base_url)
+    if url is None or int(url["port"] or 0) > _HIGHEST_PORT:
+        # Not quoted, as it may hold a password.
+        raise MridError(
+            "reversal.base_url is not a plain address. Write it like http://127.0.0.1:8000/v1, "
+            f"and put any key in the environment variable {KEY_VARIABLE}."
+        )
+    host = url["host"].strip("[]").lower()
+    if f".{host.rstrip('.')}".endswith(".openai.com"):
+        raise MridError("reversal.base_url names OpenAI's cloud, which gets no reports. Serve the model yourself.")
+    if not (is_loopback(host) or params.allow_remote):
+        raise MridError(
+            f"reversal.base_url names {host}, which is not a loopback address, and patients' reports would be sent "
+            "there. Use 127.0.0.1, or set reversal.allow_remote to true if your data use agreement covers that host."
+        )
+    if _CLOUD_MODEL.search(params.model) and not params.allow_remote:
+        raise MridError(
+            "reversal.model names one of Ollama's cloud models, so the local server would pass patients' reports on. "
+            "Choose a local model, or set reversal.allow_remote to true if your data use agreement covers that service."
+        )
+    return host
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 class CutOff(Exception):
@@ -137,3 +184,22 @@ class Server:
             f"Check that it serves reversal.model ({self._params.model}), that reversal.base_url ends in /v1, "
             "and that reversal.max_tokens fits its context"
         )
+
+
+class Served(NamedTuple):
+    server: Server
+    cache: AnswerCache  # of these weights' answers
+    description: str | None  # what the server says of them or, while it is down, what it said last
+    is_up: bool
+
+
+@contextmanager
+def connect(params: ReversalParams, cache_folder: Path) -> Iterator[Served]:
+    with closing(Server(params)) as server, closing(AnswerCache(cache_folder, params)) as cache:
+        description = server.describe_model()
+        yield Served(server, cache, cache.answer_for(description), description is not None)
+
+
+def served_model(params: ReversalParams, cache_folder: Path) -> str | None:
+    with connect(params, cache_folder) as served:
+        return served.description

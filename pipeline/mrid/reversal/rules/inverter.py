@@ -3,17 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from mrid.reversal.changes import CAME, DEVICES, WENT, Change, find_changes, is_aside, is_doubted
+from mrid.reversal.changes import CAME, DEVICES, WENT, StatedChange, find_changes, is_aside, is_doubted
 from mrid.reversal.rules.names import Unsure, as_sentence, letters_of, on_side
-from mrid.reversal.rules.opposites import form_of, is_of_size, opposite
 from mrid.reversal.rules.subjects import LASTING, Subject, subject_of_changes
 from mrid.reversal.verify import Inversion
 from mrid.text.labels import POSITIVE
 from mrid.text.reading.direction import AIR_KINDS
 from mrid.text.reading.phrases import CHANGE_KINDS, PRONOUN, Mention
-from mrid.text.reading.sentence import Reading, read
-from mrid.text.reading.statements import APPEARANCES, WHOLE_FILM
-from mrid.text.reading.terms import Lexicon, packaged_lexicon
+from mrid.text.reading.statements import APPEARANCES, WHOLE_FILM, Reading, read
+from mrid.text.reading.terms import Lexicon, Token, packaged_lexicon
 
 _UNSAFE = {
     "change_in_doubt": re.compile(
@@ -38,6 +36,18 @@ _RESPECT = re.compile(r"in (?:the |both )?(?:size|number|extent|density|severity
 _LEVELS = re.compile(r"opaci|infiltration|shadow|haze|emphysema")
 _LEFT_OVER = ("residual", "remaining", "except", "apart from", "aside from", "other than")
 
+# The opposite of each direction, as more or less of something, and as better or worse.
+_AMOUNT = {
+    "worsening": {"noun": "decrease", "ed": "decreased", "ing": "decreasing", "er": "smaller"},
+    "improving": {"noun": "increase", "ed": "increased", "ing": "increasing", "er": "larger"},
+}
+_STATE = {
+    "worsening": {"noun": "improvement", "ed": "improved", "ing": "improving", "er": "better"},
+    "improving": {"noun": "worsening", "ed": "worsened", "ing": "worsening", "er": "worse"},
+}
+_GROWTH = re.compile(r"enlarg|grow|grew|shr[aiu]nk|widen|doubled")
+_SIZES = ("larger", "bigger", "smaller", "greater", "wider", "narrower")
+
 
 def invert(sentence: str, lexicon: Lexicon | None = None) -> Inversion:
     """`sentence` as it would read with the two films swapped."""
@@ -51,7 +61,7 @@ def invert(sentence: str, lexicon: Lexicon | None = None) -> Inversion:
         return Inversion(None, failure=str(unsure))
 
 
-def by_change_word(changes: list[Change]) -> list[list[Change]]:
+def by_change_word(changes: list[StatedChange]) -> list[list[StatedChange]]:
     """The changes that share a word, in the order of the sentence."""
     positions = sorted({change.cue.position for change in changes})
     return [[change for change in changes if change.cue.position == position] for position in positions]
@@ -79,7 +89,7 @@ def _invert(reading: Reading) -> Iterator[str]:
             yield sentence
 
 
-def still_unchanged(reading: Reading, group: list[Change]) -> str | None:
+def still_unchanged(reading: Reading, group: list[StatedChange]) -> str | None:
     """A sentence for things that are stable, or None if they cannot be named."""
     if any(change.mention and change.mention.term in (PRONOUN, APPEARANCES, WHOLE_FILM) for change in group):
         return None
@@ -91,14 +101,14 @@ def still_unchanged(reading: Reading, group: list[Change]) -> str | None:
     return f"stable {name}" if subject.frame == "adjective" else f"the {name} {subject.verb('is', 'are')} unchanged"
 
 
-def _is_lower_bound(reading: Reading, change: Change) -> bool:
+def _is_lower_bound(reading: Reading, change: StatedChange) -> bool:
     """As "stable" is in "stable or slightly better"."""
     return (
         change.direction == "stable" and re.match("[&-]y*c", letters_of(reading)[change.cue.position + 1 :]) is not None
     )
 
 
-def _conflict(one: Change, other: Change) -> bool:
+def _conflict(one: StatedChange, other: StatedChange) -> bool:
     """Whether one thing goes two ways, which takes three films, or only one of two changes may be so."""
     if one.mention is not other.mention:  # "Worsening edema versus improving pneumonia"
         is_own = one.phrase.link == "or" and one.cue.position in one.phrase.positions and not one.is_guess
@@ -107,7 +117,7 @@ def _conflict(one: Change, other: Change) -> bool:
     return same_place and one.direction != other.direction
 
 
-def _turn(reading: Reading, group: list[Change], alternatives: list[Change]) -> str:
+def _turn(reading: Reading, group: list[StatedChange], alternatives: list[StatedChange]) -> str:
     """The opposite of one change word. `alternatives` are all the changes of its first thing."""
     change = group[0]
     if change.mention is None or change.mention.term == PRONOUN:
@@ -129,7 +139,7 @@ def _turn(reading: Reading, group: list[Change], alternatives: list[Change]) -> 
     return _by_degree(reading, group, subject)
 
 
-def _of_the_film(reading: Reading, change: Change) -> str:
+def _of_the_film(reading: Reading, change: StatedChange) -> str:
     says_more = sum(token.term.kind in CHANGE_KINDS for token in reading.tokens) > 1
     if change.cue.value in WENT or says_more or is_doubted(reading, change):
         raise Unsure("no_finding_named")
@@ -138,7 +148,7 @@ def _of_the_film(reading: Reading, change: Change) -> str:
     return f"{degree or 'interval'} {word} {on_side(change.side)}" if change.side else f"{degree} overall {word}"
 
 
-def _came_or_went(reading: Reading, group: list[Change]) -> str:
+def _came_or_went(reading: Reading, group: list[StatedChange]) -> str:
     """Its size stays in its name, since one film alone shows it."""
     change, subject = group[0], subject_of_changes(reading, group, drop="")
     things = {one.mention.term for one in group if one.mention}
@@ -162,7 +172,7 @@ def _came_or_went(reading: Reading, group: list[Change]) -> str:
     return f"{subject.definite} {subject.verb('has', 'have')} resolved"
 
 
-def _by_degree(reading: Reading, group: list[Change], subject: Subject) -> str:
+def _by_degree(reading: Reading, group: list[StatedChange], subject: Subject) -> str:
     change = group[0]
     word, degree = reading.tokens[change.cue.position], _degree(reading, change)
     form, names_its_measure = form_of(word), re.search(" of |size", subject.text)
@@ -199,7 +209,7 @@ def _by_degree(reading: Reading, group: list[Change], subject: Subject) -> str:
     return f"{subject.definite} {predicate}"
 
 
-def _is_disease(change: Change) -> bool:
+def _is_disease(change: StatedChange) -> bool:
     return (
         change.mention is not None
         and change.mention.term.kind == "finding"
@@ -207,15 +217,15 @@ def _is_disease(change: Change) -> bool:
     )
 
 
-def _follows_is(reading: Reading, change: Change) -> bool:
+def _follows_is(reading: Reading, change: StatedChange) -> bool:
     return any(token.words in ("is", "are") for token in reading.tokens[: change.cue.position][-2:])
 
 
-def _is_placed_last(reading: Reading, change: Change) -> bool:
+def _is_placed_last(reading: Reading, change: StatedChange) -> bool:
     return re.match("i?a?s", letters_of(reading)[change.cue.position + 1 :]) is not None
 
 
-def _degree(reading: Reading, change: Change) -> str:
+def _degree(reading: Reading, change: StatedChange) -> str:
     near = reading.tokens[: change.cue.position + 2][-4:]
     words = {
         token.words
@@ -225,12 +235,12 @@ def _degree(reading: Reading, change: Change) -> str:
     return next((degree for degree, adverb in _DEGREES.items() if words & {degree, adverb}), "")
 
 
-def _respect(reading: Reading, change: Change) -> str:
+def _respect(reading: Reading, change: StatedChange) -> str:
     following = reading.tokens[change.cue.position + 1 :][:2]
     return next((token.words for token in following if _RESPECT.fullmatch(token.words)), "")
 
 
-def _may_describe_one_film(reading: Reading, change: Change, mention: Mention) -> bool:
+def _may_describe_one_film(reading: Reading, change: StatedChange, mention: Mention) -> bool:
     """With no word of time, it may mean "than normal" (increased opacity) or "than others" (larger nodules)."""
     word = reading.tokens[change.cue.position]
     is_dated = any(token.term.kind in ("time", "change") or token.term.value == "perfect" for token in reading.tokens)
@@ -249,7 +259,7 @@ def _may_describe_one_film(reading: Reading, change: Change, mention: Mention) -
     )
 
 
-def _is_partly_left(reading: Reading, change: Change) -> bool:
+def _is_partly_left(reading: Reading, change: StatedChange) -> bool:
     """Whether some of what "has resolved" is still there, so that it would not be new."""
     later = reading.tokens[change.cue.position + 1 :]
     if not any(token.words in _LEFT_OVER for token in later) or any(token.term.kind == "negation" for token in later):
@@ -262,3 +272,33 @@ def _is_partly_left(reading: Reading, change: Change) -> bool:
     return not left or any(
         change.mention and term.value in ("lung_opacity", change.mention.term.value) for term in left
     )
+
+
+# The word for the opposite of a change of degree, in the form that its sentence needs.
+
+
+def form_of(word: Token) -> str:
+    if word.term.kind == "comparative":
+        return "er"
+    return "ing" if word.words.endswith(("ing", "ive")) else "ed"
+
+
+def opposite(word: Token, changes: list[StatedChange], form: str) -> str:
+    """The opposite of `word`, which is the change word of all of `changes`."""
+    first, _, quality = word.words.partition(" ")
+    if form == "er" and first in ("more", "less") and quality not in ("", "well"):
+        return f"{'less' if first == 'more' else 'more'} {quality}"
+    return (_AMOUNT if _is_amount(word, changes) else _STATE)[changes[0].direction][form]
+
+
+def is_of_size(word: Token, changes: list[StatedChange]) -> bool:
+    """A heart, or a nodule that has grown, does not "decrease": it decreases in size."""
+    is_organ = all(change.mention and change.mention.term.kind == "organ" for change in changes)
+    return _is_amount(word, changes) and (is_organ or _GROWTH.search(word.words) is not None)
+
+
+def _is_amount(word: Token, changes: list[StatedChange]) -> bool:
+    # More air is better and more of a finding is worse, so only "better" and "worse" suit a list of both.
+    if any(change.mention and change.mention.term.kind in AIR_KINDS for change in changes):
+        return False
+    return word.term.kind in ("amount", "level") or word.words in _SIZES or _GROWTH.search(word.words) is not None

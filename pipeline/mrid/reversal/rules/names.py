@@ -19,7 +19,7 @@ from mrid.reversal.decompose import is_plural
 from mrid.text.labels import BILATERAL
 from mrid.text.reading.measures import GRADES
 from mrid.text.reading.phrases import CHANGE_KINDS, LIST_LINKS, Mention, Phrase
-from mrid.text.reading.sentence import Reading
+from mrid.text.reading.statements import Reading
 from mrid.text.reading.terms import THING_KINDS, UNKNOWN, Term, Token
 
 _BY_WORDS = (

@@ -7,7 +7,7 @@ from mrid.reversal.rules.inverter import by_change_word, still_unchanged
 from mrid.reversal.rules.names import NAMES_A_SIDE, Unsure, as_sentence, letters_of, name_of, on_side
 from mrid.text.reading.direction import DIRECTION
 from mrid.text.reading.phrases import CHANGE_KINDS, PRONOUN, Mention, Phrase
-from mrid.text.reading.sentence import Reading
+from mrid.text.reading.statements import Reading
 from mrid.text.reading.terms import OTHER
 
 

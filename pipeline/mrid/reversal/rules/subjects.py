@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from mrid.reversal.changes import DEVICES, Change
+from mrid.reversal.changes import DEVICES, StatedChange
 from mrid.reversal.rules.names import CUE_IN_A_NOUN, NAMES_A_SIDE, Name, Unsure, letters_of, name_of, on_side, place_in
 from mrid.text.reading.phrases import CHANGE_KINDS, LIST_LINKS, Phrase, side_of
-from mrid.text.reading.sentence import Reading
+from mrid.text.reading.statements import Reading
 
 # What may stand between a noun and its name ("increase in size of the known"), and before a predicate.
 _NOUN_LINK = re.compile(r"(?:&c)?y*(?:[oi](?:a?[yu](?:&y)?o)?a*[tcy]*|a|(?=s))")
@@ -41,7 +41,7 @@ class Subject(NamedTuple):
         return plural if self.is_plural else singular
 
 
-def subject_of_changes(reading: Reading, changes: list[Change], drop: str) -> Subject:
+def subject_of_changes(reading: Reading, changes: list[StatedChange], drop: str) -> Subject:
     """The things of `changes`, which share a change word. `drop` is as for `name_of`."""
     letters, cue = letters_of(reading), changes[0].cue
     heads = {change.phrase: change.mention for change in reversed(changes) if change.mention}

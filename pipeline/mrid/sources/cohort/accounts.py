@@ -6,11 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from mrid.sources.cohort.doubts import REASONS
 from mrid.sources.cohort.headers import ANOTHER_PATIENT, NOT_FRONTAL_CHEST
-from mrid.sources.cohort.pairs import latest_earlier
-from mrid.sources.frames import among
+from mrid.sources.cohort.pairs import REASONS, latest_earlier
 from mrid.sources.source import FRONTAL_VIEWS, HELD_OUT, OTHER_VIEW, SPLITS, UNKNOWN_VIEW
+from mrid.tables.frames import among
 
 RULE = (
     "One frontal image for each study with findings or an impression. "

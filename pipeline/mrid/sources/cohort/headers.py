@@ -7,7 +7,7 @@ import pandas as pd
 
 from mrid.errors import MridError
 from mrid.images.header import PATIENT_TAGS, Person, are_several
-from mrid.sources.frames import among, differs_within
+from mrid.tables.frames import among, differs_within
 
 NOT_FRONTAL_CHEST = "header_not_a_frontal_chest"
 ANOTHER_PATIENT = "header_names_another_patient"

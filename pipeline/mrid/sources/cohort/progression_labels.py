@@ -9,9 +9,9 @@ import pandas as pd
 
 from mrid.sources.cohort.accounts import count_first_reasons
 from mrid.sources.cohort.pairs import choose_frontals, find_priors
-from mrid.sources.frames import among, empty_table
-from mrid.sources.mimic.chest_imagenome import read_comparisons
+from mrid.sources.mimic.progression import read_comparisons
 from mrid.sources.source import HELD_OUT, LABEL_COLUMNS, SPLITS
+from mrid.tables.frames import among, empty_table
 from mrid.text.copied import repeats_its_prior
 from mrid.text.language import language_problem
 from mrid.text.vocabulary import DIRECTIONS, Vocabulary

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable
 import pandas as pd
 
 from mrid.errors import MridError
-from mrid.params.data import DataParams
-from mrid.sources.problems import rows
+from mrid.params.schema import DataParams
+from mrid.sources.source import rows
 
 SPELLINGS = {
     **dict.fromkeys(("train", "training"), "train"),

@@ -8,9 +8,8 @@ import pandas as pd
 from mrid.errors import MridError
 from mrid.sources.cells import user_columns
 from mrid.sources.cohort.pairs import MAX_GAP_DAYS
-from mrid.sources.problems import Problems
-from mrid.sources.source import LABEL_COLUMNS
-from mrid.tables.reader import read_table
+from mrid.sources.source import LABEL_COLUMNS, Problems
+from mrid.tables.read import read_table
 from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
 
 FINDING_SPELLINGS = {

@@ -1,6 +1,7 @@
-"""What one file's header says of its patient, study and view. No pixel is decoded."""
+"""An export's files, and what each one's header says of its patient, study and view. No pixel is decoded."""
 
 import os
+from collections import deque
 from dataclasses import dataclass
 from datetime import date, time
 from functools import lru_cache
@@ -12,15 +13,18 @@ from pydicom import uid
 
 from mrid.images import anatomy
 from mrid.images.anatomy import coded, tag_text
+from mrid.images.decode import UnreadableImageError, is_dicom, open_image_file
 from mrid.images.dicom import PIXEL_KEYWORDS, open_dataset
 from mrid.images.header import Person, parse_date, parse_time, read_person
 from mrid.images.pixels import DAMAGED
-from mrid.images.reader import UnreadableImageError, is_dicom, open_image_file
 from mrid.sources.cells import PLACEHOLDERS
 from mrid.sources.cohort.studies import classify_views
+from mrid.sources.export.ledger import Fate, Ledger
 from mrid.sources.source import FRONTAL_VIEWS, OTHER_VIEW
 from mrid.tables.cells import tidy_cell
 from mrid.tables.dates import YEARS
+
+SEEN_FOLDER = "it is a link to a folder that was already read"
 
 NOT_DICOM = "it is not a DICOM file"
 ARCHIVE = "it is an archive; unpack it"
@@ -40,6 +44,32 @@ DESCRIPTIONS = ("SeriesDescription", "ProtocolName", "StudyDescription")
 # Titles of key-object notes: rejected for quality, for the patient's safety, and for a wrong entry in the worklist.
 # The archive's fourth kind, 113039, only says that a sound film has been kept for long enough.
 REJECTIONS = ("113001", "113037", "113038")
+
+
+def list_files(folder: Path, ledger: Ledger) -> list[Path]:
+    """In a fixed order. Links are followed last, so a folder that can be reached in two ways keeps its own path."""
+    files, seen, waiting = [], set(), deque([folder])
+    while waiting:
+        current = waiting.popleft()
+        try:
+            if (real := current.resolve()) in seen:
+                ledger.file(Fate.FILE_LEFT_OUT, SEEN_FOLDER, current)
+                continue
+            seen.add(real)
+            with os.scandir(current) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+        except OSError as error:
+            ledger.file(Fate.FILE_LEFT_OUT, f"it is a folder that cannot be read ({error.strerror})", current)
+            continue
+        for entry in entries:
+            path = current / entry.name
+            if entry.is_dir(follow_symlinks=False):
+                waiting.appendleft(path)
+            elif entry.is_symlink() and os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises if it may not look
+                waiting.append(path)
+            else:
+                files.append(path)
+    return sorted(files, key=str)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 
-class Outcome(StrEnum):
+class Fate(StrEnum):
     FILE_LEFT_OUT = "file left out"
     FILM_NOTED = "film listed"
     NO_REPORT = "film listed with no report"
@@ -18,11 +18,11 @@ class Outcome(StrEnum):
 
 
 HEADINGS = {
-    Outcome.FILE_LEFT_OUT: "Files left out",
-    Outcome.FILM_NOTED: "Films listed, with a remark",
-    Outcome.NO_REPORT: "Films listed with no report, which can still be priors",
-    Outcome.ROW_LEFT_OUT: "Rows of the sheet left out",
-    Outcome.ROW_NOTED: "Rows of the sheet used, with a remark",
+    Fate.FILE_LEFT_OUT: "Files left out",
+    Fate.FILM_NOTED: "Films listed, with a remark",
+    Fate.NO_REPORT: "Films listed with no report, which can still be priors",
+    Fate.ROW_LEFT_OUT: "Rows of the sheet left out",
+    Fate.ROW_NOTED: "Rows of the sheet used, with a remark",
 }
 
 
@@ -30,12 +30,12 @@ class Ledger:
     """A reason is a fixed phrase, which quotes no tag, cell or name."""
 
     def __init__(self) -> None:
-        self._entries: list[tuple[Outcome, str, str, int | str, str]] = []
+        self._entries: list[tuple[Fate, str, str, int | str, str]] = []
 
-    def file(self, outcome: Outcome, reason: str, path: Path, accession: str = "") -> None:
+    def file(self, outcome: Fate, reason: str, path: Path, accession: str = "") -> None:
         self._entries.append((outcome, reason, os.fsencode(path).decode(errors="backslashreplace"), "", accession))
 
-    def rows(self, outcome: Outcome, reason: str, numbers: Iterable[int], accession: str) -> None:
+    def rows(self, outcome: Fate, reason: str, numbers: Iterable[int], accession: str) -> None:
         self._entries += [(outcome, reason, "", number, accession) for number in numbers]
 
     def table(self) -> pd.DataFrame:

@@ -10,12 +10,11 @@ import pandas as pd
 from mrid.console import track
 from mrid.sources.cells import PLACEHOLDERS
 from mrid.sources.cohort.pairs import NO_PRIOR
-from mrid.sources.export.headers import Film, read_header
-from mrid.sources.export.ledger import Ledger, Outcome
+from mrid.sources.export.headers import Film, list_files, read_header
+from mrid.sources.export.ledger import Fate, Ledger
 from mrid.sources.export.matching import likeliest_key, match_reports
 from mrid.sources.export.sheet import LABELS, Sheet
-from mrid.sources.export.studies import Study, after_a_lost_study, gather_studies, is_frontal
-from mrid.sources.export.walk import list_files
+from mrid.sources.export.studies import ExportedStudy, after_a_lost_study, gather_studies, is_frontal
 from mrid.tables.cells import tidy_cell
 
 COLUMNS = ["patient_id", "study_id", "date", "time", "view", "image"]
@@ -48,7 +47,7 @@ def read_export(folder: Path, sheet: Sheet | None, home: Path, ignored: Collecti
             films.append(found if _fits_a_cell(images[found.path]) else replace(found, fault=UNLISTABLE))
         else:
             rejected.update(found.rejects)
-            ledger.file(Outcome.FILE_LEFT_OUT, found.reason, found.path, found.accession)
+            ledger.file(Fate.FILE_LEFT_OUT, found.reason, found.path, found.accession)
 
     studies = gather_studies(films, rejected, ledger)
     reports = match_reports(studies, accessions, sheet, ledger) if sheet else [None] * len(studies)
@@ -72,7 +71,7 @@ def read_export(folder: Path, sheet: Sheet | None, home: Path, ignored: Collecti
     if sheet and not sheet.has_labels and (places := after_a_lost_study(studies, films)):
         unpaired = [film for place in places for film in studies[place].films]
         for film in unpaired:
-            ledger.file(Outcome.FILM_NOTED, PRIOR_IS_LOST, film.path, film.accession)
+            ledger.file(Fate.FILM_NOTED, PRIOR_IS_LOST, film.path, film.accession)
         is_unpaired = manifest["image"].isin([images[film.path] for film in unpaired])
         manifest["prior_study_id"] = is_unpaired.map({True: NO_PRIOR, False: ""})
     manifest = manifest.sort_values(["patient_id", "date", "time", "study_id", "image"], ignore_index=True)
@@ -97,7 +96,7 @@ def _when(film: Film) -> tuple[str, str]:
     return str(film.day or ""), str(film.clock or "")
 
 
-def _problem(studies: list[Study], has_report: list[bool], sheet: Sheet | None) -> str | None:
+def _problem(studies: list[ExportedStudy], has_report: list[bool], sheet: Sheet | None) -> str | None:
     """`has_report` has an entry for each study with a frontal film."""
     if not has_report:
         return "No file is a frontal chest film that can be used. Check the folder, and the reasons above."

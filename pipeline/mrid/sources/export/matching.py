@@ -3,13 +3,12 @@
 from collections.abc import Collection, Iterable
 
 from mrid.errors import MridError
-from mrid.sources.export.grouping import grouped
-from mrid.sources.export.ledger import Ledger, Outcome
-from mrid.sources.export.sheet import Row, Sheet
-from mrid.sources.export.studies import Study, bare_id
+from mrid.sources.export.ledger import Fate, Ledger
+from mrid.sources.export.sheet import Sheet, SheetRow
+from mrid.sources.export.studies import ExportedStudy, bare_id, grouped
 from mrid.sources.export.versions import join_rows
-from mrid.sources.problems import rows as row_numbers
-from mrid.tables.reader import ROUNDED_NUMBER
+from mrid.sources.source import rows as row_numbers
+from mrid.tables.read import ROUNDED_NUMBER
 
 NO_ACCESSION = "it has no accession number"
 ROUNDED = "a spreadsheet has rounded its accession number, as in 1.23E+11; export that column as text"
@@ -34,7 +33,7 @@ def loose_id(written: str) -> str:
 
 
 def match_reports(
-    studies: list[Study], other_accessions: Collection[str], sheet: Sheet, ledger: Ledger
+    studies: list[ExportedStudy], other_accessions: Collection[str], sheet: Sheet, ledger: Ledger
 ) -> list[str | None]:
     """Each study's report, if it has one. `other_accessions` are those of all files, films or not."""
     places = grouped(range(len(studies)), lambda place: studies[place].accession)
@@ -42,7 +41,7 @@ def match_reports(
     for accession, rows in _rows_by_accession({*places, *other_accessions} - {""}, sheet.rows, ledger).items():
         candidates += [(row, places.get(accession, [])) for row in rows]
 
-    def is_the_patient(row: Row, place: int) -> bool:
+    def is_the_patient(row: SheetRow, place: int) -> bool:
         return loose_id(row.patient_id) == loose_id(studies[place].patient_id)
 
     # The films may have been given new patient ids, and the sheet not.
@@ -54,16 +53,16 @@ def match_reports(
     sheet_ids = {loose_id(row.patient_id) for row in sheet.rows}
     has_same_ids = 2 * sum(bool(patients & sheet_ids) for _, patients in named) >= len(named)
     doubted = _slipped_patients(named, sheet_ids, sheet) if has_same_ids else _sharing_a_new_id(named)
-    matched: dict[int, list[Row]] = {}
+    matched: dict[int, list[SheetRow]] = {}
     for row, found in candidates:
         own = [place for place in found if not (has_same_ids and row.patient_id) or is_the_patient(row, place)]
         if own and loose_id(row.patient_id) in doubted:
-            ledger.rows(Outcome.ROW_LEFT_OUT, BESIDE_A_SLIP, [row.number], row.accession)
+            ledger.rows(Fate.ROW_LEFT_OUT, BESIDE_A_SLIP, [row.number], row.accession)
         elif len(own) == 1:
             matched.setdefault(own[0], []).append(row)
         else:
             reason = SHARED if own else ANOTHER_PATIENT if found else NO_FILM
-            ledger.rows(Outcome.ROW_LEFT_OUT, reason, [row.number], row.accession)
+            ledger.rows(Fate.ROW_LEFT_OUT, reason, [row.number], row.accession)
 
     in_sheet = {loose_id(row.accession) for row in sheet.rows}
     reports = []
@@ -72,19 +71,19 @@ def match_reports(
         reports.append(join_rows(rows, sheet, ledger) if rows else None)
         if reports[-1] is not None:
             respelled = (row.number for row in rows if row.accession != study.accession)
-            ledger.rows(Outcome.ROW_NOTED, LOOSELY, respelled, study.accession)
+            ledger.rows(Fate.ROW_NOTED, LOOSELY, respelled, study.accession)
             unchecked = (row.number for row in rows if row.patient_id and not is_the_patient(row, place))
-            ledger.rows(Outcome.ROW_NOTED, OTHER_IDS, unchecked, study.accession)
+            ledger.rows(Fate.ROW_NOTED, OTHER_IDS, unchecked, study.accession)
             continue
         reason = (
             NO_ACCESSION if not study.accession else ROWS_LEFT_OUT if loose_id(study.accession) in in_sheet else NO_ROW
         )
         for film in study.films:
-            ledger.file(Outcome.NO_REPORT, reason, film.path, study.accession)
+            ledger.file(Fate.NO_REPORT, reason, film.path, study.accession)
     return reports
 
 
-def _slipped_patients(named: list[tuple[Row, set[str]]], sheet_ids: set[str], sheet: Sheet) -> set[str]:
+def _slipped_patients(named: list[tuple[SheetRow, set[str]]], sheet_ids: set[str], sheet: Sheet) -> set[str]:
     """`named` has rows with their films' patients. A slip past several patients is refused.
 
     After a slip, a row that names the right patient may still be about another of their studies, so none can be used.
@@ -107,7 +106,7 @@ def _slipped_patients(named: list[tuple[Row, set[str]]], sheet_ids: set[str], sh
     return lacking & {one for row, patients in strays for one in (loose_id(row.patient_id), *patients)}
 
 
-def _sharing_a_new_id(named: list[tuple[Row, set[str]]]) -> set[str]:
+def _sharing_a_new_id(named: list[tuple[SheetRow, set[str]]]) -> set[str]:
     """The sheet's ids that go with one patient of the headers. Whatever the new ids are, no two may."""
     by_patient = grouped((pair for pair in named if len(pair[1]) == 1), lambda pair: min(pair[1]))
     several = [
@@ -137,14 +136,14 @@ def likeliest_key(accessions: Collection[str], sheet: Sheet) -> str | None:
     return best if 2 * counts[best] > len(wanted) else None
 
 
-def _rows_by_accession(in_headers: set[str], rows: list[Row], ledger: Ledger) -> dict[str, list[Row]]:
+def _rows_by_accession(in_headers: set[str], rows: list[SheetRow], ledger: Ledger) -> dict[str, list[SheetRow]]:
     """Under the headers' spelling of it."""
     spellings = grouped(in_headers, loose_id)
     written = grouped(rows, lambda row: row.accession)
     rivals = grouped(written, loose_id)
     # In a sheet that has lost its zeros, `7` may have been `007` even if a header has `7` too.
     keeps_zeros = any(accession.startswith("0") for accession in written)
-    found: dict[str, list[Row]] = {}
+    found: dict[str, list[SheetRow]] = {}
     for accession, same in written.items():
         alike = spellings.get(loose_id(accession), [])
         is_exact = accession in in_headers and (keeps_zeros or not any(one.startswith("0") for one in alike))
@@ -152,7 +151,7 @@ def _rows_by_accession(in_headers: set[str], rows: list[Row], ledger: Ledger) ->
         if ROUNDED_NUMBER.fullmatch(accession) or not (is_exact or is_alone):
             faults = {NO_ACCESSION: not accession, ROUNDED: ROUNDED_NUMBER.fullmatch(accession), NO_FILE: not alike}
             reason = next(filter(faults.get, faults), AMBIGUOUS)
-            ledger.rows(Outcome.ROW_LEFT_OUT, reason, (row.number for row in same), accession)
+            ledger.rows(Fate.ROW_LEFT_OUT, reason, (row.number for row in same), accession)
         else:
             found[accession if is_exact else alike[0]] = same
     return found

@@ -1,8 +1,10 @@
-"""A radiology system's sheet of reports: which columns hold the text, and what each row says."""
+"""A radiology system's sheet of reports: which columns hold the text, and what each row's statuses say of it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
@@ -10,10 +12,9 @@ import pandas as pd
 
 from mrid.errors import MridError
 from mrid.sources.cells import user_columns
-from mrid.sources.export.statuses import Standing, read_statuses
-from mrid.sources.problems import rows as row_numbers
+from mrid.sources.source import rows as row_numbers
 from mrid.tables.header import column_names
-from mrid.tables.reader import read_table
+from mrid.tables.read import read_table
 
 LABELS = "findings"
 # For each part, the first of its names that has any text is read.
@@ -40,8 +41,59 @@ STATUS_NAME = re.compile(
 TYPE_NAME = re.compile(r"(?:report|result|note|doc|document)?type")
 
 
+# What a row's statuses say of its report. The letters are those of HL7 v2's tables 0085, 0123 and 0271. The words are
+# FHIR's for a DiagnosticReport, and what radiology systems show for the same. Where the tables give one letter two
+# meanings, as for A, the lesser is taken.
+
+
+class Standing(IntEnum):
+    """Of several that are said of one row, the least holds."""
+
+    MISFILED = 0  # It also withdraws what was sent before it.
+    WITHDRAWN = 1
+    UNKNOWN = 2
+    UNFINISHED = 3
+    PRELIMINARY = 4
+    CORRECTED = 5
+    FINAL = 6
+
+
+ADDENDUM = ("b", "addendum", "addenda", "addended", "appended")
+WORDS = {
+    Standing.MISFILED: "w d wrong",
+    Standing.WITHDRAWN: "x cancel cancelled canceled deleted void voided retracted withdrawn rejected error",
+    Standing.UNFINISHED: "a i m n o r s di do in ip pa registered partial modified ordered scheduled pending progress "
+    "incomplete dictated documented transcribed draft pre unsigned unverified superseded",
+    Standing.PRELIMINARY: "p prelim preliminary provisional interim wet",
+    Standing.CORRECTED: "c corrected correction amended revised edited",
+    Standing.FINAL: "f u v au la cm final finalized finalised signed esigned verified auth authenticated authorized "
+    f"authorised approved validated released reported resulted read complete completed current {' '.join(ADDENDUM)}",
+}
+STANDINGS = {word: standing for standing, words in WORDS.items() for word in words.split()}
+BESIDE_THE_POINT = re.compile(r"\b(?:reports?|results?|exam|legally|electronically|off|hl7\d*)\b|\be-(?=sign)")
+
+
+def read_statuses(statuses: Iterable[str], types: Iterable[str]) -> tuple[Standing, bool]:
+    """A row's standing, and whether it is an addendum. With no status, it is final.
+
+    A column of `types` mostly holds such things as `Chest PA`, and a status may end in `by Dr Roe`. In those, only the
+    known words count, and no codes.
+    """
+    parts = [cell.lower().partition(" by ") for cell in statuses if cell]
+    words = [word for status, _, _ in parts for word in _words(status) or [""]]
+    prose = (*types, *(rest for _, _, rest in parts))
+    words += [word for text in prose for word in _words(text) if len(word) > 3 and word in STANDINGS]
+    standing = min((STANDINGS.get(word, Standing.UNKNOWN) for word in words), default=Standing.FINAL)
+    return standing, any(word in ADDENDUM for word in words)
+
+
+@lru_cache(maxsize=4096)
+def _words(cell: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", BESIDE_THE_POINT.sub(" ", cell.lower().replace("_", " ")))
+
+
 @dataclass(frozen=True)
-class Row:
+class SheetRow:
     """`parts` has a cell for each of the sheet's text columns."""
 
     number: int
@@ -61,7 +113,7 @@ class Sheet:
     """
 
     key: str
-    rows: list[Row]
+    rows: list[SheetRow]
     columns: dict[str, str]
     has_labels: bool
     numbers_lines: bool
@@ -100,7 +152,7 @@ def read_sheet(path: Path, key: str, text_columns: Sequence[str] = ()) -> Sheet:
     details = map(cells, (PATIENT_NAMES, LINE_NAMES + SEQUENCE_NAMES))
     statuses = zip(*_statuses(others.drop(columns=list(chosen))), strict=True)
     columns = (table.index.tolist(), table[key].tolist(), *details, *statuses, parts)
-    rows = [Row(*row) for row in zip(*columns, strict=True)]
+    rows = [SheetRow(*row) for row in zip(*columns, strict=True)]
     headers = {name: "" if has_labels else _header(name) for name in chosen}
     return Sheet(key, rows, headers, has_labels, bool(first_filled(LINE_NAMES)), table)
 
@@ -139,7 +191,7 @@ def _header(column: str) -> str:
 
 def _holds_labels(cells: pd.Series, path: Path) -> bool:
     """`Edema|Pleural effusion`, as opposed to a report's section of that name."""
-    from mrid.sources.finding_cells import are_labels  # spaCy takes seconds to import.
+    from mrid.sources.label_reports import are_labels  # spaCy takes seconds to import.
 
     is_label = are_labels(cells[cells != ""])
     if 0.5 < is_label.mean() < 1:

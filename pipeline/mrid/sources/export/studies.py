@@ -1,18 +1,18 @@
 """From films to studies: each with one patient, one time and an id of its own."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta
+from typing import TypeVar
 
 import pandas as pd
 
 from mrid.images.header import are_several
-from mrid.sources.cohort.doubts import SAME_VISIT_DAYS
-from mrid.sources.cohort.ids import has_other_spelling, plain_id
-from mrid.sources.export.grouping import grouped
+from mrid.sources.cohort.pairs import SAME_VISIT_DAYS
+from mrid.sources.cohort.studies import has_other_spelling, plain_id
 from mrid.sources.export.headers import FRONTAL, Film
-from mrid.sources.export.ledger import Ledger, Outcome
+from mrid.sources.export.ledger import Fate, Ledger
 from mrid.sources.source import FRONTAL_VIEWS
 
 COPY = "it is a copy of another file, by its tag SOPInstanceUID"
@@ -29,9 +29,12 @@ UNDATED = "it has no date, so it has no prior and cannot be one"
 
 ONE_VISIT = timedelta(SAME_VISIT_DAYS)
 
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
 
 @dataclass(frozen=True)
-class Study:
+class ExportedStudy:
     """`study_id` is "" where the headers have no id that is this study's alone."""
 
     study_id: str
@@ -48,7 +51,7 @@ def is_frontal(film: Film) -> bool:
     return film.view.lower() in FRONTAL_VIEWS
 
 
-def gather_studies(films: list[Film], rejected: Collection[str], ledger: Ledger) -> list[Study]:
+def gather_studies(films: list[Film], rejected: Collection[str], ledger: Ledger) -> list[ExportedStudy]:
     """`rejected` has the UIDs of the images that the export's notes withdraw."""
 
     def is_rejected(film: Film) -> bool:
@@ -57,7 +60,7 @@ def gather_studies(films: list[Film], rejected: Collection[str], ledger: Ledger)
     faults = [film.fault or (REJECTED if is_rejected(film) else "") for film in films]
     for film, fault in zip(films, faults, strict=True):
         if fault:
-            _note(ledger, Outcome.FILE_LEFT_OUT, fault, [film])
+            _note(ledger, Fate.FILE_LEFT_OUT, fault, [film])
     films = [film for film, fault in zip(films, faults, strict=True) if not fault]
     spellings = _usual_spellings([film.patient_id for film in films])
     respelled = {film.path for film in films if film.patient_id in spellings}
@@ -73,11 +76,11 @@ def gather_studies(films: list[Film], rejected: Collection[str], ledger: Ledger)
             UNDATED: not film.day,
         }
         for remark in filter(remarks.get, remarks):
-            _note(ledger, Outcome.FILM_NOTED, remark, [film])
+            _note(ledger, Fate.FILM_NOTED, remark, [film])
     return _with_ids(visits)
 
 
-def after_a_lost_study(studies: list[Study], films: list[Film]) -> set[int]:
+def after_a_lost_study(studies: list[ExportedStudy], films: list[Film]) -> set[int]:
     """The places of the studies whose last one before has no film left, so that an older would pass for the prior.
 
     `films` are all that were found, whether or not they were kept.
@@ -103,7 +106,7 @@ def _moment(film: Film) -> datetime:
     return datetime.combine(film.day or datetime.min, film.clock or time())
 
 
-def _note(ledger: Ledger, outcome: Outcome, reason: str, films: Iterable[Film]) -> None:
+def _note(ledger: Ledger, outcome: Fate, reason: str, films: Iterable[Film]) -> None:
     for film in films:
         ledger.file(outcome, reason, film.path, film.accession)
 
@@ -134,7 +137,7 @@ def _agreeing(
     kept = []
     for group in grouped(films, key).values():
         if disagree(group):
-            _note(ledger, Outcome.FILE_LEFT_OUT, reason, group)
+            _note(ledger, Fate.FILE_LEFT_OUT, reason, group)
         else:
             kept += group
     return kept
@@ -146,7 +149,7 @@ def _without_copies(films: list[Film], ledger: Ledger) -> list[Film]:
         films,
         lambda f: (f.instance_uid or f.path, f.patient_id, f.study_uid, f.day, f.clock, f.view, f.signs_of_a_copy),
     )
-    _note(ledger, Outcome.FILE_LEFT_OUT, COPY, (copy for _, *copies in same.values() for copy in copies))
+    _note(ledger, Fate.FILE_LEFT_OUT, COPY, (copy for _, *copies in same.values() for copy in copies))
     return [first for first, *_ in same.values()]
 
 
@@ -169,7 +172,7 @@ def _as_read(visit: list[Film], ledger: Ledger) -> list[Film]:
     """Without the frontal films that were made from the one that the radiologist read."""
     fewest = min((film.signs_of_a_copy for film in visit if is_frontal(film)), default=0)
     copies = [film for film in visit if is_frontal(film) and film.signs_of_a_copy > fewest]
-    _note(ledger, Outcome.FILE_LEFT_OUT, NOT_THE_FILM, copies)
+    _note(ledger, Fate.FILE_LEFT_OUT, NOT_THE_FILM, copies)
     return [film for film in visit if film not in copies]
 
 
@@ -177,11 +180,11 @@ def _with_views(visit: list[Film], ledger: Ledger) -> list[Film]:
     """Of two films with no view, one is likely a lateral."""
     unknown = [film for film in visit if not film.view]
     is_the_frontal = len(unknown) == 1 and not any(map(is_frontal, visit))
-    _note(ledger, Outcome.FILM_NOTED, ASSUMED_FRONTAL if is_the_frontal else VIEW_UNKNOWN, unknown)
+    _note(ledger, Fate.FILM_NOTED, ASSUMED_FRONTAL if is_the_frontal else VIEW_UNKNOWN, unknown)
     return [replace(film, view=film.view or FRONTAL) for film in visit] if is_the_frontal else visit
 
 
-def _with_ids(visits: list[list[Film]]) -> list[Study]:
+def _with_ids(visits: list[list[Film]]) -> list[ExportedStudy]:
     """The accession number is what the hospital's other tables know a study by."""
     accessions = Counter(bare_id(first.accession) for first, *_ in visits)
     uids = Counter(first.study_uid for first, *_ in visits)
@@ -190,5 +193,12 @@ def _with_ids(visits: list[list[Film]]) -> list[Study]:
         first = visit[0]
         own_accession = first.accession if accessions[bare_id(first.accession)] == 1 else ""
         own_uid = first.study_uid if uids[first.study_uid] == 1 else ""
-        studies.append(Study(own_accession or own_uid, first.patient_id, first.accession, visit))
+        studies.append(ExportedStudy(own_accession or own_uid, first.patient_id, first.accession, visit))
     return studies
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)

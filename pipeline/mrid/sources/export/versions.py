@@ -4,11 +4,10 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from mrid.sources.cohort.ids import plain_id
-from mrid.sources.export.grouping import grouped
-from mrid.sources.export.ledger import Ledger, Outcome
-from mrid.sources.export.sheet import Row, Sheet
-from mrid.sources.export.statuses import Standing
+from mrid.sources.cohort.studies import plain_id
+from mrid.sources.export.ledger import Fate, Ledger
+from mrid.sources.export.sheet import Sheet, SheetRow, Standing
+from mrid.sources.export.studies import grouped
 from mrid.text.headers import LONGEST_HEADER, Header, find_headers
 from mrid.text.sections import MAX_REPORT_CHARACTERS
 
@@ -31,7 +30,7 @@ SECTIONS = {"findings", "impression"}
 
 @dataclass(frozen=True)
 class Version:
-    rows: list[Row]
+    rows: list[SheetRow]
     text: str
 
     @property
@@ -48,20 +47,20 @@ class Version:
         return self.text.removeprefix("Findings: ")
 
 
-def join_rows(rows: list[Row], sheet: Sheet, ledger: Ledger) -> str | None:
+def join_rows(rows: list[SheetRow], sheet: Sheet, ledger: Ledger) -> str | None:
     """The report or the labels, if there are any that can be trusted. Blank labels may mean a normal film."""
 
-    def note(outcome: Outcome, reason: str, versions: list[Version]) -> None:
+    def note(outcome: Fate, reason: str, versions: list[Version]) -> None:
         ledger.rows(outcome, reason, (number for one in versions for number in one.numbers), rows[0].accession)
 
     def without(versions: list[Version], reasons: list[str | None]) -> list[Version]:
         for one, reason in zip(versions, reasons, strict=True):
             if reason:
-                note(Outcome.ROW_LEFT_OUT, reason, [one])
+                note(Fate.ROW_LEFT_OUT, reason, [one])
         return [one for one, reason in zip(versions, reasons, strict=True) if not reason]
 
     repeats = grouped(rows, lambda row: (row.line, row.standing, row.is_addendum, row.parts)).values()
-    ledger.rows(Outcome.ROW_LEFT_OUT, REPEATED, (row.number for _, *rest in repeats for row in rest), rows[0].accession)
+    ledger.rows(Fate.ROW_LEFT_OUT, REPEATED, (row.number for _, *rest in repeats for row in rest), rows[0].accession)
     every = _versions([first for first, *_ in repeats], sheet)
     void = [one for one in every if one.standing <= Standing.UNKNOWN]
     versions = without(every, [_why_invalid(one, void, sheet) for one in every])
@@ -84,11 +83,11 @@ def join_rows(rows: list[Row], sheet: Sheet, ledger: Ledger) -> str | None:
         TOO_LONG: len(report) > MAX_REPORT_CHARACTERS,
     }
     if reason := next(filter(faults.get, faults), None):
-        note(Outcome.ROW_LEFT_OUT, reason, versions)
+        note(Fate.ROW_LEFT_OUT, reason, versions)
         return None
     if sum(len(one.rows) for one in versions) > 1:
-        note(Outcome.ROW_NOTED, JOINED, versions)
-    note(Outcome.ROW_NOTED, ONLY_A_DRAFT, [one for one in originals if one.standing == Standing.PRELIMINARY])
+        note(Fate.ROW_NOTED, JOINED, versions)
+    note(Fate.ROW_NOTED, ONLY_A_DRAFT, [one for one in originals if one.standing == Standing.PRELIMINARY])
     return report
 
 
@@ -110,7 +109,7 @@ def _why_replaced(version: Version, standings: set[Standing]) -> str | None:
     return CORRECTED if is_final and Standing.CORRECTED in standings else None
 
 
-def _versions(rows: list[Row], sheet: Sheet) -> list[Version]:
+def _versions(rows: list[SheetRow], sheet: Sheet) -> list[Version]:
     """Each row is one, except that the numbered lines of a report make one together."""
     groups = []
     for same in grouped(rows, lambda row: (row.standing, row.is_addendum)).values():
@@ -120,11 +119,11 @@ def _versions(rows: list[Row], sheet: Sheet) -> list[Version]:
     return [Version(group, _text(group, sheet)) for group in groups]
 
 
-def _line(row: Row) -> int | None:
+def _line(row: SheetRow) -> int | None:
     return int(line) if (line := plain_id(row.line)).isdecimal() else None
 
 
-def _are_lines(rows: list[Row], sheet: Sheet) -> bool:
+def _are_lines(rows: list[SheetRow], sheet: Sheet) -> bool:
     """A column such as `seq` may as well number whole versions, so there the text must show that it runs on."""
     texts = ["\n".join(filter(None, row.parts)) for row in rows]
     sections = [SECTIONS & {header.name for header in _headers(text)} for text in texts]
@@ -160,7 +159,7 @@ def _withdraws(void: Version, other: Version) -> bool:
     return is_notice and other.numbers[0] < void.numbers[0]
 
 
-def _text(lines: list[Row], sheet: Sheet) -> str:
+def _text(lines: list[SheetRow], sheet: Sheet) -> str:
     if sheet.has_labels:
         return "|".join(filter(None, (row.parts[0] for row in lines)))
     text = ""

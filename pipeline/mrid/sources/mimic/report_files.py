@@ -12,11 +12,10 @@ import pandas as pd
 from pyarrow import ArrowInvalid
 
 from mrid.errors import MridError
-from mrid.files import write_parquet
-from mrid.locks import lock_of
-from mrid.sources.frames import among
+from mrid.files import lock_of, write_parquet
 from mrid.sources.source import Reports
 from mrid.sources.stamps import MISSING, stamp_files
+from mrid.tables.frames import among
 
 MEMBER = re.compile(r"(?:^|[/\\])p\d+[/\\]s(\d+)\.txt$")
 

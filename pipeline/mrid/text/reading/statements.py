@@ -1,6 +1,7 @@
 """What one sentence states."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from mrid.text.labels import BILATERAL, LEFT, NEGATIVE, OVERALL, POSITIVE, RIGHT
 from mrid.text.reading.direction import directions, mark_changes
 from mrid.text.reading.phrases import PRONOUN, Mention, Phrase, read_phrases
 from mrid.text.reading.presence import fold_negations, mark_presence
-from mrid.text.reading.terms import BESIDE, FILM, OTHER, RECENT_SENTENCES, THING_KINDS, UNKNOWN, Term
+from mrid.text.reading.terms import BESIDE, FILM, OTHER, RECENT_SENTENCES, THING_KINDS, UNKNOWN, Lexicon, Term, Token
 
 # The finding of a "this" that points at the sentence before.
 EARLIER = "earlier"
@@ -164,3 +165,29 @@ def _can_change(mention: Mention) -> bool:
     if mention.term.kind == "clearness":
         return any(cue.value in ("improving", "worsening") for cue in mention.cues)
     return True
+
+
+# A sentence's reading beside its words, for callers that quote or rewrite it.
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Reading:
+    text: str
+    tokens: list[Token]
+    """A phrase's `positions` and a cue's `position` index these."""
+    phrases: list[Phrase]
+    """A sentence of more than MAX_TERMS terms has none."""
+
+    def mentions(self) -> list[tuple[Phrase, Mention]]:
+        return [(phrase, mention) for phrase in self.phrases for mention in phrase.mentions]
+
+    def words_of(self, phrase: Phrase, mention: Mention) -> str:
+        return self.tokens[phrase.positions[mention.at]].words
+
+
+@lru_cache(RECENT_SENTENCES)
+def read(sentence: str, lexicon: Lexicon) -> Reading:
+    """`sentence`, read as part of a report that compares with an earlier study."""
+    text, tokens = lexicon.tokens(sentence)
+    terms = tuple([token.term for token in tokens])
+    return Reading(text, tokens, read_sentence(terms, True) if len(terms) <= MAX_TERMS else [])

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 from torch import nn
 
 from mrid.model.network import Network
-from mrid.params.training import ObjectiveParams
+from mrid.params.schema import ObjectiveParams
 from mrid.training.features import FeatureSource
 from mrid.training.forward import ForwardPass
 from mrid.training.task import Values

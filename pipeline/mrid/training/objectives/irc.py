@@ -10,8 +10,8 @@ from torch.nn import functional
 from mrid.devices import autocast
 from mrid.model.network import Network
 from mrid.training.forward import ForwardPass
-from mrid.training.momentum import EMPTY, MomentumEncoders, Queue
 from mrid.training.objectives.base import Objective, Setup
+from mrid.training.objectives.momentum import EMPTY, MomentumEncoders, Queue
 from mrid.training.task import Values
 
 

@@ -1,0 +1,93 @@
+"""The commands for anybody's reports, with no project and no trained model: `label` and `score`."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+LexiconOption = Annotated[Path | None, typer.Option(help="A folder with your own lexicon files, in place of ours.")]
+
+TABLE = "Columns study_id and report; with patient_id, intervals resample patients."
+
+
+def label(
+    file: Annotated[Path, typer.Argument(help="A table with the columns study_id and report.")],
+    lexicon: LexiconOption = None,
+) -> None:
+    """Label reports by rules: one JSON line per row, with its findings and how they have changed."""
+    from mrid.evaluation import api
+
+    for labels in api.label(file, lexicon=lexicon):
+        print(json.dumps(labels))
+
+
+def score(
+    references: Annotated[Path, typer.Argument(help=f"The true reports. {TABLE}")],
+    predictions: Annotated[
+        list[Path],
+        typer.Argument(help="Each system's, as report or prediction, with the same ids. The first is the baseline."),
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print every metric and the protocol as JSON.")] = False,
+    chexbert: Annotated[
+        str | None, typer.Option(help="Path or hub id of chexbert.pth. Without it, rules label the findings.")
+    ] = None,
+    chexbert_base: Annotated[
+        str | None, typer.Option(help="A local copy of bert-base-uncased, for CheXbert without a network.")
+    ] = None,
+    meteor: Annotated[bool, typer.Option(help="METEOR needs Java, and takes some seconds to load.")] = True,
+    resamples: Annotated[int, typer.Option(min=1, help="Bootstrap resamples.")] = 1000,
+    seed: Annotated[int, typer.Option(min=0, help="Seed of the bootstrap.")] = 0,
+    lexicon: LexiconOption = None,
+    whole_cells: Annotated[
+        bool, typer.Option("--whole-cells", help="Score all of each report, and not only its findings and impression.")
+    ] = False,
+    task: Annotated[
+        str | None, typer.Option(help="For the pipeline's predictions.parquet: lrrg (the default) or rrg.")
+    ] = None,
+    split: Annotated[str | None, typer.Option(help="The one to score, if a split column holds several.")] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Also score each group of this column of the references.")
+    ] = None,
+    per_study: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write each study's scores and reports as CSV, hidden from git.")
+    ] = None,
+    latex: Annotated[Path | None, typer.Option(metavar="FILE", help="Write LaTeX tables, with intervals.")] = None,
+    radeval: Annotated[
+        list[str] | None,
+        typer.Option(metavar="METRICS", help="Any of radgraph,radcliq,green,bertscore. They need the radeval extra."),
+    ] = None,
+) -> None:
+    """Score generated reports of one or more systems: wording, findings and stated changes, with 95% intervals."""
+    # A cluster may limit address space. Arrow's own allocator reserves 1 GB of it, and OpenBLAS 40 MB for each core.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from mrid.evaluation import api
+    from mrid.evaluation.terminal import left_out_notes, print_scores
+
+    result = api.score(
+        references,
+        *predictions,
+        chexbert=chexbert,
+        chexbert_base=chexbert_base,
+        meteor=meteor,
+        resamples=resamples,
+        seed=seed,
+        lexicon=lexicon,
+        whole_cells=whole_cells,
+        task=task,
+        split=split,
+        by=by or (),
+        radeval=radeval or (),
+        per_study=per_study,
+        latex=latex,
+    )
+    if as_json:
+        print(json.dumps(result, indent=2))
+        for note in left_out_notes(result):
+            typer.echo(note, err=True)
+    else:
+        print_scores(result)
+    if written := [str(file) for file in (per_study, latex) if file]:
+        typer.echo(f"Wrote {' and '.join(written)}.", err=True)

@@ -1,0 +1,225 @@
+"""Editing the decoder's drafts, so that a report says what the finding heads saw, and says it once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
+
+from mrid.findings.states import NOT_A_DISEASE, FindingState, HeadsConfig, stated_states
+from mrid.text.labeler import RuleLabeler
+from mrid.text.labels import (
+    BILATERAL,
+    LEFT,
+    NEGATIVE,
+    NOTHING_SEEN,
+    OVERALL,
+    RIGHT,
+    Change,
+    ReportLabels,
+    plain_sentence,
+)
+from mrid.text.reading.terms import THING_KINDS, Term
+from mrid.text.sentences import split_sentences
+from mrid.text.vocabulary import NO_FINDING
+
+# Kinds of term that describe a finding, and so cannot be what joins it to another.
+DESCRIBING = ("side", "change", "comparative", "amount", "level", "size", "verb", "time")
+DESCRIBING_WORDS = ("at", "article", "degree", "place", "quality")
+NAMING = THING_KINDS | {"noun", "side", "change", "comparative", "level"}
+ARTICLE = Term("word", "article")
+# What something that is absent cannot do.
+CHANGES_OF_THE_PRESENT = ("improving", "gone", "stable", "worsening")
+
+# Decodes a report for each (study's row, the one state to give the decoder).
+Redraft = Callable[[Sequence[tuple[int, FindingState]]], Sequence["Report"]]
+
+
+# Telling a sentence that a decoder began about one thing and finished about another.
+
+
+def is_spliced(terms: Sequence[Term]) -> bool:
+    """A clause has one verb, joins its findings with some word, and does not say that what it denies has changed."""
+    clauses = [list(clause) for is_link, clause in groupby(terms, lambda term: term.kind == "link") if not is_link]
+    is_one_clause = all(term.value == "or" for term in terms if term.kind == "link")
+    return (
+        any(_has_two_verbs(one) or _runs_findings_together(one) for one in clauses)
+        or any(term == ARTICLE and following.kind == "negation" for term, following in pairwise(terms))
+        or (is_one_clause and _changes_what_it_denies(terms))
+    )
+
+
+def _is_verb(term: Term) -> bool:
+    return term.kind == "verb" and term.value != "seen"
+
+
+def _has_two_verbs(clause: Sequence[Term]) -> bool:
+    """With something named between them, unlike in "appears to have"."""
+    marks = [_is_verb(term) for term in clause if _is_verb(term) or term.kind in NAMING or term == ARTICLE]
+    return sum(is_verb for is_verb, _ in groupby(marks)) > 1
+
+
+def _runs_findings_together(clause: Sequence[Term]) -> bool:
+    """Two findings side by side are one name, as in "nodular opacity"."""
+    rest = [
+        (place, term)
+        for place, term in enumerate(clause)
+        if not (term.kind in DESCRIBING or (term.kind == "word" and term.value in DESCRIBING_WORDS))
+    ]
+    return any(a.kind == b.kind == "finding" and a != b and end > start + 1 for (start, a), (end, b) in pairwise(rest))
+
+
+def _changes_what_it_denies(terms: Sequence[Term]) -> bool:
+    return (
+        len(terms) > 1
+        and terms[0].kind == "negation"
+        and terms[1].kind != "change"
+        and any(
+            _is_verb(verb) and term.kind in ("change", "comparative", "level") and term.value in CHANGES_OF_THE_PRESENT
+            for verb, term in pairwise(terms)
+        )
+    )
+
+
+# Whether sentences say what one study's predicted states do, as the labeler reads them.
+
+
+class StateCheck:
+    def __init__(
+        self, labeler: RuleLabeler, heads: HeadsConfig, states: Sequence[FindingState], has_prior: bool
+    ) -> None:
+        self._labeler, self._heads, self._has_prior = labeler, heads, has_prior
+        self._states = {state.finding: state for state in states}
+
+    def allows(self, before: Sequence[str], sentence: str) -> bool:
+        """Alone and in its place, since "This has improved." means nothing alone and a denial hides in a whole."""
+        described = self.described(sentence)
+        return (
+            all(self._agrees(self._labeler.label_sentences(part)) for part in ([sentence], [*before, sentence]))
+            and not is_spliced(self._labeler.terms(sentence))
+            and all(described.isdisjoint(self.described(earlier)) for earlier in before)
+        )
+
+    def missing(self, sentences: Sequence[str]) -> list[FindingState]:
+        """The states that should be reported, and are not in full."""
+        stated = stated_states(self._labeler.label_sentences(sentences))
+        wanted = [state for state in self._states.values() if state.is_reported and state.finding != NO_FINDING]
+        return [state for state in wanted if not _covers(stated.get(state.finding), state)]
+
+    def described(self, sentence: str) -> set[tuple[str, str]]:
+        """Each finding that it asserts or says has changed, on each side. One with no side is on both."""
+        states = stated_states(self._labeler.label_sentences([sentence])).values()
+        return {
+            (state.finding, side)
+            for state in states
+            for side in (LEFT, RIGHT)
+            if state.finding not in NOT_A_DISEASE and state.side in (side, BILATERAL, None)
+        }
+
+    def _state(self, finding: str) -> FindingState:
+        """A finding that has no head was never seen, so it may not be asserted."""
+        return self._states.get(finding, FindingState(finding))
+
+    def _agrees(self, labels: ReportLabels) -> bool:
+        sides = [*labels.sides.items(), *((change.finding, change.side) for change in labels.changes if change.side)]
+        statuses = {name: status for name, status in labels.findings.items() if name != NO_FINDING}
+        return (
+            (NO_FINDING in labels.findings or not self._state(NO_FINDING).present)
+            and all((status != NEGATIVE) == self._state(name).present for name, status in statuses.items())
+            and all(side == self._state(name).side for name, side in sides if name in self._heads.with_side)
+            and all(map(self._backs, labels.changes))
+        )
+
+    def _backs(self, change: Change) -> bool:
+        if not self._has_prior:
+            return False
+        if change.finding in self._heads.with_direction:
+            return change.direction == self._state(change.finding).direction
+        if change.finding == OVERALL:
+            moved = {state.direction for state in self._states.values()} - {None, "stable"}
+            return {change.direction} == (moved or {"stable"})
+        return change.direction == "stable"
+
+
+def _covers(stated: FindingState | None, wanted: FindingState) -> bool:
+    return (
+        stated is not None
+        and stated.present == wanted.present
+        and wanted.side in (None, stated.side)
+        and wanted.direction in (None, stated.direction)
+    )
+
+
+# Editing the decoder's drafts. On real text a decoder drifts towards the normal report, whatever it is told. So a
+# sentence that disagrees with the states, is spliced or describes a finding again is dropped. Each state that is then
+# missing is asked for by itself.
+
+
+@dataclass
+class Report:
+    draft: str
+    truncated: bool  # the draft stopped at the token limit
+    sentences: list[str] | None = None  # once edited
+    edits: list[str] = field(default_factory=list)  # "dropped", "redrafted" or "plain", for each sentence
+
+    @property
+    def text(self) -> str:
+        return self.draft if self.sentences is None else " ".join(self.sentences)
+
+    def whole_sentences(self) -> list[str]:
+        """The draft's, without one that stops short."""
+        return [one for one in split_sentences(self.draft) if one[-1] in ".!?" or not self.truncated]
+
+
+def drop_repeats(report: Report) -> None:
+    sentences = split_sentences(report.text)
+    first = {sentence.lower().rstrip(" .!?"): sentence for sentence in reversed(sentences)}
+    kept = [one for one in dict.fromkeys(sentences) if one in first.values()]
+    report.edits += ["dropped"] * (len(sentences) - len(kept))
+    report.sentences = kept
+
+
+def follow_states(reports: Sequence[Report], checks: Sequence[StateCheck], redraft: Redraft) -> None:
+    kept = [_agreeing(report, check) for report, check in zip(reports, checks, strict=True)]
+    missing = [(row, state) for row, check in enumerate(checks) for state in check.missing(kept[row])]
+    for (row, state), again in zip(missing, redraft(missing), strict=True):
+        check, report = checks[row], reports[row]
+        if state not in check.missing(kept[row]):  # an earlier repair said this too
+            continue
+        fitting = (
+            one for one in again.whole_sentences() if check.allows(kept[row], one) and state not in check.missing([one])
+        )
+        sentence = next((one for one in fitting if _findings_of(one, check) <= {state.finding}), None)
+        report.edits.append("redrafted" if sentence else "plain")
+        kept[row] = [sentence or _plainly(state), *kept[row]]
+    for report, sentences in zip(reports, kept, strict=True):
+        report.edits += [] if sentences else ["plain"]
+        report.sentences = sentences or [NOTHING_SEEN]
+
+
+def plain_report(states: Sequence[FindingState]) -> Report:
+    """For a model that learned from labels, and so has no wording to add to them."""
+    reported = [state for state in states if state.is_reported and state.finding != NO_FINDING]
+    sentences = [_plainly(state) for state in reported] or [NOTHING_SEEN]
+    return Report(" ".join(sentences), truncated=False)
+
+
+def _findings_of(sentence: str, check: StateCheck) -> set[str]:
+    return {finding for finding, _ in check.described(sentence)}
+
+
+def _plainly(state: FindingState) -> str:
+    return plain_sentence(state.finding, state.present, state.side, state.direction, state.in_prior)
+
+
+def _agreeing(report: Report, check: StateCheck) -> list[str]:
+    kept: list[str] = []
+    for sentence in report.whole_sentences():
+        sentence += "" if sentence[-1] in ".!?" else "."
+        if check.allows(kept, sentence):
+            kept.append(sentence)
+    # What is said of a finding in part goes, since it will be said again in full.
+    while partial := [
+        one for one in kept if _findings_of(one, check) & {state.finding for state in check.missing(kept)}
+    ]:
+        kept = [one for one in kept if one not in partial]
+    report.edits += ["dropped"] * (len(split_sentences(report.draft)) - len(kept))
+    return kept

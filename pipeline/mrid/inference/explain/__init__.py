@@ -1,1 +1,0 @@
-"""Heat maps, and the figure that shows them."""

@@ -1,1 +1,0 @@
-"""Predicting every study of a manifest."""

@@ -1,1 +1,0 @@
-"""Findings as an output, which the paper lacks: heads on the image encoder, and the states that they predict."""
