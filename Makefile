@@ -13,10 +13,10 @@ install: .venv/installed | .git
 
 # DVC needs a repository with a commit, and a source download has none.
 .git: | .venv/installed
-	.venv/bin/python -c 'from pathlib import Path; from mrid.project.scaffold import start_repository; start_repository(Path())'
+	.venv/bin/python -c 'from pathlib import Path; from mrid.project.repository import start_repository; start_repository(Path())'
 
 repro: install
-	@.venv/bin/python -c 'from mrid.project.dvc_locks import mend_locks; mend_locks()'
+	@.venv/bin/python -c 'from mrid.project.repository import mend_locks; mend_locks()'
 	.venv/bin/dvc repro
 	@cat reports/metrics.json
 

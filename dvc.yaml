@@ -1,4 +1,4 @@
-# data/code/<stage> fingerprints the modules that a stage imports, so editing code reruns just the stages that use it.
+# data/code/<stage> fingerprints the code that a stage runs, so editing code reruns just the stages that use it.
 # Of what DVC stores, only models/ goes to a remote. The rest is patient data, or of no use without it.
 stages:
   code:
@@ -6,6 +6,8 @@ stages:
     always_changed: true
     outs:
       - data/code: {push: false}
+      # The values that model.start_from puts in place of those in params.yaml.
+      - reports/inherited.json: {cache: false}
 
   # DVC runs stages in this order where it is free to. Only training depends on this one.
   require_gpu:
@@ -36,6 +38,7 @@ stages:
     deps: [data/code/check_weights]
     params:
       - images.crop
+      - model.start_from
       - model.image_encoder
       - model.image_layers
       - model.patch_pool
@@ -126,7 +129,7 @@ stages:
       - data/pairs.parquet
       - data/reports.parquet
       - data/reversed.parquet
-    params: [findings.enabled]
+    params: [findings.enabled, model.start_from]
     outs:
       - data/states.parquet: {push: false}
       - data/reversed_states.parquet: {push: false}
@@ -162,6 +165,9 @@ stages:
       - model.projection_width
       - model.max_tokens
       - model.dropout
+      - data.val_share
+      - data.test_share
+      - data.split_seed
     outs: [models/stage0]
 
   train_encoder:
@@ -178,6 +184,7 @@ stages:
     params:
       - seed
       - images
+      - model.start_from
       - model.image_encoder
       - model.image_layers
       - model.patch_pool
@@ -213,7 +220,15 @@ stages:
       - data/images
       - models/stage0
       - models/image_encoder
-    params: [seed, images, model, findings]
+    params:
+      - seed
+      - images
+      - model
+      - findings
+      - data.val_share
+      - data.test_share
+      - data.split_seed
+      - reports/inherited.json:
     outs: [models/initial]
 
   stage1:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from benchmarks.mimic_tree import write_mimic_tree
 from benchmarks.projects import timed, watch_stages
-from mrid.project import paths
 from mrid.text.sentences import split_sentences
+from mrid.workspace import Workspace
 
 # The tree has no Chest ImaGenome, so build_labels takes its slowest path: it labels every pair's report.
 STAGES = ("source", "parse_reports", "build_pairs", "build_labels", "masking_table", "reverse")
@@ -31,7 +31,7 @@ def measure(share: float) -> dict[str, float]:
         write_mimic_tree(tree, share)
         timed(tree, "mrid", "init", str(project), "--preset=smoke", "--data=.", *(f"--set={one}" for one in SETTINGS))
         seconds, gigabytes = watch_stages(project, *STAGES)
-        texts = pd.read_parquet(project / paths.REPORTS)["text"].dropna()
+        texts = pd.read_parquet(project / Workspace.reports)["text"].dropna()
         figures = {
             **{f"{stage}_seconds": seconds[stage] for stage in STAGES},
             "total_seconds": sum(seconds[stage] for stage in STAGES),

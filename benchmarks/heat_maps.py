@@ -17,15 +17,15 @@ from mrid.inference.heat_map import heat_map, peak, seen_part, sentence_maps
 from mrid.inference.loading import load_predictor
 from mrid.inference.prediction import Examination
 from mrid.inference.predictor import Predictor
-from mrid.project import paths
 from mrid.text.labeler import RuleLabeler
+from mrid.workspace import Workspace
 
 # Methods are compared on one set of patients, and the one shown is reported on another. Each gives one pair.
 CHOOSING_PAIRS, REPORTING_PAIRS = 100, 200
 PATIENTS_KEPT_FOR_CHOOSING = 10_000
 
 
-def run(model: Path = paths.FINAL_MODEL) -> dict[str, float]:
+def run(model: Path = Workspace.final_model) -> dict[str, float]:
     if not model.is_dir():
         say(f"Skipped the heat maps: there is no model in {model}. Run `dvc repro` first.")
         return {}

@@ -13,8 +13,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from mrid.project import paths, scaffold
+from mrid.project import repository
 from mrid.project.settings import preset_params, preset_text, rewrite
+from mrid.workspace import Workspace
 
 DEMO_FILMS, FILMS_PER_PATIENT = 5_000, 4
 STAGES = "code phantom source parse_reports pack_images build_pairs published_cohorts build_timeline masking_table"
@@ -50,13 +51,13 @@ def run() -> dict[str, float]:
 def _measure(films: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         project = Path(folder)
-        scaffold.copy_template(project)
+        repository.copy_template(project)
         params = preset_params("smoke", OVERRIDES | {"data.path": str(_write_manifest(project / "films", films))})
-        (project / paths.PARAMS).write_text(rewrite(preset_text("demo"), params)[0])
+        (project / Workspace.params).write_text(rewrite(preset_text("demo"), params)[0])
         peaks = {}
         for stage in STAGES.split():
             if stage == "stage4":  # the earlier stages use the same loader
-                (project / paths.INITIAL_MODEL).rename(project / paths.MODELS / "stage3")
+                (project / Workspace.initial_model).rename(project / Workspace.models / "stage3")
             command = [sys.executable, "-c", LARGEST_PROCESS, sys.executable, "-m", "mrid.stage", stage]
             peaks[stage] = int(subprocess.check_output(command, cwd=project)) * 1024 / 1e9
         return {stage: peaks[stage] for stage in MEASURED}

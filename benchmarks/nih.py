@@ -9,9 +9,9 @@ from benchmarks.painted import NIH
 from benchmarks.projects import finished_project
 from mrid.console import say
 from mrid.files import read_json
-from mrid.project import paths
 from mrid.sources.nih import COLUMNS, FINDINGS, TABLE
 from mrid.tables.read import read_table
+from mrid.workspace import Workspace
 
 # Those that are one label of NIH's and one named finding of ours.
 EIGHT = sorted(set(FINDINGS.values()) - {"lung_lesion", "pleural_other"})
@@ -28,7 +28,7 @@ def run() -> dict[str, float]:
 
 
 def measure(project: Path) -> dict[str, float]:
-    metrics = read_json(project / paths.EVALUATION)["findings"]["metrics"]
+    metrics = read_json(project / Workspace.evaluation)["findings"]["metrics"]
     return {
         "auroc_of_eight": sum(metrics[f"finding.{finding}.auroc"]["value"] for finding in EIGHT) / len(EIGHT),
         **{key: metrics[key]["value"] for key in ("came_or_went", "came_or_went_wrong_prior", "came_or_went_gain")},
@@ -37,8 +37,8 @@ def measure(project: Path) -> dict[str, float]:
 
 def fine_tune(project: Path) -> dict[str, float]:
     """The cohort is the project's test patients, whom its model has never seen. Half are trained on."""
-    files = pd.read_parquet(project / paths.SOURCE / "images/files.parquet").set_index("image_id")["path"]
-    patients = pd.read_parquet(project / paths.PAIRS).query("split == 'test'")["patient_id"]
+    files = pd.read_parquet(project / Workspace.source / "images/files.parquet").set_index("image_id")["path"]
+    patients = pd.read_parquet(project / Workspace.pairs).query("split == 'test'")["patient_id"]
     films = read_table(NIH / TABLE, COLUMNS)
     films = films[films["patient_id"].isin(patients)]
     labels = films["finding_labels"].str.split("|")
@@ -49,4 +49,4 @@ def fine_tune(project: Path) -> dict[str, float]:
         findings=["|".join(FINDINGS.get(name, name) for name in names) for names in labels],
         split=(pd.factorize(films["patient_id"])[0] % 2).choose(["train", "val"]),
     ).to_csv(manifest, index=False)
-    return compare_starts(project / paths.FINAL_MODEL, manifest, "nih", STEPS, FIGURES)
+    return compare_starts(project / Workspace.final_model, manifest, "nih", STEPS, FIGURES)

@@ -10,20 +10,20 @@ from benchmarks.record import project_agreement
 from mrid.console import say
 from mrid.params.loading import load_params
 from mrid.params.schema import PHANTOM
-from mrid.project import paths
 from mrid.sources.phantom.patient import make_patient
+from mrid.workspace import Workspace
 
 
 def run(project: Path = Path()) -> dict[str, float]:
-    params = load_params(project / paths.PARAMS)
-    if params.data.path != PHANTOM or not (project / paths.PREDICTIONS).is_file():
+    params = load_params(project / Workspace.params)
+    if params.data.path != PHANTOM or not (project / Workspace.predictions).is_file():
         say("Skipped the phantom's record: run `dvc repro` on the phantom first.")
         return {}
     patients = (
         make_patient(params.phantom.seed, index, params.phantom.timed) for index in range(params.phantom.patients)
     )
     drawn = {visit.study_id: visit.findings for patient in patients for visit in patient.visits}
-    pairs = pd.read_parquet(project / paths.PAIRS)
+    pairs = pd.read_parquet(project / Workspace.pairs)
     truth = {
         study: (drawn[study], drawn.get(prior)) for study, prior in pairs[["study_id", "prior_study_id"]].to_numpy()
     }

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from mrid.files import read_json
-from mrid.project import paths
+from mrid.workspace import Workspace
 
 ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 REAL_DATA = Path(os.environ.get("MRID_SHARED", Path(__file__).parents[2] / "shared")) / "data"
@@ -30,7 +30,7 @@ def finished_project(*options: str) -> Iterator[tuple[Path, dict[str, float]]]:
 
 
 def metrics(project: Path) -> dict:
-    return read_json(project / paths.METRICS)
+    return read_json(project / Workspace.metrics)
 
 
 def watch_stages(project: Path, *stages: str) -> tuple[dict[str, float], dict[str, float]]:

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mrid.project import paths
 from mrid.sources.phantom.course import DIRECTION_OF_EVENT, SIDES, Findings, compare
 from mrid.sources.phantom.report import NAMES, SIZE_STATES, WORDS
+from mrid.workspace import Workspace
 
 Truth = tuple[Findings, Findings | None]  # a study's lesions, and its prior's if it has one
 
@@ -78,7 +78,7 @@ def agreement(reports: Mapping[str, str], truth: Mapping[str, Truth]) -> dict[st
 
 def project_agreement(project: Path, truth: Mapping[str, Truth]) -> dict[str, float]:
     """Of a finished run's reports for studies with a prior. The references show that this reader can read them."""
-    written = pd.read_parquet(project / paths.PREDICTIONS).query("task == 'lrrg'").set_index("study_id")
+    written = pd.read_parquet(project / Workspace.predictions).query("task == 'lrrg'").set_index("study_id")
     ceiling = agreement(written["reference"].to_dict(), truth)
     return agreement(written["prediction"].to_dict(), truth) | {"references_lowest": min(ceiling.values())}
 

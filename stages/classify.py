@@ -1,7 +1,5 @@
 """The evaluated split's answers other than reports: progression, findings, retrieval and sentence similarity."""
 
-from pathlib import Path
-
 import pandas as pd
 
 from mrid.bundle.bundle import Bundle
@@ -11,35 +9,34 @@ from mrid.files import write_parquet
 from mrid.images.store import ImageStore
 from mrid.inference.cohort import PairRunner, classify_labels, compare_sentences, detect_findings, retrieve_reports
 from mrid.inference.predictor import Predictor
+from mrid.model.inputs import Timeline
 from mrid.params.schema import Params
-from mrid.project import paths
 from mrid.sources.stored import load_sentences
 from mrid.training.samples import split_texts
-from stages._studies import read_studies
-from stages._timeline import open_timeline
+from mrid.workspace import Workspace
 
 
-def main(params: Params, model: Path = paths.TRAINED_MODEL) -> None:
+def main(params: Params, workspace: Workspace) -> None:
     distributed, split = init_distributed(params.runtime.device), params.evaluate.split
     how = Decoding(batch_size=params.generate.batch_size)
-    trained = Predictor(Bundle.load(model), distributed.device, how)
+    trained = Predictor(Bundle.load(workspace.scored_model), distributed.device, how)
     # A decoder that is given states only restates the directions that the heads were trained on.
     untuned = "prompted" if trained.network.config.state_findings else "zero_shot"
     predictors = {untuned: trained} | {
         folder.name: Predictor(Bundle.load(folder), distributed.device, how, trained.encoder)
-        for folder in sorted(paths.CLASSIFIERS.glob("*/"))
+        for folder in sorted(workspace.classifiers.glob("*/"))
     }
-    runner = PairRunner(trained, ImageStore(paths.IMAGES).read, distributed)
-    labels = pd.read_parquet(paths.LABELS)
-    timeline = open_timeline(trained.bundle)
+    runner = PairRunner(trained, ImageStore(workspace.images).read, distributed)
+    labels = pd.read_parquet(workspace.labels)
+    timeline = Timeline.read(workspace, trained.network.config)
     progression = classify_labels(runner, predictors, labels[labels["split"] == split], timeline)
-    pairs, reports = read_studies()
+    pairs, reports = workspace.read_studies()
     retrieval = retrieve_reports(runner, split_texts(pairs, reports, split), timeline)
     findings = detect_findings(runner, pairs[pairs["split"] == split])
     if distributed.is_main_process:
-        write_parquet(paths.FINDINGS, findings)
-        write_parquet(paths.RETRIEVAL, retrieval)
-        write_parquet(paths.PROGRESSION, progression)
+        write_parquet(workspace.findings, findings)
+        write_parquet(workspace.retrieval, retrieval)
+        write_parquet(workspace.progression, progression)
         # MS-CXR-T is a test set and nothing else.
-        sentences = load_sentences(paths.SOURCE).iloc[: None if split == "test" else 0]
-        write_parquet(paths.SIMILARITY, compare_sentences(trained, sentences))
+        sentences = load_sentences(workspace.source).iloc[: None if split == "test" else 0]
+        write_parquet(workspace.similarity, compare_sentences(trained, sentences))

@@ -1,7 +1,5 @@
 """Draw the heat maps of the run report's first few cases that have a prior."""
 
-from pathlib import Path
-
 from mrid.bundle.bundle import Bundle
 from mrid.bundle.schema import Decoding
 from mrid.devices import choose_device
@@ -14,18 +12,20 @@ from mrid.inference.figure import save_figure
 from mrid.inference.prediction import Examination
 from mrid.inference.predictor import Predictor
 from mrid.params.schema import Params
-from mrid.project import paths
+from mrid.workspace import Workspace
 
 CASES_EXPLAINED = 3
 
 
-def main(params: Params, model: Path = paths.TRAINED_MODEL) -> None:
+def main(params: Params, workspace: Workspace) -> None:
     predictor = Predictor(
-        Bundle.load(model), choose_device(params.runtime.device), Decoding(**params.generate.model_dump())
+        Bundle.load(workspace.scored_model),
+        choose_device(params.runtime.device),
+        Decoding(**params.generate.model_dump()),
     )
-    cautions, store = model_cautions(predictor.bundle.record), ImageStore(paths.IMAGES)
-    cases = enumerate(read_json(paths.SCORES / CASES_FILE))
-    paths.EXPLANATIONS.mkdir(parents=True, exist_ok=True)
+    cautions, store = model_cautions(predictor.bundle.record), ImageStore(workspace.images)
+    cases = enumerate(read_json(workspace.scores / CASES_FILE))
+    workspace.explanations.mkdir(parents=True, exist_ok=True)
     for place, case in [(place, case) for place, case in cases if case["prior_image_id"]][:CASES_EXPLAINED]:
         reading = Examination(predictor, store.read([case["image_id"], case["prior_image_id"]]))
-        save_figure(explain_pair(reading, cautions), paths.EXPLANATIONS / f"{place}.jpg")
+        save_figure(explain_pair(reading, cautions), workspace.explanations / f"{place}.jpg")

@@ -5,12 +5,13 @@ from mrid.bundle.schema import Decoding
 from mrid.console import say
 from mrid.files import read_json
 from mrid.params.schema import Params
-from mrid.project import paths
+from mrid.workspace import Workspace
 
 
-def main(params: Params) -> None:
-    bundle = Bundle.load(paths.TRAINED_MODEL)
-    record = bundle.record.extended(params.model_dump(include={"generate"}), read_json(paths.METRICS))
+def main(params: Params, workspace: Workspace) -> None:
+    bundle = Bundle.load(workspace.trained_model)
+    record = bundle.record.extended(params.model_dump(include={"generate"}), read_json(workspace.metrics))
     bundle.record = record.model_copy(update={"generate": Decoding(**params.generate.model_dump())})
-    bundle.save(paths.FINAL_MODEL)
-    say(f"The model is in {paths.FINAL_MODEL}. See `dvc metrics show {paths.METRICS}`, and {paths.PRIVATE_REPORT}.")
+    bundle.save(workspace.final_model)
+    say(f"The model is in {workspace.final_model}.")
+    say(f"See `dvc metrics show {workspace.metrics}`, and {Workspace.private_report}.")

@@ -2,18 +2,18 @@
 
 from mrid.images.pack import pack_images
 from mrid.params.schema import Params
-from mrid.project import paths
-from mrid.project.start_from import equalizes_all
 from mrid.sources.stored import load_image_files
+from mrid.training.start_from import equalizes_all
+from mrid.workspace import Workspace
 
 
-def main(params: Params) -> None:
+def main(params: Params, workspace: Workspace) -> None:
     pack_images(
-        load_image_files(paths.SOURCE),
-        paths.IMAGES,
+        load_image_files(workspace.source),
+        workspace.images,
         params.images.size,
         max_unreadable=params.data.max_unreadable,
         workers=params.runtime.workers,
-        resume_folder=paths.state_folder("pack_images"),
-        equalize_all=equalizes_all(params),
+        resume_folder=workspace.state("pack_images"),
+        equalize_all=equalizes_all(params, workspace),
     )

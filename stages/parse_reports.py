@@ -3,12 +3,12 @@
 from mrid.console import say
 from mrid.files import write_parquet
 from mrid.params.schema import Params
-from mrid.project import paths
 from mrid.sources.reports import parse_reports
 from mrid.sources.stored import load_reports
+from mrid.workspace import Workspace
 
 
-def main(params: Params) -> None:
-    reports = parse_reports(load_reports(paths.SOURCE))
-    write_parquet(paths.REPORTS, reports)
+def main(params: Params, workspace: Workspace) -> None:
+    reports = parse_reports(load_reports(workspace.source))
+    write_parquet(workspace.reports, reports)
     say(f"{reports['text'].count():,} of {len(reports):,} reports have findings or an impression.")

@@ -3,10 +3,10 @@
 from mrid.errors import MridError
 from mrid.files import write_text
 from mrid.params.schema import Params
-from mrid.project import paths
+from mrid.workspace import Workspace
 
 
-def main(params: Params) -> None:
+def main(params: Params, workspace: Workspace) -> None:
     if params.runtime.device == "cuda":
         from mrid.devices import choose_device  # PyTorch takes seconds to import.
 
@@ -15,4 +15,4 @@ def main(params: Params) -> None:
         except MridError as error:
             raise MridError(f"{error} To prepare only the data here, run `dvc repro reverse`.") from None
     # Always the same, so that depending on it orders the stages and reruns none.
-    write_text(paths.DEVICE_CHECKED, "The device can be used.\n")
+    write_text(workspace.device_checked, "The device can be used.\n")

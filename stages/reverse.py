@@ -7,33 +7,39 @@ import pandas as pd
 from mrid.console import say, track
 from mrid.files import write_json, write_parquet
 from mrid.params.schema import Params
-from mrid.project import paths
 from mrid.reversal import rules
 from mrid.reversal.assemble import reverse_training_pairs
 from mrid.reversal.verify import Inversion
+from mrid.sources.lexicon import own_lexicon
 from mrid.text.language import language_problem
 from mrid.text.reading.terms import Lexicon
-from stages._lexicon import own_lexicon
+from mrid.workspace import Workspace
 
 
-def main(params: Params) -> None:
-    lexicon = Lexicon(own_lexicon())
+def main(params: Params, workspace: Workspace) -> None:
+    lexicon = Lexicon(own_lexicon(workspace))
+    about = {"backend": params.reversal.backend}
 
     def invert(sentences: Sequence[str]) -> Mapping[str, Inversion]:
         if params.reversal.backend == "rules":
             return {one: rules.invert(one, lexicon) for one in track(sentences, "Inverting sentences", len(sentences))}
         from mrid.reversal.llm import invert_all  # The openai client takes a second to import.
 
-        return invert_all(sentences, params.reversal, paths.state_folder("llm"), lexicon)
+        return invert_all(sentences, params.reversal, workspace.state("llm"), lexicon)
 
-    pairs = pd.read_parquet(paths.PAIRS, columns=["study_id", "prior_study_id", "split"])
-    reports = pd.read_parquet(paths.REPORTS, columns=["study_id", "text"])
+    pairs = pd.read_parquet(workspace.pairs, columns=["study_id", "prior_study_id", "split"])
+    reports = workspace.read_texts()
     left_out = {}
-    if problem := language_problem(reports["text"].dropna(), own_lexicon()):
+    if problem := language_problem(reports["text"].dropna(), own_lexicon(workspace)):
         say(f"No report is reversed, as none could be checked: {problem}.")
         pairs, left_out = pairs[:0], {"left_out": problem}
     reversal = reverse_training_pairs(pairs, reports, invert, lexicon)
-    write_parquet(paths.REVERSED, reversal.reports)
-    write_parquet(paths.REVERSAL_AUDIT, reversal.audit)
-    write_json(paths.REVERSAL_SUMMARY, {"backend": params.reversal.backend, **reversal.summary, **left_out})
+    if params.reversal.backend == "llm":
+        from mrid.reversal.llm.server import connect
+
+        with connect(params.reversal, workspace.state("llm"), asks=False) as served:
+            about["weights"] = served.digest
+    write_parquet(workspace.reversed, reversal.reports)
+    write_parquet(workspace.reversal_audit, reversal.audit)
+    write_json(workspace.reversal_summary, about | reversal.summary | left_out)
     say(f"Reversed {reversal.summary['accepted']:,} of {reversal.summary['candidates']:,} training pairs.")

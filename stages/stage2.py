@@ -1,9 +1,10 @@
 """Stage 2 of the curriculum: fine-grained discrimination."""
 
 from mrid.params.schema import Params
-from mrid.project import paths
-from stages._training import train_stage
+from mrid.training.loop import Pace
+from mrid.training.run import train_stage
+from mrid.workspace import Workspace
 
 
-def main(params: Params) -> None:
-    train_stage("stage2", paths.MODELS / "stage1", params)
+def main(params: Params, workspace: Workspace) -> list[Pace]:
+    return train_stage("stage2", workspace.models / "stage1", params, workspace)

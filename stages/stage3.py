@@ -1,9 +1,10 @@
 """Stage 3 of the curriculum: generation-oriented joint fine-tuning."""
 
 from mrid.params.schema import Params
-from mrid.project import paths
-from stages._training import train_stage
+from mrid.training.loop import Pace
+from mrid.training.run import train_stage
+from mrid.workspace import Workspace
 
 
-def main(params: Params) -> None:
-    train_stage("stage3", paths.MODELS / "stage2", params)
+def main(params: Params, workspace: Workspace) -> list[Pace]:
+    return train_stage("stage3", workspace.models / "stage2", params, workspace)

@@ -1,9 +1,10 @@
 """Stage 4 of the curriculum: fine-tuning for report generation."""
 
 from mrid.params.schema import Params
-from mrid.project import paths
-from stages._training import train_stage
+from mrid.training.loop import Pace
+from mrid.training.run import train_stage
+from mrid.workspace import Workspace
 
 
-def main(params: Params) -> None:
-    train_stage("stage4", paths.MODELS / "stage3", params)
+def main(params: Params, workspace: Workspace) -> list[Pace]:
+    return train_stage("stage4", workspace.models / "stage3", params, workspace)

@@ -1,14 +1,9 @@
 """Small cohorts of blotchy films, and the pipeline's stages run on them in this process."""
 
-import shutil
-from contextlib import chdir
-from importlib import import_module
-
 import pandas as pd
 
-from mrid.project import paths
 from mrid.project.settings import preset_params
-from mrid.project.start_from import with_parent
+from tests.projects import run_stages
 from tests.use import write_film
 
 DATA_STAGES = ("source", "parse_reports", "pack_images", "build_pairs", "reverse", "masking_table", "label_findings")
@@ -54,12 +49,11 @@ def write_cohort(folder, rows):
     return folder / "manifest.csv"
 
 
+def quick_params(data, overrides=None):
+    return preset_params("smoke", QUICK | {"data.path": str(data)} | (overrides or {}))
+
+
 def run_project(folder, manifest, stages, overrides=None):
     """Returns the parameters that the stages ran with."""
     folder.mkdir(exist_ok=True)
-    shutil.copyfile(paths.TEMPLATE / paths.PIPELINE, folder / paths.PIPELINE)
-    with chdir(folder):
-        params = with_parent(preset_params("smoke", QUICK | {"data.path": str(manifest)} | (overrides or {})))
-        for stage in stages:
-            import_module(f"stages.{stage}").main(params)
-    return params
+    return run_stages(" ".join(stages), quick_params(manifest, overrides), folder)

@@ -5,13 +5,17 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
+import traceback
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 
-from ruamel.yaml import YAML
-
 from mrid.params.loading import load_params
-from mrid.privacy import as_private_as
+from mrid.project import runner
+from mrid.project.stages import STAGES
+from mrid.training.start_from import with_parent
+from mrid.workspace import Workspace
 
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"} | {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
@@ -19,23 +23,110 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYT
     "GIT_CONFIG_GLOBAL": os.devnull,
     "OMP_NUM_THREADS": "1",
 }
+STAGE_COMMAND = ["python", "-m", "mrid.stage"]
+ALWAYS = [name for name, stage in STAGES.items() if stage.always_runs]
 
 
-def run(folder, command, succeeds=True):
-    done = subprocess.run(
-        shlex.split(command), cwd=folder, env=ENVIRONMENT, capture_output=True, text=True, timeout=3600
-    )
-    assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
-    return done.stdout + done.stderr
+def run(folder, command, succeeds=True, afresh=False):
+    """Starting Python takes longer than most commands' work. So unless `afresh`, ours and DVC's run in a fork."""
+    words = shlex.split(command)
+    with tempfile.TemporaryFile("w+") as output:
+        if not afresh and (entry := _entry_point(words)):
+            _import_slow_libraries()
+            status = _forked(entry, folder, ENVIRONMENT, output.fileno())
+        else:
+            options = {"stdout": output, "stderr": output, "timeout": 3600}
+            status = subprocess.run(words, cwd=folder, env=ENVIRONMENT, **options).returncode
+        output.seek(0)
+        printed = output.read()
+    assert (status == 0) == succeeds, printed
+    return printed
 
 
 def stages_run(output):
     return re.findall(r"Running stage '(\w+)'", output)
 
 
-def run_stages_here(last):
-    """The working folder's stages up to `last`, in this process. A process for each takes minutes."""
-    names = list(YAML().load(Path("dvc.yaml"))["stages"])
-    for name in names[: names.index(last) + 1]:
-        with as_private_as(Path("data")):
-            import_module(f"stages.{name}").main(load_params(Path("params.yaml")))
+def run_stages(names, params=None, folder=Path()):
+    """In this process, and with no fingerprints. `names` are separated by spaces."""
+    workspace = Workspace(folder)
+    params = with_parent(params or load_params(workspace.params), workspace)
+    for name in names.split():
+        runner.run(STAGES[name], params, workspace)
+    return params
+
+
+def stages_from(first, last):
+    names = list(STAGES)
+    return " ".join(names[names.index(first) : names.index(last) + 1])
+
+
+def _entry_point(words):
+    if words[:3] == STAGE_COMMAND:
+        return partial(_stage, words[3:])
+    return {"mrid": partial(_mrid, words), "dvc": partial(_dvc, words[1:])}.get(words[0])
+
+
+def _stage(arguments):
+    from mrid.errors import exit_on_error
+    from mrid.stage import main
+
+    with exit_on_error():
+        main(*arguments)
+
+
+def _mrid(words):
+    from mrid.cli.app import main
+
+    sys.argv = words
+    main()
+
+
+def _dvc(arguments):
+    import dvc.cli
+    import dvc.logger
+    import dvc.stage.run
+
+    def run_command(shell, command, afresh=dvc.stage.run._run, **options):
+        if not (entry := _entry_point(shlex.split(command))):
+            afresh(shell, command, **options)
+        elif status := _forked(entry, options["cwd"], options["env"], 1):
+            raise dvc.stage.run.StageCmdFailedError(command, status)
+
+    dvc.stage.run._run = run_command
+    dvc.logger.setup()
+    return dvc.cli.main(arguments)
+
+
+@cache
+def _import_slow_libraries():
+    ours = "cli.app findings.encoder training.finetuning project.evaluate reversal.llm sources.phantom.writer"
+    for name in (*(f"mrid.{name}" for name in ours.split()), "dvc.cli.parser", "dvc.repo.experiments", "spacy"):
+        import_module(name)
+    import_module("transformers").ViTModel  # noqa: B018 (it imports on first use)
+
+
+def _forked(entry, folder, environment, output):
+    sys.stdout.flush()
+    if child := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    status = 1
+    try:
+        os.chdir(folder)
+        environment = dict(environment)
+        os.environ.clear()
+        os.environ.update(environment)
+        for number in (1, 2):
+            os.dup2(output, number)
+        sys.stdout = sys.stderr = os.fdopen(1, "w", buffering=1, closefd=False)
+        try:
+            status = entry() or 0
+        except SystemExit as ended:
+            status = ended.code or 0
+        if isinstance(status, str):
+            print(status)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        sys.stdout.flush()
+        os._exit(status if isinstance(status, int) else 1)

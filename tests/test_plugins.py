@@ -14,7 +14,7 @@ from mrid.evaluation.metrics import METRICS
 from mrid.model.backbones import BACKBONES
 from mrid.model.image_encoder import ImageEncoder
 from mrid.params.loading import load_params
-from mrid.project.scaffold import copy_template
+from mrid.project.repository import copy_template
 from mrid.project.settings import preset_params, preset_text, rewrite
 from mrid.sources.readers import READERS, choose_reader
 from mrid.training.objectives import OBJECTIVES

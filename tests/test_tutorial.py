@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mrid.project.scaffold import start_repository
+from mrid.project.repository import start_repository
 from tests.projects import ENVIRONMENT, run, stages_run
 
 ROOT = Path(__file__).parents[1]

@@ -15,13 +15,13 @@ from mrid.inference.examples import unseen_examples
 from mrid.inference.heat_map import heat_map, overlay, seen_part
 from mrid.inference.loading import load_predictor
 from mrid.inference.prediction import Examination, read_film
-from mrid.project import paths
 from mrid.sources.phantom.drawing import FILM_SIZE
+from mrid.workspace import Workspace
 
 PICTURE = Path(__file__).with_name("example.png")
 
 
-def main(model: str | Path = paths.FINAL_MODEL) -> None:
+def main(model: str | Path = Workspace.final_model) -> None:
     predictor, example = load_predictor(model), next(unseen_examples())
     with tempfile.TemporaryDirectory() as folder:
         files = example.save(Path(folder))

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from mrid.inference.prediction import Prediction
     from mrid.inference.priors import Prior
     from mrid.plugins import Plugin, use_plugin
+    from mrid.project.evaluate import evaluate
+    from mrid.project.runner import run_stage
 
 __all__ = [
     "Explanation",
@@ -27,24 +29,28 @@ __all__ = [
     "Plugin",
     "Prediction",
     "Prior",
+    "evaluate",
     "label",
     "load",
+    "run_stage",
     "save_figure",
     "score",
     "use_plugin",
 ]
 
 _HOMES = {
-    "Explanation": "inference.explain.explanation",
+    "Explanation": "inference.explanation",
     "Model": "inference.api",
     "MridError": "errors",
     "MridWarning": "inference.cautions",
     "Plugin": "plugins",
     "Prediction": "inference.prediction",
     "Prior": "inference.priors",
+    "evaluate": "project.evaluate",
     "label": "evaluation.api",
     "load": "inference.api",
-    "save_figure": "inference.explain.figure",
+    "run_stage": "project.runner",
+    "save_figure": "inference.figure",
     "score": "evaluation.api",
     "use_plugin": "plugins",
 }

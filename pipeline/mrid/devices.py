@@ -1,6 +1,8 @@
 """Choosing a device and a precision, and moving batches."""
 
+import time
 import warnings
+from collections.abc import Callable
 from string import ascii_lowercase
 from typing import TypeVar
 
@@ -11,6 +13,7 @@ from mrid.console import say
 from mrid.errors import MridError
 
 Nested = TypeVar("Nested")
+Result = TypeVar("Result")
 
 NO_GPU = "PyTorch finds no GPU on this machine."
 NO_CUDA_BUILD = "this PyTorch was built without CUDA, and can use no GPU. Install a CUDA build."
@@ -109,3 +112,12 @@ def to_device(value: Nested, device: torch.device) -> Nested:
 def autocast(device: torch.device, enabled: bool) -> torch.autocast:
     """Compute in bf16 or, when not `enabled`, in the tensors' own types even inside an outer autocast."""
     return torch.autocast("cuda" if device.type == "cuda" else "cpu", torch.bfloat16, enabled)
+
+
+def timed(work: Callable[[], Result], device: torch.device) -> tuple[Result, float]:
+    """Its result, and its seconds until the device too has finished."""
+    started = time.perf_counter()
+    result = work()
+    if device.type == "cuda":
+        torch.cuda.synchronize()
+    return result, time.perf_counter() - started

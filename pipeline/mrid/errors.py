@@ -14,6 +14,7 @@ NO_MEMORY = {
     "GPU memory": ("CUDA out of memory", "HIP out of memory", "error: out of memory", "_STATUS_ALLOC_FAILED"),
     "memory": ("DefaultCPUAllocator", "std::bad_alloc", os.strerror(errno.ENOMEM)),
 }
+SHARED_CARD = "If another program holds the card, such as the LLM server, stop it first: `nvidia-smi` lists them."
 
 
 class MridError(Exception):

@@ -1,4 +1,4 @@
-"""Files: writing them so that a kill or a full disk never leaves half of one, and standing in for them."""
+"""Files: writing them so that a kill or a full disk never leaves half of one, their digests, and locks."""
 
 import hashlib
 import json
@@ -83,7 +83,18 @@ def digest_contents(paths: Iterable[Path]) -> str:
     return digest.hexdigest()
 
 
-# Folders of unfinished work. Experiments share them, and killing `dvc` alone leaves its stage alive.
+def remembered_digests(path: Path, notes: Path) -> Iterator[tuple[str, str]]:
+    """Each file's name and digest. Gigabytes are not read on every run: the folder `notes` remembers them."""
+    for file in (path, *sorted(path.rglob("*"))):
+        inner = file.relative_to(path)
+        if file.is_file() and not any(part.startswith(".") for part in inner.parts):  # a clone's .git, say
+            status = file.stat()
+            # The change time moves even when a copy keeps the modification time.
+            stamp = repr((str(file), status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns))
+            if not (note := notes / hashlib.sha256(stamp.encode()).hexdigest()).is_file():
+                with file.open("rb") as opened:
+                    write_text(note, hashlib.file_digest(opened, "sha256").hexdigest())
+            yield inner.as_posix(), note.read_text(encoding="utf-8")
 
 
 def lock_of(folder: Path) -> FileLock:
@@ -92,7 +103,10 @@ def lock_of(folder: Path) -> FileLock:
 
 @contextmanager
 def locked(folder: Path, work: str) -> Iterator[None]:
-    """Make `folder`, and keep other processes out of it until the block ends."""
+    """Make `folder`, and keep other processes out of it until the block ends.
+
+    Experiments share folders of unfinished work, and killing `dvc` alone leaves its stage alive.
+    """
     folder.parent.mkdir(parents=True, exist_ok=True)
     lock = lock_of(folder)
     try:

@@ -13,13 +13,13 @@ from mrid.errors import MridError
 from mrid.evaluation.published import COLUMNS
 from mrid.evaluation.submissions import read_submission
 from mrid.files import write_parquet
-from mrid.findings.editor import Report
 from mrid.images.pack import pack_images
 from mrid.inference.cautions import CUT_SHORT
+from mrid.inference.drafts import Report
 from mrid.inference.predictor import Predictor
-from mrid.project import paths
 from mrid.project.settings import preset_params
-from stages import generate
+from mrid.workspace import Workspace
+from tests.projects import run_stages
 from tests.tiny import IMAGES
 from tests.use import DECODING, save_model, write_film, write_pair
 
@@ -27,7 +27,7 @@ from tests.use import DECODING, save_model, write_film, write_pair
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    save_model(tmp_path / paths.FINAL_MODEL, source="phantom")
+    save_model(tmp_path / Workspace.final_model, source="phantom")
     write_pair(tmp_path)
     (tmp_path / "films.csv").write_text(
         "patient_id,study_id,image,day_offset,report\n1,=old,prior.jpg,0,Clear.\n1,007,current.png,1,New edema."
@@ -41,23 +41,23 @@ def mrid(line):
 
 def test_a_copied_bundle_with_no_network_writes_what_the_generate_stage_wrote(project, monkeypatch):
     films = {name: write_film(project / name) for name in ("a.png", "b.jpg", "c.dcm", "d.jpg")}
-    pack_images(films, paths.IMAGES, IMAGES.size, max_unreadable=0, workers=1, resume_folder=project / "resume")
+    pack_images(films, Workspace.images, IMAGES.size, max_unreadable=0, workers=1, resume_folder=project / "resume")
     names = list(films)
     priors = dict(zip(names[1:], names, strict=False))
     pairs = pd.DataFrame({"patient_id": "1", "study_id": names, "image_id": names, "split": "val"})
     earlier = pairs["study_id"].map(priors)
-    write_parquet(paths.PAIRS, pairs.assign(prior_study_id=earlier, prior_image_id=earlier, gap_days=1.0))
-    write_parquet(paths.REPORTS, pairs[["study_id"]].assign(text="Clear."))
-    write_parquet(paths.PUBLISHED / "cohorts.parquet", pd.DataFrame(columns=list(COLUMNS)))
-    write_parquet(paths.TIMELINE, pd.DataFrame())
-    shutil.copytree(paths.FINAL_MODEL, paths.TRAINED_MODEL)
-    generate.main(preset_params("smoke", {f"generate.{key}": value for key, value in DECODING}))
-    written = pd.read_parquet(paths.PREDICTIONS)
+    write_parquet(Workspace.pairs, pairs.assign(prior_study_id=earlier, prior_image_id=earlier, gap_days=1.0))
+    write_parquet(Workspace.reports, pairs[["study_id"]].assign(text="Clear."))
+    write_parquet(Workspace.published / "cohorts.parquet", pd.DataFrame(columns=list(COLUMNS)))
+    write_parquet(Workspace.timeline, pd.DataFrame())
+    shutil.copytree(Workspace.final_model, Workspace.trained_model)
+    run_stages("generate", preset_params("smoke", {f"generate.{key}": value for key, value in DECODING}))
+    written = pd.read_parquet(Workspace.predictions)
     assert len(written) == 7
     assert written["prediction"].nunique() > 3
 
-    shutil.copytree(paths.TRAINED_MODEL, "elsewhere")
-    shutil.rmtree(paths.MODELS)
+    shutil.copytree(Workspace.trained_model, "elsewhere")
+    shutil.rmtree(Workspace.models)
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("used the network"))
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: pytest.fail("used the network"))
     for row in written.itertuples():

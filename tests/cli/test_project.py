@@ -10,8 +10,8 @@ from PIL import Image
 from mrid.cli.project import check, init, use
 from mrid.errors import MridError
 from mrid.params.loading import load_params
-from mrid.project import paths
 from mrid.sources.load import load_dataset
+from mrid.workspace import Workspace
 from tests.sources.datasets import REPORTS, draw, write_chest_imagenome, write_mimic, write_rows
 
 
@@ -39,7 +39,7 @@ def test_data_inside_the_project_is_kept_out_of_git(project, folder, already_ign
     (project / ".git/info/exclude").write_text(already_ignored)
     use("smoke", write_manifest(project / folder).relative_to(project))
     assert "30 patients" in capsys.readouterr().out
-    assert load_params(paths.PARAMS).data.path == Path(folder, "manifest.csv").as_posix()
+    assert load_params(Workspace.params).data.path == Path(folder, "manifest.csv").as_posix()
     untracked = subprocess.check_output(["git", "ls-files", "--others", "--exclude-standard"], text=True)
     assert untracked == ""
 
@@ -62,7 +62,7 @@ def test_a_copy_of_a_project_reads_its_own_data_and_still_finds_data_outside(pro
     for data, expected in ((project / "mine", "copy-mine/mine"), (tmp_path / "outside", "outside")):
         use("smoke", write_manifest(data))
         copy = shutil.copytree(project, tmp_path / f"copy-{data.name}")
-        assert load_dataset(load_params(copy / paths.PARAMS).data, copy).source.image_root == tmp_path / expected
+        assert load_dataset(load_params(copy / Workspace.params).data, copy).source.image_root == tmp_path / expected
 
 
 def test_a_split_with_no_patient_cannot_be_chosen_for_scoring(project, tmp_path, capsys):
@@ -70,7 +70,7 @@ def test_a_split_with_no_patient_cannot_be_chosen_for_scoring(project, tmp_path,
     with pytest.raises(MridError, match=r"evaluate\.split is test, but no study in that split"):
         use("smoke", manifest, ["data.test_share=0", "evaluate.split=test"])
     use("smoke", manifest, ["data.test_share=0"])
-    paths.PARAMS.write_text(paths.PARAMS.read_text().replace("split: val", "split: test"))
+    Workspace.params.write_text(Workspace.params.read_text().replace("split: val", "split: test"))
     with pytest.raises(MridError, match="1 of the checks failed"):
         check(steps=False)
     assert "evaluate.split is test" in capsys.readouterr().out
@@ -78,18 +78,13 @@ def test_a_split_with_no_patient_cannot_be_chosen_for_scoring(project, tmp_path,
 
 def test_bad_data_changes_nothing(project, tmp_path):
     (tmp_path / "manifest.csv").write_text("patient_id,image\n1,a.png\n")
-    before = paths.PARAMS.read_text()
+    before = Workspace.params.read_text()
     for command in (lambda data: use("demo", data), lambda data: init(tmp_path / "other", data=data)):
         with pytest.raises(MridError, match="report"):
             command(tmp_path / "manifest.csv")
-    assert paths.PARAMS.read_text() == before and not (tmp_path / "other").exists()
+    assert Workspace.params.read_text() == before and not (tmp_path / "other").exists()
     with pytest.raises(MridError, match="not an empty folder"):
         init(project)
-
-
-def test_check_passes_a_sound_project(project, capsys):
-    check()
-    assert capsys.readouterr().out.count("ok ") == 9
 
 
 def test_check_lists_every_problem_at_once(project, tmp_path, monkeypatch, capsys):

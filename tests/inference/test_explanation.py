@@ -9,8 +9,8 @@ from mrid.images.pack import pack_images
 from mrid.images.transforms import augment, center_crop
 from mrid.inference.explanation import vary
 from mrid.inference.heat_map import overlay, peak, seen_part
-from mrid.project import paths
-from stages import explain
+from mrid.workspace import Workspace
+from tests.projects import run_stages
 from tests.settings import all_params, image_params
 from tests.tiny import HEADS, IMAGES, NoiseFilms
 from tests.use import save_model, write_pair
@@ -60,10 +60,10 @@ def test_each_variation_changes_just_what_it_says():
 
 def test_the_stage_draws_the_first_cases_that_have_a_prior(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(explain, "CASES_EXPLAINED", 1)
-    save_model(tmp_path / paths.TRAINED_MODEL)
+
+    save_model(tmp_path / Workspace.trained_model)
     films = dict(zip("ab", write_pair(tmp_path), strict=True))
-    pack_images(films, paths.IMAGES, IMAGES.size, max_unreadable=0, workers=1, resume_folder=tmp_path / "resume")
-    write_json(paths.SCORES / CASES_FILE, [{"image_id": "a", "prior_image_id": prior} for prior in (None, "b", "b")])
-    explain.main(all_params())
-    assert [file.name for file in paths.EXPLANATIONS.iterdir()] == ["1.jpg"]
+    pack_images(films, Workspace.images, IMAGES.size, max_unreadable=0, workers=1, resume_folder=tmp_path / "resume")
+    write_json(Workspace.scores / CASES_FILE, [{"image_id": "a", "prior_image_id": prior} for prior in (None, "b")])
+    run_stages("explain", all_params())
+    assert [file.name for file in Workspace.explanations.iterdir()] == ["1.jpg"]

@@ -2,9 +2,9 @@ import pandas as pd
 import pytest
 
 from mrid.bundle.schema import Decoding
-from mrid.findings.editor import Report
 from mrid.inference import cohort
 from mrid.inference.cohort import PairRunner, classify_labels, compare_sentences, control_pairs, generate_reports
+from mrid.inference.drafts import Report
 from mrid.inference.prediction import Examination
 from mrid.inference.predictor import Predictor
 from mrid.text.vocabulary import DIRECTIONS

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from mrid.bundle.schema import Decoding
-from mrid.findings.editor import Report
 from mrid.inference.cohort import PairRunner, classify_labels, generate_reports
+from mrid.inference.drafts import Report
 from mrid.inference.predictor import Predictor
 from mrid.model.inputs import NO_CONTEXT, ClinicalContext, Study, Timeline
 from mrid.sources.cohort.pairs import build_pairs, build_timeline

@@ -4,8 +4,9 @@ from itertools import product
 
 import pytest
 
-from mrid.findings.editor import Report, StateCheck, drop_repeats, follow_states, is_spliced, plain_report
+from mrid.findings.editor import StateCheck, follow_states, is_spliced, plain_report
 from mrid.findings.states import SIDES, FindingState, stated_states
+from mrid.inference.drafts import Report, drop_repeats
 from mrid.text.labeler import RuleLabeler
 from mrid.text.vocabulary import CHEST, DIRECTIONS
 from tests.tiny import HEADS

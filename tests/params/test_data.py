@@ -1,7 +1,8 @@
 import pytest
 
 from mrid.errors import MridError
-from mrid.project.settings import flatten, preset_params
+from mrid.params.loading import flatten
+from mrid.project.settings import preset_params
 
 
 @pytest.mark.parametrize(

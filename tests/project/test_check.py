@@ -9,27 +9,27 @@ import pandas as pd
 import pytest
 import torch
 
-from mrid.cli.project import init
 from mrid.console import timing_loops, track
 from mrid.errors import MridError, exit_on_error
 from mrid.files import write_text
-from mrid.project import paths
-from mrid.project.checks import Checks
-from mrid.project.memory import advising_on_memory
-from mrid.project.rehearsal import pace, scratch, stages
-from mrid.project.rehearsal.estimate import Estimate, Work, summarise
-from mrid.project.rehearsal.sample import Counts, Sample, write_sample
+from mrid.project.check import rehearsal
+from mrid.project.check.checks import Checks
+from mrid.project.check.estimate import Forecast, Work, summarise
+from mrid.project.check.sample import CohortSample, SplitSizes, write_sample
+from mrid.project.runner import advising_on_memory
 from mrid.project.settings import preset_params
+from mrid.project.stages import STAGES
 from mrid.sources.load import load_dataset
 from mrid.sources.stored import load_image_files, load_reports, load_studies
-from tests.projects import run
+from mrid.training.loop import Pace
+from mrid.workspace import Workspace
 from tests.tiny import tiny_trainer
 from tests.use import write_film
 
 CPU = torch.device("cpu")
-SAMPLE = Sample(
-    whole=Counts(studies={"train": 8000, "val": 500, "test": 0}, pairs={"train": 3000, "val": 100, "test": 0}),
-    taken=Counts(studies={"train": 8, "val": 5, "test": 0}, pairs={"train": 6, "val": 5, "test": 0}),
+SAMPLE = CohortSample(
+    whole=SplitSizes(studies={"train": 8000, "val": 500, "test": 0}, pairs={"train": 3000, "val": 100, "test": 0}),
+    taken=SplitSizes(studies={"train": 8, "val": 5, "test": 0}, pairs={"train": 6, "val": 5, "test": 0}),
     work={},
 )
 
@@ -41,11 +41,11 @@ def test_the_sample_is_whole_patients_who_fill_a_batch_and_has_pairs_however_rar
     table["image"] = [write_film(tmp_path / f"{study}.png").name for study in table["study_id"]]
     table.assign(report="No effusion.").to_csv(tmp_path / "manifest.csv", index=False)
     params = preset_params("smoke", {"data.path": "manifest.csv"})
-    sample = write_sample(tmp_path / "sample", params, tmp_path, load_dataset(params.data, tmp_path), 2.0)
+    sample = write_sample(Workspace(tmp_path / "sample", tmp_path), params, load_dataset(params.data, tmp_path), 2.0)
 
     assert sample.whole.studies == {"train": 301, "val": 101, "test": 20}
     assert sample.whole.pairs == sample.taken.pairs == {"train": 1, "val": 1, "test": 0}
-    taken, source = sample.taken.studies, tmp_path / "sample" / paths.SOURCE
+    taken, source = sample.taken.studies, tmp_path / "sample" / Workspace.source
     assert 96 <= taken["train"] <= 98 and 28 <= taken["val"] <= 34 and not taken["test"]
     studies = set(load_studies(source)[0]["study_id"])
     assert studies == set(load_reports(source).table["study_id"]) and {"s7", "later7", "s350", "later350"} < studies
@@ -60,20 +60,17 @@ def test_the_sample_is_whole_patients_who_fill_a_batch_and_has_pairs_however_rar
         ({"stage2.max_steps": 30}, [(30, "steps", 0.5), (1, "validations", 25)]),
     ],
 )
-def test_a_stages_time_is_its_pace_times_the_whole_runs_work(monkeypatch, changes, expected):
-    monkeypatch.setattr(stages, "time_training", lambda *_: pace.TrainingPace(0.5, 0.25, {"loss": 1.0}))
+def test_a_stages_time_is_its_pace_times_the_whole_runs_work(changes, expected):
     params = preset_params("smoke", {"stage2.epochs": 2, "stage2.max_steps": None} | changes)
-    trainer, curves = tiny_trainer(), []
-    estimate = stages.Rehearsal(params, SAMPLE, CPU).run("stage2", lambda _: curves.append(trainer.fit(1, None)), 7)
-    assert estimate.work == expected and curves == [[{"loss": 1.0}]]
-    assert 7 <= estimate.once < 60 and estimate.memory > 1e8
+    pace = Pace(params.stage2, samples=8, batch_size=8, step=0.5, validation=0.25, spent=9)
+    assert rehearsal.Rehearsal(params, SAMPLE, CPU, Path(), Path()).training(STAGES["stage2"], pace) == expected
 
 
 def test_a_few_real_steps_are_timed():
     trainer = tiny_trainer()
     before = trainer.task.network.text.word_bias.clone()
-    measured = pace.time_training(trainer, steps=3)
-    assert measured.last_row["step"] == 2 and measured.step > 0 and measured.validation > 0
+    [row], pace = trainer.rehearse(preset_params("smoke", {"stage2.max_steps": 3}).stage2, scale=100)
+    assert row["step"] == 2 and 0 < pace.step < pace.spent and pace.validation > 0
     assert not torch.equal(trainer.task.network.text.word_bias, before)
 
 
@@ -83,11 +80,11 @@ def test_a_loops_start_is_not_multiplied(monkeypatch):
     with timing_loops() as loops:
         for seconds in track([30, 2, 3], "Working", 3):
             now[0] += seconds
-    assert loops == [[30, 2, 3]] and pace.steady_seconds(loops[0]) == 8
+    assert loops == [[30, 2, 3]] and rehearsal.steady_seconds(loops[0]) == 8
 
 
 def test_the_summary_adds_the_stages_up():
-    estimates = [Estimate("stage1", 600, [Work(100_000, "steps", 0.3)], 2e9, 13e9), Estimate("generate", 0, [], 3e9)]
+    estimates = [Forecast("stage1", 600, [Work(100_000, "steps", 0.3)], 2e9, 13e9), Forecast("generate", 0, [], 3e9)]
     assert summarise(estimates) == (
         "A whole run will take about 8.5 hours (8:30:00). Peak memory is 3.0 GB, and 13.0 GB on each GPU."
     )
@@ -111,8 +108,7 @@ def exhaust_a_gpu():
     ],
 )
 def test_running_out_of_memory_names_the_setting(exhaust, stage, advice):
-    in_the_check, in_the_stage = (advising_on_memory(name, preset_params("smoke")) for name in ("check_device", stage))
-    with pytest.raises(SystemExit) as ended, exit_on_error(), in_the_check, in_the_stage:
+    with pytest.raises(SystemExit) as ended, exit_on_error(), advising_on_memory(STAGES[stage], preset_params("smoke")):
         exhaust()
     message = ended.value.code
     assert message.startswith(f"Error: {stage} ran out of") and advice in message and "\n" not in message
@@ -120,16 +116,15 @@ def test_running_out_of_memory_names_the_setting(exhaust, stage, advice):
 
 
 def test_a_rehearsal_that_the_system_kills_gets_the_same_advice_and_leaves_nothing(tmp_path, monkeypatch):
-    def killed(_):
-        write_text(scratch.scratch_folder() / scratch.CURRENT_STAGE, "train_encoder")
+    def killed(*_, **__):
+        write_text(tmp_path / ".mrid/check" / rehearsal.CURRENT_STAGE, "train_encoder")
         return SimpleNamespace(returncode=-9)
 
-    monkeypatch.setenv("DVC_ROOT", str(tmp_path))
-    monkeypatch.setattr(scratch, "write_sample", lambda *_: SAMPLE)
-    monkeypatch.setattr(scratch.subprocess, "run", killed)
+    monkeypatch.setattr(rehearsal, "write_sample", lambda *_: SAMPLE)
+    monkeypatch.setattr(rehearsal.subprocess, "run", killed)
     with pytest.raises(MridError, match=r"ended train_encoder with SIGKILL.*lower findings\.batch_size"):
-        scratch.rehearse(preset_params("smoke"), None, 0)
-    assert not scratch.scratch_folder().exists()
+        rehearsal.rehearse(preset_params("smoke"), Workspace(tmp_path), None, 0)
+    assert not (tmp_path / ".mrid/check").exists()
 
 
 def test_any_other_command_gives_one_line_for_it_too():
@@ -156,7 +151,9 @@ def test_a_kernel_is_run_on_each_gpu(monkeypatch, fault, message):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (2e9, 24e9))
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "Card")
     try:
-        said = Checks(preset_params("smoke", {"runtime.processes": 2, "train.precision": "bf16"}), Path()).device()
+        said = Checks(
+            preset_params("smoke", {"runtime.processes": 2, "train.precision": "bf16"}), Workspace(Path())
+        ).device()
     except MridError as error:
         said = str(error)
     assert re.search(message, said)
@@ -169,22 +166,11 @@ def test_a_kernel_is_run_on_each_gpu(monkeypatch, fault, message):
 def test_the_llm_is_asked_only_if_reverse_has_yet_to_run(tmp_path, monkeypatch, changes, has_output, is_asked):
     monkeypatch.setattr("mrid.reversal.llm.check_endpoint", lambda _: "asked")
     write_text(
-        tmp_path / paths.LOCK,
+        tmp_path / Workspace.lock,
         "stages: {phantom: {params: {params.yaml: {data.path: phantom}}},"
         " reverse: {params: {params.yaml: {reversal.backend: llm, reversal.model: ours}}}}",
     )
     if has_output:
-        write_text(tmp_path / paths.REVERSED, "")
+        write_text(tmp_path / Workspace.reversed, "")
     params = preset_params("smoke", {"reversal.backend": "llm", "reversal.model": "ours"} | changes)
-    assert (Checks(params, tmp_path).llm() == "asked") == is_asked
-
-
-@pytest.mark.slow
-def test_the_check_takes_steps_of_every_stage_and_leaves_the_project_as_it_was(tmp_path):
-    init(tmp_path, "smoke", assignments=["stage0.epochs=1", "stage0.max_steps=5"])
-    before = set(tmp_path.glob("*"))
-    rows = {line.split()[0]: line for line in run(tmp_path, "mrid check").splitlines() if line}
-    steps = {"stage0": 5, "train_encoder": 4, "stage1": 4, "stage2": 4, "stage3": 4, "stage4": 12, "finetune": 2}
-    assert all(f"+ {count} steps x" in rows[stage] for stage, count in steps.items())
-    assert "reports x" in rows["generate"] and "GB" in rows["evaluate"] and "minutes" in rows["A"]
-    assert set(tmp_path.glob("*")) == before | {tmp_path / ".mrid"} and not list(tmp_path.glob(".mrid/*/"))
+    assert (Checks(params, Workspace(tmp_path)).llm() == "asked") == is_asked

@@ -1,43 +1,109 @@
+"""Which stages an edit reruns."""
+
 import shutil
 from pathlib import Path
 
 import pytest
-from ruamel.yaml import YAML
 
-from mrid.project.fingerprints import fingerprint
+from mrid.cli.project import init
+from mrid.files import read_json
+from mrid.project import code
+from mrid.project.code import Code
+from mrid.project.stages import STAGES
+from mrid.training import start_from
+from mrid.workspace import Workspace
+from tests.projects import run_stages
 
-CHECKOUT = Path(__file__).parents[2]
-STAGES = YAML(typ="safe").load(CHECKOUT / "dvc.yaml")["stages"]
+CURRICULUM = {"stage1", "stage2", "stage3", "stage4"}
+FORMAT_2 = Path(__file__).parents[1] / "fixtures/format_2"
+
+
+def fingerprints(project):
+    run_stages("code", folder=project)
+    return {file.name: read_json(file) for file in (project / Workspace.code).iterdir()}
+
+
+def changed(before, after):
+    return {stage for stage in before if before[stage] != after[stage]}
 
 
 @pytest.fixture(scope="module")
-def roots(tmp_path_factory):
+def project(tmp_path_factory):
+    init(folder := tmp_path_factory.mktemp("project"), "smoke")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def copied_code(tmp_path_factory):
     folder = tmp_path_factory.mktemp("code")
-    sources = {"mrid": CHECKOUT / "pipeline/mrid", "stages": CHECKOUT / "stages"}
-    return {name: shutil.copytree(source, folder / name) for name, source in sources.items()}
+    return {name: shutil.copytree(source, folder / name) for name, source in code.ROOTS.items()}
 
 
 @pytest.mark.parametrize(
-    ("file", "addition", "rerun", "spared"),
+    ("file", "old", "new", "rerun", "spared"),
     [
-        ("training/objectives/irm.py", "x = 1", {"stage2"}, {"initialise", "generate", "evaluate", "reverse"}),
-        ("model/decoder.py", "x = 1", {"generate"}, {"stage1", "stage4", "train_encoder"}),
-        ("text/lexicon/cues.toml", "# x", {"evaluate", "build_labels"}, {"stage1", "initialise"}),
-        ("text/lexicon/changes.json", " ", {"stage1", "classify"}, {"pack_images"}),
-        ("evaluation/report/paper_table2.csv", " ", {"report"}, {"evaluate"}),
-        ("evaluation/report/templates/page.html", " ", {"report"}, {"evaluate"}),
-        ("training/loop.py", "# only a comment", set(), set(STAGES)),
+        ("training/objectives/irm.py", "return", "return 0,", {"stage2"}, {"initialise", "generate", "reverse"}),
+        ("training/run.py", "denormal(True)", "denormal(False)", CURRICULUM, {"initialise", "train_encoder"}),
+        ("model/decoder.py", "def beam_search(", "def beam_search(_, ", {"generate"}, {"stage4", "train_encoder"}),
+        ("params/schema.py", "items() if weight}", "items()}", CURRICULUM, {"pack_images", "initialise", "generate"}),
+        ("workspace.py", "data/pairs", "data/couples", {"build_pairs", "stage1"}, set()),
+        ("text/lexicon/cues.toml", "\n", "\n\n", {"evaluate", "build_labels"}, {"stage1", "initialise"}),
+        ("text/lexicon/changes.json", "\n", "\n\n", {"stage1", "classify"}, {"pack_images"}),
+        ("evaluation/report/templates/page.html", "\n", "\n\n", {"report"}, {"evaluate"}),
+        ("bundle/card.py", "## ", "### ", {"final_model"}, set(STAGES) - {"final_model"}),
+        ("training/progress_line.py", " a step", " each step", set(), set(STAGES)),
+        ("training/loop.py", "\n\n\nclass ", "\n\n\n# Only a comment.\nclass ", set(), set(STAGES)),
     ],
 )
-def test_an_edit_changes_the_stages_that_use_the_file(roots, file, addition, rerun, spared):
-    before = {stage: fingerprint(f"stages.{stage}", roots) for stage in STAGES}
-    with (roots["mrid"] / file).open("a") as edited:
-        edited.write(f"{addition}\n")
-    changed = {stage for stage in STAGES if fingerprint(f"stages.{stage}", roots) != before[stage]}
-    assert rerun <= changed and not spared & changed
+def test_an_edit_changes_the_stages_that_reach_it(project, copied_code, monkeypatch, file, old, new, rerun, spared):
+    monkeypatch.setattr(code, "ROOTS", copied_code)
+    before, edited = fingerprints(project), copied_code["mrid"] / file
+    assert old in edited.read_text()
+    edited.write_text(edited.read_text().replace(old, new))
+    assert rerun <= (found := changed(before, fingerprints(project))) and not spared & found
 
 
-def test_each_stage_depends_on_its_own_code():
-    for name, stage in STAGES.items():
-        assert stage["cmd"] == f"python -m mrid.stage {name}"
-        assert stage.get("always_changed") or f"data/code/{name}" in stage["deps"]
+@pytest.mark.parametrize(
+    ("main", "other"),
+    [
+        ("from mrid.other import used\ndef main(): used()", "def used(): return VALUE\nVALUE = 1"),
+        ("def main():\n from mrid.other import used as it\n it()", "def used(): return 1"),
+        ("from mrid import other\ndef main(): other.used()", "def used(): return 1"),
+        ("import mrid.other\ndef main(): mrid.other.used()", "def used(): return 1"),
+        ("from mrid import other\ndef main(): getattr(other, 'used')", "def used(): return 1"),
+        ("from mrid.other import *\ndef main(): used()", "def used(): return 1"),
+        ("from mrid.other import TABLE\ndef main(): TABLE", "TABLE = {}\nTABLE['a'] = 1"),
+        ("from mrid.other import TABLE\ndef main(): TABLE", "TABLE = {}\nTABLE.update(a=1)"),
+        ("from mrid.other import Own\ndef main(): Own()", "class Base:\n x = 1\nclass Own(Base): pass"),
+        ("from mrid.other import Own\ndef main(): Own()", "class Part:\n x = 1\nclass Own:\n part: 'int' | Part"),
+        ("from mrid.other import used\ndef main(): used()", "def wrap(f): return 1\n@wrap\ndef used(x=0): pass"),
+        ("from mrid.other import used\ndef main(): used()", "A, B = 0, 1\ndef used(x=B): pass"),
+    ],
+)
+def test_every_way_of_using_a_definition_is_followed(tmp_path, monkeypatch, main, other):
+    monkeypatch.setattr(code, "ROOTS", {"mrid": tmp_path})
+    (tmp_path / "__init__.py").touch()
+    (tmp_path / "first.py").write_text(main)
+    seen = []
+    for text in (other, other.replace("1", "2")):
+        (tmp_path / "other.py").write_text(text)
+        seen.append(Code(tmp_path, tmp_path / "memory.json").fingerprint(["mrid.first.main"]))
+    assert seen[0] != seen[1]
+
+
+def test_the_share_of_the_learning_rate_that_a_child_takes_is_tracked(tmp_path, monkeypatch):
+    init(tmp_path, "smoke", assignments=[f"model.start_from={FORMAT_2}/bundles/states"])
+    before = fingerprints(tmp_path)
+    monkeypatch.setattr(start_from, "LEARNING_RATE_SHARE", 0.5)
+    assert {"train_encoder", "stage2", "stage4"} <= (found := changed(before, fingerprints(tmp_path)))
+    assert "pack_images" not in found
+
+
+def test_weights_that_are_not_in_the_cache_rerun_only_the_stage_that_fetches_them(tmp_path, monkeypatch):
+    init(tmp_path / "project", "smoke", assignments=["model.image_encoder=lab/encoder"])
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", tmp_path / "first")
+    (weights := tmp_path / "first/models--lab--encoder/snapshots/abc/model.safetensors").parent.mkdir(parents=True)
+    weights.touch()
+    before = fingerprints(tmp_path / "project")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", tmp_path / "second")
+    assert changed(before, fingerprints(tmp_path / "project")) == {"check_weights"}

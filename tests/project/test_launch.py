@@ -7,25 +7,25 @@ import pytest
 
 from mrid.errors import MridError
 from mrid.project import launch
+from mrid.project.stages import STAGES
+from mrid.workspace import Workspace
 from tests.settings import runtime_params
 
 
 @pytest.fixture
 def who_runs(tmp_path, monkeypatch):
-    monkeypatch.setenv("DVC_ROOT", str(tmp_path))
-
     def follow(stage, tasks=None, **changes):
         runtime, ran = runtime_params(**{"launcher": "srun -K", "rendezvous": "node01:1"} | changes), []
 
         def srun(command, check):
             assert command[:-1] == ["srun", "-K", sys.executable, "-m", "mrid.stage", stage]
             for _ in range(runtime.machines if tasks is None else tasks):
-                if not launch.launch(stage, runtime, command[-1]):
+                if not launch.launch(STAGES[stage], runtime, Workspace(tmp_path), command[-1]):
                     ran.append("node")
 
         monkeypatch.setattr(subprocess, "run", srun)
         monkeypatch.setattr(launch, "_start_workers", lambda *arguments: ran.append(f"workers at {arguments[-1]}"))
-        if not launch.launch(stage, runtime, None):
+        if not launch.launch(STAGES[stage], runtime, Workspace(tmp_path), None):
             ran.append("here")
         return ran
 
@@ -57,7 +57,6 @@ def test_a_launcher_that_does_not_run_the_command_is_named(who_runs):
 
 
 @pytest.mark.parametrize(("launcher", "message"), [("no-such-srun -K", "not installed"), ("false", "printed above")])
-def test_a_launcher_that_fails_is_named(tmp_path, monkeypatch, launcher, message):
-    monkeypatch.setenv("DVC_ROOT", str(tmp_path))
+def test_a_launcher_that_fails_is_named(tmp_path, launcher, message):
     with pytest.raises(MridError, match=message):
-        launch.launch("stage1", runtime_params(launcher=launcher), None)
+        launch.launch(STAGES["stage1"], runtime_params(launcher=launcher), Workspace(tmp_path), None)

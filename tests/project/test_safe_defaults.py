@@ -1,8 +1,8 @@
 """Defaults that keep results fresh, and patient data in."""
 
 import errno
+import json
 import os
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -12,12 +12,13 @@ from mrid.cli.project import use
 from mrid.errors import MridError, exit_on_error
 from mrid.files import atomic_path, digest_contents
 from mrid.params.loading import load_params
-from mrid.project import checks, paths
-from mrid.project.scaffold import copy_template, start_repository
+from mrid.project.check import checks
+from mrid.project.repository import copy_template, start_repository
 from mrid.project.settings import preset_params, preset_text, rewrite
 from mrid.reversal.llm.server import Server
 from mrid.text.tokenizer import ReportTokenizer
-from tests.projects import run
+from mrid.workspace import Workspace
+from tests.projects import run, run_stages
 from tests.sources.datasets import write_manifest
 from tests.use import write_film
 
@@ -44,12 +45,12 @@ def test_each_thing_outside_the_project_reruns_what_reads_it_when_it_is_replaced
     }
     values = {f"{block}.{key}": str(tmp_path / name) for block in named for key, name in named[block].items()}
     params, served = preset_params("smoke", values | {"reversal.backend": "llm"}), ["first"]
-    monkeypatch.setattr(Server, "describe_model", lambda _: served[-1])
-    stages = YAML().load(paths.PIPELINE)["stages"]
+    Workspace.params.write_text(rewrite(preset_text("demo"), params)[0])
+    monkeypatch.setattr(Server, "describe_model", lambda _: json.dumps([{"id": served[-1]}]))
+    stages = YAML().load(Workspace.pipeline)["stages"]
 
     def inputs():
-        for always_run in ("code", "source"):
-            import_module(f"stages.{always_run}").main(params)
+        run_stages("code source", params)
         return {name: digest_contents(map(Path, stage.get("deps", []))) for name, stage in stages.items()}
 
     def rerun_after(change, *arguments):
@@ -80,12 +81,12 @@ def test_each_thing_outside_the_project_reruns_what_reads_it_when_it_is_replaced
 
 def test_another_preset_keeps_what_the_user_set(capsys):
     mine = {"seed": 4, "data.val_share": 0.3, "evaluate.chexbert": "lab/chexbert", "stage2.midm": 0.25}
-    paths.PARAMS.write_text(rewrite(preset_text("demo"), preset_params("demo", mine))[0])
+    Workspace.params.write_text(rewrite(preset_text("demo"), preset_params("demo", mine))[0])
     use("smoke", assignments=["runtime.workers=1"])
-    assert load_params(paths.PARAMS) == preset_params("smoke", mine | {"runtime.workers": 1})
+    assert load_params(Workspace.params) == preset_params("smoke", mine | {"runtime.workers": 1})
     assert "Kept your seed, data.val_share, stage2.midm, evaluate.chexbert." in capsys.readouterr().out
     use("demo", reset=True)
-    assert load_params(paths.PARAMS) == preset_params("demo", {"data.val_share": 0.3})
+    assert load_params(Workspace.params) == preset_params("demo", {"data.val_share": 0.3})
 
 
 def test_a_word_needs_several_patients_and_a_long_number_never_gets_one(tmp_path):
@@ -100,7 +101,7 @@ def test_a_read_only_project_fails_the_check(monkeypatch):
         raise OSError(errno.EROFS, os.strerror(errno.EROFS))
 
     monkeypatch.setattr(checks, "TemporaryFile", refuse)
-    [outcome] = checks.run_checks([checks.Checks(preset_params("smoke"), Path()).disk])
+    [outcome] = checks.run_checks([checks.Checks(preset_params("smoke"), Workspace(Path())).disk])
     assert not outcome.ok and "Read-only file system" in outcome.message
 
 

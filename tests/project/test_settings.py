@@ -5,9 +5,9 @@ import pytest
 
 from mrid.cli.project import init
 from mrid.errors import MridError
-from mrid.params.loading import check_params, load_params, parse_yaml
+from mrid.params.loading import check_params, load_params, parse_overrides, parse_yaml
 from mrid.params.schema import OBJECTIVES
-from mrid.project.settings import PRESETS, own_values, parse_overrides, preset_params, preset_text, rewrite
+from mrid.project.settings import PRESETS, own_values, preset_params, preset_text, rewrite
 from mrid.project.upgrade.parameters import completed
 from tests.sources.datasets import write_manifest
 

@@ -8,13 +8,13 @@ import pytest
 
 from mrid.cli.project import init
 from mrid.errors import MridError
-from mrid.project import paths
-from mrid.project.declared import OUTPUTS, listed_files, read_stages
+from mrid.params.declared import OUTPUTS, listed_files, read_stages
 from mrid.project.upgrade.pipeline import require_current
 from mrid.project.upgrade.project import upgrade
+from mrid.workspace import TEMPLATE, Workspace
 from tests.projects import run
 
-STAGES = read_stages(paths.TEMPLATE / paths.PIPELINE)
+STAGES = read_stages(TEMPLATE / Workspace.pipeline)
 ENTRIES = {path: entry for stage in STAGES.values() for path, entry in listed_files(stage, *OUTPUTS).items()}
 STORED = {path for path, entry in ENTRIES.items() if "cache" not in str(entry)}
 MODELS = {path for path in STORED if path.startswith("models/")}
@@ -32,7 +32,7 @@ def test_every_stored_output_but_the_models_is_held_back():
 
 
 def test_an_upgraded_project_pushes_only_models_until_the_team_takes_the_documented_step(project, tmp_path):
-    paths.PIPELINE.write_text(paths.PIPELINE.read_text().replace(": {push: false}", ""))
+    Workspace.pipeline.write_text(Workspace.pipeline.read_text().replace(": {push: false}", ""))
     needed = {path for stage in STAGES.values() for path in listed_files(stage, "deps")}
     for output in ENTRIES:
         inner = [path for path in needed if path.startswith(f"{output}/")]
@@ -45,9 +45,9 @@ def test_an_upgraded_project_pushes_only_models_until_the_team_takes_the_documen
         return set(re.findall("<(.+?)>", "".join(file.read_text() for file in folder.rglob("*") if file.is_file())))
 
     with pytest.raises(MridError, match=r"lets `dvc push` upload .* `mrid upgrade`"):
-        require_current()
+        require_current(Workspace(project))
     assert "now send only models" in " ".join(upgrade())
-    assert read_stages(paths.PIPELINE) == STAGES
+    assert read_stages(Workspace.pipeline) == STAGES
     run(project, f"dvc remote add --default storage {tmp_path}/storage")
     run(project, "dvc push --run-cache")
     assert pushed(tmp_path / "storage") == MODELS and (tmp_path / "storage/runs").is_dir()
@@ -59,7 +59,7 @@ def test_an_upgraded_project_pushes_only_models_until_the_team_takes_the_documen
     assert {path for path in STORED if (tmp_path / "clone" / path).exists()} == MODELS
 
     run(project, f"dvc remote add team {tmp_path}/team")
-    [step] = re.findall(r"^perl .*", (paths.TEMPLATE / "docs/training.md").read_text(), re.MULTILINE)
+    [step] = re.findall(r"^perl .*", (TEMPLATE / "docs/training.md").read_text(), re.MULTILINE)
     subprocess.run(step, shell=True, check=True)
     assert upgrade() == []
     run(project, "dvc push")

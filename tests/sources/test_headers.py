@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 from mrid.errors import MridError
-from mrid.project import paths
 from mrid.sources.cohort.headers import find_contradicted
+from mrid.workspace import Workspace
 from tests.sources.datasets import MANIFEST_PRIORS, counted, manifest_with, write_manifest
 from tests.use import write_film
 
@@ -31,7 +31,7 @@ def test_a_film_that_its_header_contradicts_is_left_out_and_too_many_stop_the_st
     with pytest.raises(MridError, match=rf"(?s)1 of 7 images contradict the manifest.*{next(iter(tags))}") as caught:
         run(manifest)
     assert "Secret" not in str(caught.value)
-    assert pd.read_parquet(tmp_path / "project" / paths.CONTRADICTED)["image_id"].tolist() == ["Secret2.dcm"]
+    assert pd.read_parquet(tmp_path / "project" / Workspace.contradicted)["image_id"].tolist() == ["Secret2.dcm"]
 
     outputs = run(manifest, labels=True, max_unreadable=0.2)
     assert ("c" in outputs.priors, outputs.priors["b"], outputs.priors["a"]) == (False, None, "b")

@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 
 from mrid.errors import MridError
-from mrid.project import paths
-from mrid.sources.cohort.leaks import join_splits, with_final_splits
+from mrid.sources.cohort.leaks import join_splits
 from mrid.sources.phantom.patient import make_patient
+from mrid.workspace import Workspace
 from tests.sources.datasets import load, manifest_with, refusal, write_manifest
 from tests.use import write_film
 
@@ -74,7 +74,7 @@ def test_a_copy_that_was_resized_or_compressed_again_is_refused_with_its_origina
     film.resize((side, side)).save(tmp_path / "films/7.png", "JPEG", quality=quality)
     with pytest.raises(MridError, match="2 images have the same pixels as one in another split"):
         run(manifest)
-    listed = pd.read_parquet(tmp_path / "project" / paths.CONTRADICTED)
+    listed = pd.read_parquet(tmp_path / "project" / Workspace.contradicted)
     assert sorted(listed["image_id"]) == ["films/1.png", "films/7.png"] and listed["group"].nunique() == 1
 
 
@@ -115,5 +115,3 @@ def test_a_chain_of_patients_who_share_films_ends_in_its_most_held_out_split():
     images = pd.DataFrame({"patient_id": list("abcdde"), "split": ["train", "val", "test", "train", "train", "val"]})
     copies = pd.DataFrame({"patient_id": list("abbc"), "group": list("xxyy")})
     assert join_splits(images, copies).tolist() == ["test", "test", "test", "train", "train", "val"]
-    pairs = pd.DataFrame({"patient_id": ["a"], "split": ["test"]})
-    assert with_final_splits(images, pairs)["split"].tolist() == ["test", *images["split"][1:]]

@@ -9,11 +9,11 @@ import pytest
 import torch
 from safetensors import safe_open
 
+import mrid
 from mrid.cli.project import init
 from mrid.files import read_json
 from mrid.params.loading import read_params
-from mrid.project import paths
-from stages.__main__ import run
+from mrid.workspace import Workspace
 
 CURRICULUM = ("stage1", "stage2", "stage3", "stage4")
 BRIEFLY = [
@@ -37,12 +37,11 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("DVC_ROOT", raising=False)
     yield tmp_path
-    torch.set_flush_denormal(False)
-    shutil.rmtree(tmp_path / paths.MODELS, ignore_errors=True)
+    shutil.rmtree(tmp_path / Workspace.models, ignore_errors=True)
 
 
 def word_embeddings(model):
-    with safe_open(paths.MODELS / model / "model.safetensors", "pt") as weights:
+    with safe_open(Workspace.models / model / "model.safetensors", "pt") as weights:
         return weights.get_tensor("text.words.weight")[:1000].clone()
 
 
@@ -50,16 +49,18 @@ def word_embeddings(model):
 @pytest.mark.parametrize(("preset", "stand_ins", "grid"), [("gpu", [BERT], 7), ("paper", [BERT, DINO], 16)])
 def test_every_stage_takes_a_real_step(project, preset, stand_ins, grid):
     init(project, preset, assignments=[*BRIEFLY, *stand_ins])
-    for stage in read_params(paths.PIPELINE)["stages"]:
-        run(stage)
+    for stage in read_params(Workspace.pipeline)["stages"]:
+        mrid.run_stage(stage)
         gc.collect()  # as the end of its process would
 
     for curve in CURRICULUM + ("encoder",) * (preset == "gpu"):
-        [[step, loss, norm]] = pd.read_csv(paths.CURVES / f"{curve}.csv")[["step", "loss", "gradient_norm"]].to_numpy()
+        [[step, loss, norm]] = pd.read_csv(Workspace.curves / f"{curve}.csv")[
+            ["step", "loss", "gradient_norm"]
+        ].to_numpy()
         assert step == 1 and 0 < loss < np.inf and 0 < norm < np.inf
     trained = [word_embeddings(model) for model in ("initial", *CURRICULUM, "classifiers/supervised")]
     assert not any(map(torch.equal, trained, trained[1:]))
-    network = read_json(paths.FINAL_MODEL / "config.json")["network"]
+    network = read_json(Workspace.final_model / "config.json")["network"]
     assert (network["width"], network["text_layers"], network["image_grid"]) == (384, 6, grid)
     assert bool(network["state_findings"]) == (preset == "gpu")
-    assert 0 <= read_json(paths.METRICS)["lrrg"]["bleu1"] <= 1
+    assert 0 <= read_json(Workspace.metrics)["lrrg"]["bleu1"] <= 1

@@ -1,8 +1,7 @@
 import pandas as pd
 import pytest
 
-from mrid.project import paths
-from stages import label_findings
+from mrid.workspace import Workspace
 from tests.cohorts import DATA_STAGES, cohort_rows, run_project, write_cohort
 
 
@@ -10,9 +9,11 @@ from tests.cohorts import DATA_STAGES, cohort_rows, run_project, write_cohort
 def test_a_report_that_repeats_its_prior_teaches_its_findings_and_no_direction(
     tmp_path, monkeypatch, from_labels, direction
 ):
-    monkeypatch.setattr(label_findings, "is_from_labels", lambda _: from_labels)
+    monkeypatch.setattr("mrid.sources.stored.is_from_labels", lambda _: from_labels)
     rows = cohort_rows("p", ["edema"])
     rows.loc[rows["study_id"] == "p0v2", "report"] = "The edema has increased."
     run_project(tmp_path / "project", write_cohort(tmp_path / "films", rows), DATA_STAGES)
-    states = pd.read_parquet(tmp_path / "project" / paths.STATES).set_index("image_id").loc[["p0v1.png", "p0v2.png"]]
+    states = (
+        pd.read_parquet(tmp_path / "project" / Workspace.states).set_index("image_id").loc[["p0v1.png", "p0v2.png"]]
+    )
     assert states["present"].all() and states["direction"].fillna("none").tolist() == ["worsening", direction]

@@ -1,7 +1,5 @@
 """A cohort whose reports the labeler cannot read, from its manifest to its metrics."""
 
-import shutil
-from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -10,29 +8,22 @@ import pytest
 import mrid
 from mrid.errors import MridError
 from mrid.files import read_json
-from mrid.project import paths
-from mrid.project.settings import preset_params
+from mrid.workspace import Workspace
+from tests.cohorts import quick_params
+from tests.projects import run_stages, stages_from
 from tests.use import write_film
 
 SPANISH = ("Sin hallazgos.", "Gran neumotórax derecho.", "El edema ha mejorado.")
-DATA_STAGES = (
-    "source parse_reports pack_images build_pairs build_timeline build_labels reverse masking_table published_cohorts"
-)
-LATER_STAGES = (
-    "label_findings stage0 train_encoder encode_images initialise stage1 stage2 stage3 stage4 finetune generate "
-    "classify evaluate explain report final_model"
-)
+DATA_STAGES, LATER_STAGES = stages_from("source", "masking_table"), stages_from("label_findings", "final_model")
 
 
 def run(stages, settings):
-    params = preset_params("smoke", {"data.path": "manifest.csv", "runtime.workers": 1} | settings)
-    for stage in stages.split():
-        import_module(f"stages.{stage}").main(params)
+    params = quick_params("manifest.csv", settings)
+    run_stages(stages, params)
 
 
 def test_labels_are_refused_and_without_them_the_pipeline_runs_to_scores_of_wording(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.copyfile(paths.TEMPLATE / paths.PIPELINE, paths.PIPELINE)
     rows = [
         (patient, write_film(Path(f"{patient}-{visit}.png")), visit, report, "val" if patient < 2 else "train")
         for patient in range(8)
@@ -44,8 +35,8 @@ def test_labels_are_refused_and_without_them_the_pipeline_runs_to_scores_of_word
         run("label_findings", {})
 
     run(LATER_STAGES, {"findings.enabled": False})
-    assert pd.read_parquet(paths.LABELS).empty
-    assert set(read_json(paths.METRICS)["lrrg"]) == {"bleu1", "bleu4", "rouge_l"}
-    assert "not in English" in read_json(paths.EVALUATION)["left_out"]["ce_rules"]
-    rescored = mrid.score(paths.PREDICTIONS, paths.PREDICTIONS, meteor=False)
+    assert pd.read_parquet(Workspace.labels).empty
+    assert set(read_json(Workspace.metrics)["lrrg"]) == {"bleu1", "bleu4", "rouge_l"}
+    assert "not in English" in read_json(Workspace.evaluation)["left_out"]["ce_rules"]
+    rescored = mrid.score(Workspace.predictions, Workspace.predictions, meteor=False)
     assert rescored["cohort"]["count"] == 4 and "not in English" in rescored["left_out"]["ce_rules"]

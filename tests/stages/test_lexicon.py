@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -11,11 +10,13 @@ import pytest
 import mrid
 from mrid.evaluation.runs.statistics import STATISTICS_FILE, RunStatistics
 from mrid.files import read_json
-from mrid.project import paths
 from mrid.project.settings import preset_params
 from mrid.text.labeler import RuleLabeler
 from mrid.text.masking import WordMasker, masking_table
 from mrid.text.vocabulary import Vocabulary
+from mrid.workspace import Workspace
+from tests.cohorts import quick_params
+from tests.projects import run_stages, stages_from
 from tests.use import write_film
 
 RETINA = {
@@ -24,11 +25,6 @@ RETINA = {
     "findings.toml": '[drusen]\nfinding = ["drusen"]\n[hard_exudate]\nfinding = ["(hard|) exudate"]',
     "views.toml": 'used = ["macula", "disc"]\nrefused = ["blurred"]',
 }
-STAGES = (
-    "source parse_reports pack_images build_pairs build_timeline build_labels reverse masking_table published_cohorts "
-    "label_findings stage0 train_encoder encode_images initialise stage1 stage2 stage3 stage4 finetune generate "
-    "classify evaluate explain report"
-)
 
 
 def write_lexicon(folder, **replaced):
@@ -40,7 +36,6 @@ def write_lexicon(folder, **replaced):
 
 def test_a_retina_project_runs_on_its_own_words_with_every_addition_on(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.copyfile(Path(__file__).parents[2] / "dvc.yaml", paths.PIPELINE)
     write_lexicon(tmp_path / "retina")
     Path("films").mkdir()
     rows = [
@@ -56,28 +51,25 @@ def test_a_retina_project_runs_on_its_own_words_with_every_addition_on(tmp_path,
     manifest.to_csv("manifest.csv", index=False)
     additions = {"model.priors": 3}
     additions |= {f"model.{name}": True for name in ("intervals", "prior_report", "indication")}
-    params = preset_params(
-        "smoke", {"data.path": "manifest.csv", "data.lexicon": "retina", "runtime.workers": 1} | additions
-    )
-    for stage in STAGES.split():
-        import_module(f"stages.{stage}").main(params)
+    additions |= {"data.lexicon": "retina", "finetune.max_steps": 1}
+    run_stages(stages_from("source", "report"), quick_params("manifest.csv", additions))
 
-    pairs = pd.read_parquet(paths.PAIRS)
+    pairs = pd.read_parquet(Workspace.pairs)
     assert pairs.groupby("patient_id")["image_id"].first().str[-5].tolist() == list("131313")
-    assert set(pd.read_parquet(paths.TIMELINE)["indication"]) == {"diabetes."}
-    labels = pd.read_parquet(paths.LABELS).value_counts(["finding", "direction"]).to_dict()
+    assert set(pd.read_parquet(Workspace.timeline)["indication"]) == {"diabetes."}
+    labels = pd.read_parquet(Workspace.labels).value_counts(["finding", "direction"]).to_dict()
     assert labels == {("hard_exudate", direction): 6 for direction in ("improving", "stable", "worsening")}
-    evaluation = read_json(paths.EVALUATION)
+    evaluation = read_json(Workspace.evaluation)
     assert evaluation["reports"]["lrrg"]["controls"]["constant_clinical"]["metrics"]["ce_rules.f1"]["value"] == 1
     assert "ce_rules.uncertain_positive.3.micro.f1" in evaluation["reports"]["lrrg"]["metrics"]
     assert set(evaluation["progression"]["supervised"]["metrics"]) == {"mean", "hard_exudate"}
-    assert "Hard exudate" in (paths.PUBLIC_REPORT / "index.html").read_text()
-    scores = RunStatistics.from_bytes((paths.SCORES / STATISTICS_FILE).read_bytes())
+    assert "Hard exudate" in (Workspace.public_report / "index.html").read_text()
+    scores = RunStatistics.from_bytes((Workspace.scores / STATISTICS_FILE).read_bytes())
     assert scores.groups["lrrg"].observations.progression == ("hard_exudate",)
 
     for folder in ("retina", "data"):
         shutil.rmtree(folder)
-    model = mrid.load(paths.TRAINED_MODEL)
+    model = mrid.load(Workspace.trained_model)
     assert list(model.classify("films/0-1-1.png", "films/0-0-1.png")) == ["hard_exudate"]
     predicted = model.predict_manifest("manifest.csv")
     assert predicted["image"].tolist() == pairs["image_id"].tolist() and predicted["hard_exudate_stable"].count() == 18
@@ -86,7 +78,7 @@ def test_a_retina_project_runs_on_its_own_words_with_every_addition_on(tmp_path,
 def test_chexbert_with_other_findings_is_refused_at_the_start(tmp_path):
     settings = {"data.lexicon": str(write_lexicon(tmp_path / "retina")), "evaluate.chexbert": "chexbert.pth"}
     with pytest.raises(mrid.MridError, match="CheXbert labels its own 14"):
-        import_module("stages.source").main(preset_params("smoke", settings))
+        run_stages("source", preset_params("smoke", settings))
 
 
 def test_masking_favours_the_lexicons_change_words(tmp_path):

@@ -17,11 +17,12 @@ from mrid.errors import MridError
 from mrid.files import read_json, write_json
 from mrid.images.decode import read_image
 from mrid.images.store import ImageStore
-from mrid.project import paths
-from mrid.project.outside_files import outside_digests
-from mrid.project.settings import preset_params
-from mrid.project.start_from import describe_overrides, with_parent
-from tests.cohorts import UNTRAINED, cohort_rows, run_project, write_cohort
+from mrid.project.repository import copy_template
+from mrid.project.settings import preset_params, preset_text, rewrite
+from mrid.training.start_from import inherited_values, with_parent
+from mrid.workspace import Workspace
+from tests.cohorts import UNTRAINED, cohort_rows, quick_params, run_project, write_cohort
+from tests.project.test_fingerprints import changed, fingerprints
 
 pytestmark = [pytest.mark.xdist_group("other_cohorts"), pytest.mark.filterwarnings("ignore::mrid.MridWarning")]
 
@@ -49,19 +50,20 @@ def model(trained, tmp_path):
 @pytest.fixture(autouse=True)
 def no_heat_maps(monkeypatch):
     """They would take most of an evaluation's time."""
-    monkeypatch.setattr("stages.explain.CASES_EXPLAINED", 0)
+    monkeypatch.setattr("mrid.inference.explanation.explain_pair", lambda *_: None)
+    monkeypatch.setattr("mrid.inference.figure.save_figure", lambda *_: None)
 
 
 def evaluated(manifest, model, output, **options):
     evaluate(manifest, output, str(model), meteor=False, device="cpu", **options)
-    return read_json(output / paths.EVALUATION)
+    return read_json(output / Workspace.evaluation)
 
 
 def test_evaluate_gives_the_pipelines_numbers_controls_and_intervals(trained, model, tmp_path, capsys):
     ours = evaluated(trained / "first", model, tmp_path / "out", split="val")
     project = trained / "project"
-    assert read_json(tmp_path / "out/metrics.json") == read_json(project / paths.METRICS)
-    theirs = read_json(project / paths.EVALUATION)
+    assert read_json(tmp_path / "out/metrics.json") == read_json(project / Workspace.metrics)
+    theirs = read_json(project / Workspace.evaluation)
     assert ours["progression"] and ours["findings"] and "constant_change" in ours["reports"]["lrrg"]["controls"]
     assert ours | {"protocol": 0} == theirs | {"protocol": 0}
     assert "own training split" in ours["protocol"]["constant_reports"]
@@ -83,13 +85,13 @@ def test_every_patient_is_scored_without_a_split_and_the_results_stay_private(mo
         "scored reports themselves" in scored["protocol"]["constant_reports"] and "cautions" not in scored["protocol"]
     )
     assert "constant" in scored["reports"]["lrrg"]["controls"]
-    assert not any(file.stat().st_mode & 0o077 for file in (output, output / paths.PREDICTIONS))
+    assert not any(file.stat().st_mode & 0o077 for file in (output, output / Workspace.predictions))
     assert not subprocess.check_output(["git", "status", "--porcelain", "out"], cwd=tmp_path)
 
     (output / "reports/mine.txt").write_text("mine")
     with pytest.raises(MridError, match="trained on 3 of the 3 films"):
         evaluated(write_cohort(tmp_path / "first", FIRST[:3]), model, output)
-    assert read_json(output / paths.EVALUATION) == scored
+    assert read_json(output / Workspace.evaluation) == scored
     again = evaluated(write_cohort(tmp_path / "second", SECOND[:6].assign(split="test")), model, output)
     assert again["reports"]["rrg"]["cohort"]["patients"] == 2 and (output / "reports/mine.txt").read_text() == "mine"
 
@@ -97,13 +99,21 @@ def test_every_patient_is_scored_without_a_split_and_the_results_stay_private(mo
 @pytest.mark.slow
 def test_a_projects_phantom_is_scored_as_the_phantom_with_its_own_test_labels(model, tmp_path):
     run_project(tmp_path / "project", "phantom", ["phantom"], {"phantom.patients": 40})
-    scored = evaluated(tmp_path / "project" / paths.PHANTOM, model, tmp_path / "out", split="test")
+    scored = evaluated(tmp_path / "project" / Workspace.phantom, model, tmp_path / "out", split="test")
     assert scored["source"] == "phantom" and scored["sentences"]
-    assert read_json(tmp_path / "out" / paths.LABELS_SUMMARY)["splits"]["test"]["origin"] == "ms_cxr_t"
+    assert read_json(tmp_path / "out" / Workspace.labels_summary)["splits"]["test"]["origin"] == "ms_cxr_t"
+
+
+def test_python_evaluates_a_cohort_without_leaving_its_working_folder(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_cohort(tmp_path / "second", SECOND[:6].drop(columns="split"))
+    metrics, cautions = mrid.evaluate("second/manifest.csv", "out", "model", meteor=False, device="cpu")
+    assert metrics == read_json(tmp_path / "out/metrics.json") and (metrics["split"], cautions) == ("test", [])
+    assert {path.name for path in tmp_path.iterdir()} == {"model", "second", "out"}
 
 
 def test_the_pipelines_predictions_are_scored_again_by_patient(trained):
-    scored = mrid.score(*[trained / "project" / paths.PREDICTIONS] * 2, meteor=False)
+    scored = mrid.score(*[trained / "project" / Workspace.predictions] * 2, meteor=False)
     assert (scored["cohort"]["count"], scored["cohort"]["patients"]) == (8, 4)
     assert "over patients" in scored["protocol"]["intervals"]
 
@@ -175,7 +185,9 @@ def test_format_1_reads_each_film_as_predict_does_and_says_that_it_cannot_tell(n
     scored = evaluated(manifest, model, tmp_path / "out")
     assert "too old to list its training films" in scored["protocol"]["cautions"]
     assert ("lrrg" in scored["reports"]) == (name != "no_prior")
-    written = pd.read_parquet(tmp_path / "out" / paths.PREDICTIONS).drop_duplicates("study_id").sort_values("study_id")
+    written = (
+        pd.read_parquet(tmp_path / "out" / Workspace.predictions).drop_duplicates("study_id").sort_values("study_id")
+    )
     assert (
         written["prediction"].tolist() == mrid.load(model, device="cpu").predict_manifest(manifest)["report"].tolist()
     )
@@ -188,7 +200,7 @@ def test_a_child_keeps_what_its_parent_knew_adds_what_is_new_and_names_its_linea
     start = {"model.start_from": str(model), "findings.learning_rate": 1e-9, **other_sizes}
     manifest, project = write_cohort(tmp_path / "second", SECOND), tmp_path / "project"
     params = run_project(project, manifest, UNTRAINED, start)
-    parent, child = Bundle.load(model), Bundle.load(project / paths.INITIAL_MODEL)
+    parent, child = Bundle.load(model), Bundle.load(project / Workspace.initial_model)
 
     assert (child.images, child.network.config.width, child.network.config.intervals) == (parent.images, 32, True)
     assert parent.heads.findings == ("edema", "pneumothorax")
@@ -201,21 +213,21 @@ def test_a_child_keeps_what_its_parent_knew_adds_what_is_new_and_names_its_linea
     assert len(child.tokenizer.encode("bibasal").ids) == 1 < len(parent.tokenizer.encode("bibasal").ids)
     assert (len(child.seen_films.train), len(child.seen_films.val), child.seen_films.is_complete) == (60, 24, True)
 
-    final = project / paths.INITIAL_MODEL
+    final = project / Workspace.initial_model
     card = (final / "README.md").read_text()
     assert f"1. `{parent.weights_digest()}`: 30 training studies, 20 of them with a prior. Source: the phantom" in card
     assert "learned only there: pneumothorax." in card
     assert str(tmp_path) not in card + (final / "config.json").read_text()
     assert params.stage1.is_skipped and not params.stage2.is_skipped and params.train.learning_rate == 0.0005
-    told = describe_overrides(preset_params("smoke", start))
-    assert all(part in told for part in ("images.size 56", "model.width 32", "stage0.epochs 0", "stage1.epochs 0"))
+    settled = {"images.size": 56, "model.width": 32, "stage0.epochs": 0, "stage1.epochs": 0}
+    assert settled.items() <= inherited_values(quick_params(manifest, start), params).items()
 
 
 @pytest.mark.slow
 def test_a_frozen_encoder_keeps_its_heads_and_its_decoder_still_gets_states(model, tmp_path):
     start = {"model.start_from": str(model), "findings.enabled": False}
     run_project(tmp_path / "project", write_cohort(tmp_path / "second", SECOND), (*UNTRAINED, *TRAINING), start)
-    child, weights = tmp_path / "project" / paths.TRAINED_MODEL, "image_encoder/heads.safetensors"
+    child, weights = tmp_path / "project" / Workspace.trained_model, "image_encoder/heads.safetensors"
     assert (child / weights).read_bytes() == (model / weights).read_bytes()
     assert Bundle.load(child).heads == Bundle.load(model).heads
 
@@ -233,7 +245,7 @@ def test_a_copy_of_a_film_that_the_parent_has_seen_cannot_be_tested_on(model, tm
             ("source", "parse_reports", "pack_images", "build_pairs", "train_encoder"),
             {"model.start_from": str(model)},
         )
-    assert not (tmp_path / "project" / paths.IMAGE_ENCODER).exists()
+    assert not (tmp_path / "project" / Workspace.image_encoder).exists()
 
 
 @pytest.mark.parametrize("name", ["demo", "paper"])
@@ -242,9 +254,9 @@ def test_a_child_of_format_1_starts_with_its_parents_answers(name, tmp_path):
     parent, manifest = FORMAT_1 / "bundles" / name, write_cohort(tmp_path / "second", SECOND)
     start = {"model.start_from": str(parent), "model.vocabulary_size": 1}
     run_project(tmp_path / "project", manifest, UNTRAINED, start)
-    child, films = tmp_path / "project" / paths.INITIAL_MODEL, sorted(manifest.parent.glob("b0v[01].png"))
+    child, films = tmp_path / "project" / Workspace.initial_model, sorted(manifest.parent.glob("b0v[01].png"))
     np.testing.assert_array_equal(*(mrid.load(one, device="cpu").embed(*films) for one in (parent, child)))
-    bundle, store = Bundle.load(child), ImageStore(tmp_path / "project" / paths.IMAGES)
+    bundle, store = Bundle.load(child), ImageStore(tmp_path / "project" / Workspace.images)
     np.testing.assert_array_equal(
         store.read([films[0].name])[0], read_image(films[0], bundle.images.size, equalize_all=False)
     )
@@ -257,22 +269,24 @@ def test_a_child_of_format_1_starts_with_its_parents_answers(name, tmp_path):
 def test_a_wrong_parent_is_refused_by_name(trained, monkeypatch, value, message):
     monkeypatch.chdir(trained / "project")
     with pytest.raises(MridError, match=f"model.start_from.*{message}"):
-        with_parent(preset_params("smoke", {"model.start_from": value}))
+        with_parent(preset_params("smoke", {"model.start_from": value}), Workspace.here())
 
 
 def test_a_replaced_parent_reruns_training_and_repacks_only_for_other_films(model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(FORMAT_1 / "lexicon", model / "lexicon")
     saved = preset_params("smoke", {"model.start_from": "model"})
-    assert with_parent(saved).data.lexicon == str(model / "lexicon")
+    copy_template(tmp_path)
+    Workspace.params.write_text(rewrite(preset_text("demo"), saved)[0])
+    assert with_parent(saved, Workspace.here()).data.lexicon == str(model / "lexicon")
 
     def rerun_after(change, *arguments):
-        before = outside_digests(with_parent(saved))
+        before = fingerprints(tmp_path)
         change(*arguments)
-        return {stage for stage, digests in outside_digests(with_parent(saved)).items() if digests != before[stage]}
+        return changed(before, fingerprints(tmp_path))
 
-    training = {"check_weights", "label_findings", "stage0", "train_encoder", "initialise"}
+    training = {"check_weights", "label_findings", "train_encoder", "initialise"}
     assert rerun_after((model / "model.safetensors").write_text, "other") == training
     config = read_json(model / "config.json")
     config["images"]["equalize_all"] = False
-    assert rerun_after(write_json, model / "config.json", config) >= {*training, "pack_images", "encode_images"}
+    assert rerun_after(write_json, model / "config.json", config) >= {*training, "pack_images"}

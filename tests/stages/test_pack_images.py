@@ -3,8 +3,8 @@ import pytest
 from mrid.errors import MridError
 from mrid.images.store import ImageStore
 from mrid.params.schema import DataParams
-from mrid.project import paths
-from stages import pack_images, source
+from mrid.workspace import Workspace
+from tests.projects import run_stages
 from tests.settings import all_params, image_params
 from tests.sources.datasets import draw
 
@@ -27,9 +27,9 @@ def test_a_manifests_images_are_packed_at_the_size_and_under_the_share_in_the_pa
             images=image_params(size=20, crop=16),
         )
 
-    source.main(params(0.2))
+    run_stages("source", params(0.2))
     with pytest.raises(MridError, match="1 of 4 images cannot be read"):
-        pack_images.main(params(0.2))
-    pack_images.main(params(0.25))
-    assert ImageStore(paths.IMAGES).read(names[:3]).shape == (3, 20, 20)
-    assert names[3] not in ImageStore(paths.IMAGES)
+        run_stages("pack_images", params(0.2))
+    run_stages("pack_images", params(0.25))
+    assert ImageStore(Workspace.images).read(names[:3]).shape == (3, 20, 20)
+    assert names[3] not in ImageStore(Workspace.images)

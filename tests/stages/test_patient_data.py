@@ -12,7 +12,7 @@ import pytest
 
 from mrid import load, save_figure
 from mrid.cli.app import app
-from tests.projects import run, run_stages_here
+from tests.projects import run, run_stages, stages_from
 from tests.use import write_film
 
 NAME, NUMBER = "Quillfeather", "4471902"
@@ -42,7 +42,7 @@ def write_cohort(folder):
 
 def run_without_dvc(project):
     """DVC then records what they wrote."""
-    run_stages_here("final_model")
+    run_stages(stages_from("code", "final_model"))
     print(run(project, "dvc commit --force"))
 
 
@@ -51,7 +51,7 @@ def run_under_dvc(project):
     print(*(log.read_text() for log in project.glob(".mrid/ablations/**/*.log")))
 
 
-def run_everything(project, run_stages):
+def run_everything(project, run_pipeline):
     def mrid(command):
         app(command.split(), standalone_mode=False)
 
@@ -62,8 +62,8 @@ def run_everything(project, run_stages):
     references = (project / "readable.csv").rename(project.with_name("references.csv"))
     mrid(f"use smoke --data manifest.csv --set {SMALL.replace(' ', ' --set ')}")
     mrid("upgrade")
-    mrid("check --no-steps" if run_stages is run_stages_here else "check")
-    run_stages(project)
+    mrid("check --no-steps" if run_pipeline is run_without_dvc else "check")
+    run_pipeline(project)
     elsewhere = shutil.copytree(project / "models/final", project.with_name("model"))
     mrid(f"predict manifest.csv --output predictions.csv --model {elsewhere}")
     save_figure(load(elsewhere).explain(current, prior), "from_python.svg")

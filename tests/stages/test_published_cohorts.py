@@ -12,8 +12,8 @@ from mrid.evaluation.published import COLUMNS
 from mrid.files import read_json, write_json, write_parquet
 from mrid.images.store import ImageStore
 from mrid.params.schema import DataParams, EvaluateParams
-from mrid.project import paths
-from stages.published_cohorts import main
+from mrid.workspace import Workspace
+from tests.projects import run_stages
 from tests.settings import all_params, image_params
 
 # Image, patient, study and time in days. Study ids run against time, and "e" was taken before "c" on the same day.
@@ -45,16 +45,16 @@ PARAMS = all_params(
 
 def write_source(split="test", kind="mimic"):
     images = pd.DataFrame(IMAGES, columns=["image_id", "patient_id", "study_id", "time"]).assign(split=split)
-    write_parquet(paths.SOURCE / "studies/images.parquet", images.astype({"patient_id": "str", "study_id": "str"}))
-    write_json(paths.SOURCE / "studies/source.json", {"kind": kind, "notes": {}})
+    write_parquet(Workspace.source / "studies/images.parquet", images.astype({"patient_id": "str", "study_id": "str"}))
+    write_json(Workspace.source / "studies/source.json", {"kind": kind, "notes": {}})
     studies = images["study_id"].astype("str").unique()
     write_parquet(
-        paths.REPORTS, pd.DataFrame({"study_id": studies, "text": "Findings and impression of " + studies + "."})
+        Workspace.reports, pd.DataFrame({"study_id": studies, "text": "Findings and impression of " + studies + "."})
     )
 
 
 def cohort(name):
-    return pd.read_parquet(paths.PUBLISHED / "cohorts.parquet").query("cohort == @name")
+    return pd.read_parquet(Workspace.published / "cohorts.parquet").query("cohort == @name")
 
 
 @pytest.fixture(autouse=True)
@@ -70,35 +70,35 @@ def _project(tmp_path, monkeypatch):
 
 
 def test_without_an_annotation_the_table_is_empty():
-    main(all_params())
-    table = pd.read_parquet(paths.PUBLISHED / "cohorts.parquet")
+    run_stages("published_cohorts", all_params())
+    table = pd.read_parquet(Workspace.published / "cohorts.parquet")
     assert (len(table), list(table)) == (0, COLUMNS)
-    assert not (paths.PUBLISHED / "images").exists()
+    assert not (Workspace.published / "images").exists()
 
 
 def test_pairs_join_a_studys_first_image_to_the_previous_studys_last_by_day_alone():
-    main(PARAMS)
+    run_stages("published_cohorts", PARAMS)
     pairs, singles = cohort("longitudinal_mimic"), cohort("r2gen")
     assert pairs[["image_id", "prior_image_id", "reference"]].to_numpy().tolist() == [
         ["c", "b", "Findings and impression of 59000001."],
         ["e", "d", "Findings and impression of 59000002."],
     ]
-    assert singles["image_id"].tolist() == ImageStore(paths.PUBLISHED / "images").ids == list("cdeabf")
+    assert singles["image_id"].tolist() == ImageStore(Workspace.published / "images").ids == list("cdeabf")
     assert singles["prior_image_id"].isna().all()
 
 
 def test_a_case_without_its_whole_report_is_counted_and_never_scored_on_findings_alone():
-    write_parquet(paths.REPORTS, pd.read_parquet(paths.REPORTS).query("study_id != '59000004'"))
-    main(PARAMS)
+    write_parquet(Workspace.reports, pd.read_parquet(Workspace.reports).query("study_id != '59000004'"))
+    run_stages("published_cohorts", PARAMS)
     assert cohort("r2gen")["image_id"].tolist() == list("cdeab")
-    assert read_json(paths.PUBLISHED / "dropped.json") == {"r2gen": 1}
+    assert read_json(Workspace.published / "dropped.json") == {"r2gen": 1}
 
 
 def test_cases_with_an_unreadable_image_are_counted():
     next(Path("mimic").rglob("b.jpg")).write_bytes(b"")
-    main(PARAMS)
+    run_stages("published_cohorts", PARAMS)
     assert cohort("longitudinal_mimic")["image_id"].tolist() == ["e"]
-    assert read_json(paths.PUBLISHED / "dropped.json") == {"r2gen": 1, "longitudinal_mimic": 1}
+    assert read_json(Workspace.published / "dropped.json") == {"r2gen": 1, "longitudinal_mimic": 1}
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_cases_with_an_unreadable_image_are_counted():
 def test_a_wrong_annotation_is_named(content, message):
     Path("annotation.json").write_text(content)
     with pytest.raises(MridError, match=message):
-        main(PARAMS)
+        run_stages("published_cohorts", PARAMS)
 
 
 @pytest.mark.parametrize(
@@ -126,4 +126,4 @@ def test_a_wrong_annotation_is_named(content, message):
 def test_data_that_does_not_fit_the_annotation_is_refused(source, message):
     write_source(**source)
     with pytest.raises(MridError, match=message):
-        main(PARAMS)
+        run_stages("published_cohorts", PARAMS)

@@ -5,9 +5,9 @@ from dvc.repo.reproduce import plan_repro
 
 from mrid.cli.project import init
 from mrid.errors import MridError
-from mrid.project import paths
 from mrid.project.settings import preset_params
-from stages import require_gpu
+from mrid.workspace import Workspace
+from tests.projects import run_stages
 
 
 @pytest.mark.parametrize("preset", ["gpu", "paper"])
@@ -15,10 +15,10 @@ def test_a_preset_for_gpus_stops_without_one_unless_the_cpu_is_named(tmp_path, m
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(MridError, match=r"runtime\.device to cpu.*`dvc repro reverse`"):
-        require_gpu.main(preset_params(preset))
-    assert not paths.DEVICE_CHECKED.exists()
-    require_gpu.main(preset_params(preset, {"runtime.device": "cpu"}))
-    assert paths.DEVICE_CHECKED.exists()
+        run_stages("require_gpu", preset_params(preset))
+    assert not Workspace.device_checked.exists()
+    run_stages("require_gpu", preset_params(preset, {"runtime.device": "cpu"}))
+    assert Workspace.device_checked.exists()
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning:dvc")

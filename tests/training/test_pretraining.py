@@ -1,4 +1,3 @@
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -10,13 +9,14 @@ from mrid.distributed import DistributedContext
 from mrid.model.building import inherit
 from mrid.model.inputs import Study
 from mrid.params.schema import ModelParams
-from mrid.project import paths
 from mrid.project.settings import preset_params
 from mrid.text.masking import WordMasker, masking_table
 from mrid.training.checkpoint import Checkpoint
 from mrid.training.curriculum import SINGLE_IMAGE, SingleImageStage, StageData
 from mrid.training.loop import Trainer
 from mrid.training.samples import Sample
+from mrid.workspace import Workspace
+from tests.projects import run_stages
 from tests.settings import objective_params, single_image_stage, train_params
 from tests.tiny import ALONE, SAMPLES, TEXTS, tiny_bundle, tiny_encoder, tiny_features
 
@@ -99,13 +99,11 @@ def test_the_stage_depends_on_the_model_keys_that_it_reads():
 
 def test_the_curriculum_freezes_the_encoder_that_stage_0_trained(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    paths.PIPELINE.write_text(PIPELINE.read_text())
     small = {"phantom.patients": 20, "runtime.workers": 1, "stage0.epochs": 1, "stage0.max_steps": 2}
     small |= {"findings.enabled": False}
 
     def run(params, *stages):
-        for stage in stages:
-            import_module(f"stages.{stage}").main(params)
+        run_stages(" ".join(stages), params)
 
     def encoder(folder):
         return load_file(folder / "image_encoder/model.safetensors")
@@ -113,11 +111,11 @@ def test_the_curriculum_freezes_the_encoder_that_stage_0_trained(tmp_path, monke
     params = preset_params("smoke", small)
     run(params, "phantom", "source", "parse_reports", "pack_images", "build_pairs", "masking_table", "reverse")
     run(params, "build_timeline", "train_encoder")
-    untrained = encoder(paths.MODELS)
+    untrained = encoder(Workspace.models)
     run(params, "stage0", "train_encoder", "encode_images", "initialise", "stage1")
-    trained = encoder(paths.SINGLE_IMAGE_MODEL)
+    trained = encoder(Workspace.single_image_model)
     assert not any(torch.equal(trained[name], untrained[name]) for name in trained if name.endswith("weight"))
-    torch.testing.assert_close(encoder(paths.MODELS / "stage1"), trained, atol=0, rtol=0)
-    words = [load_file(f / "model.safetensors")["text.words.weight"] for f in paths.MODELS.glob("*[0l]")]
+    torch.testing.assert_close(encoder(Workspace.models / "stage1"), trained, atol=0, rtol=0)
+    words = [load_file(f / "model.safetensors")["text.words.weight"] for f in Workspace.models.glob("*[0l]")]
     assert len(words) == 2 and torch.equal(*words)
-    assert "stage0.steps" in (paths.MODELS / "stage1/README.md").read_text()
+    assert "stage0.steps" in (Workspace.models / "stage1/README.md").read_text()

@@ -14,27 +14,27 @@ from mrid.bundle.bundle import Bundle
 from mrid.cli.project import snapshot
 from mrid.errors import MridError
 from mrid.files import write_text
-from mrid.project import paths
-from mrid.project.resume import resume_folder
 from mrid.project.settings import preset_params, preset_text
 from mrid.text.masking import WordMasker, masking_table
 from mrid.training.checkpoint import Checkpoint
 from mrid.training.curriculum import CurriculumStage, SingleImageStage, StageData
 from mrid.training.curve import ends_row, losses_of
 from mrid.training.progress_line import ProgressLine
-from stages._training import fit_stage
+from mrid.training.resume import resume_folder
+from mrid.training.run import fit_stage
+from mrid.workspace import TEMPLATE, Workspace
 from tests.tiny import ALONE, SAMPLES, TEXTS, tiny_bundle, tiny_features
 from tests.use import write_pair
 
-CURVE = paths.CURVES / "stage2.csv"
+CURVE = Workspace.curves / "stage2.csv"
 
 
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DVC_ROOT", str(tmp_path))
-    shutil.copy(paths.TEMPLATE / paths.PIPELINE, tmp_path)
-    write_text(paths.PARAMS, preset_text("demo"))
+    shutil.copy(TEMPLATE / Workspace.pipeline, tmp_path)
+    write_text(Workspace.params, preset_text("demo"))
 
 
 def train(name="stage2", seconds=0, seed=0, **before_step):
@@ -50,8 +50,8 @@ def train(name="stage2", seconds=0, seed=0, **before_step):
         task = SingleImageStage(features.encoder, bundle, data, *settings)
     steps = iter(range(99))
     task.register_forward_pre_hook(lambda *_: (before_step.get(f"at_{next(steps)}", int)(), None)[1])
-    with resume_folder(name, params, ALONE) as folder:
-        return task, fit_stage(name, task, bundle, params, ALONE, folder)
+    fit_stage(name, task, bundle, params, workspace := Workspace.here(), ALONE)
+    return task, pd.read_csv(workspace.curve(name)).to_dict("records")
 
 
 def interrupt():
@@ -72,7 +72,7 @@ def test_a_watched_and_snapshotted_stage_ends_as_one_left_alone(tmp_path, monkey
 
     watched, watched_curve = train(at_3=look)
     torch.testing.assert_close(watched.state_dict(), alone.state_dict(), atol=0, rtol=0)
-    assert list(map(losses_of, watched_curve)) == list(map(losses_of, curve))
+    assert pd.DataFrame(map(losses_of, watched_curve)).equals(pd.DataFrame(map(losses_of, curve)))
     assert seen["curve"]["loss"].tolist() == pytest.approx([row["loss"] for row in curve[:3]], rel=1e-4)
     assert re.search(
         r"stage2: 3/5, loss [\d.]+, mrm .*, val_rg [\d.]+, \S+ s a step, 0:\S+ left", capsys.readouterr().err
@@ -91,7 +91,7 @@ def test_a_stopped_copy_can_be_snapshotted_once_it_is_gone_and_its_curve_resumes
     tmp_path, monkeypatch
 ):
     (copy := tmp_path / "copy").mkdir()
-    shutil.copy(paths.PIPELINE, copy)
+    shutil.copy(Workspace.pipeline, copy)
     monkeypatch.chdir(copy)
     with pytest.raises(KeyboardInterrupt):
         train(at_2=interrupt)
@@ -120,10 +120,9 @@ def test_with_nothing_to_snapshot_the_reason_is_given_and_nothing_is_written():
             snapshot(Path("model"), run)
 
     refused("no stage is training")
-    with resume_folder("train_encoder", preset_params("smoke"), ALONE) as folder:
-        assert Checkpoint(folder / "checkpoint.pt", 0).curve_file == paths.CURVES / "encoder.csv"
+    with resume_folder("train_encoder", preset_params("smoke"), Workspace.here(), ALONE):
         refused("the image encoder trains first")
-        with resume_folder("stage1", preset_params("smoke"), ALONE):
+        with resume_folder("stage1", preset_params("smoke"), Workspace.here(), ALONE):
             refused(r"--run: stage1-\w+, train_encoder-\w+\.")
             refused("stage1 has not written a checkpoint. Try again", run="stage1")
             refused("No run is called stage3", run="stage3")

@@ -16,7 +16,7 @@ from typing import Any
 from mrid.console import say
 from mrid.cores import available_cores
 from mrid.errors import MridError
-from mrid.project import paths
+from mrid.workspace import Workspace
 
 Overrides = Mapping[str, Any]
 
@@ -94,7 +94,7 @@ def forget(name: str) -> None:
 
 
 def _log(name: str) -> Path:
-    return paths.state_folder("ablations") / f"{name}.log"
+    return Workspace.here().state("ablations") / f"{name}.log"
 
 
 def _cause(log: Path) -> str:

@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -12,13 +11,12 @@ from mrid.ablation.experiments import Overrides, Runner, forget, list_experiment
 from mrid.ablation.rows import ROW_NAMES, Counts, Row, rg_steps, stage_steps, table_rows
 from mrid.console import say
 from mrid.errors import MridError
-from mrid.params.loading import check_params, parse_yaml
+from mrid.params.loading import check_params, differences, parse_yaml, with_overrides
 from mrid.params.schema import CONNECTION_KEYS, Params
-from mrid.project import paths
-from mrid.project.settings import differences, with_overrides
-from mrid.project.start_from import with_parent
+from mrid.project.stages import STAGES
+from mrid.training.start_from import with_parent
+from mrid.workspace import Workspace
 
-SHARED_STAGES = ("reverse", "masking_table", "build_labels", "build_timeline", "published_cohorts", "label_findings")
 # These say how runs are made and scored, and not what is trained. So both sides of a comparison take them.
 FOR_BOTH_SIDES = ("seed", "evaluate", "runtime", *(f"reversal.{key}" for key in CONNECTION_KEYS))
 BASELINE, CHANGED = "baseline", "changed"
@@ -60,7 +58,7 @@ class Run:
         return next((name for name, ref in named.items() if _fingerprint_of(ref) == self.fingerprint), None)
 
     def evaluation(self) -> dict[str, Any]:
-        return json.loads(read_committed(self.reference, paths.EVALUATION))
+        return json.loads(read_committed(self.reference, Workspace.evaluation))
 
 
 def check_choice(table: int | None, rows: Sequence[str]) -> None:
@@ -102,6 +100,12 @@ def plan_change(seeds: int, saved: Params, overrides: Overrides, runner: Runner)
             "There is no change to test. Give a table's number (4, 5 or 6), or --set KEY=VALUE with a value that "
             "params.yaml does not have already. `seed`, `evaluate` and `runtime` apply to both sides."
         )
+    running = differences(*(with_parent(params, Workspace.here()) for params in (baseline, changed)))
+    if settled := [key for key in change if key not in running]:
+        raise MridError(
+            f"model.start_from settles {', '.join(settled)}, so both sides would run with the same value. "
+            f"{Workspace.inherited} has the parent's values. Test another change, or set model.start_from to null."
+        )
     if "data.lexicon" in change:
         raise MridError("The lexicon decides how reports are scored, so runs with two lexicons cannot be compared.")
     before, after = (_prepare(saved, params, runner) for params in (baseline, changed))
@@ -138,9 +142,10 @@ def _is_for_both_sides(key: str) -> bool:
 
 def _run(table: int | None, row: Row, seed: int, saved: Params, params: Params, inputs: Inputs) -> Run:
     params = with_overrides(params, {"seed": seed})
-    budget = sum(stage_steps(params, inputs.counts).values()), rg_steps(params, inputs.counts)
+    running = with_parent(params, Workspace.here())
+    budget = sum(stage_steps(running, inputs.counts).values()), rg_steps(running, inputs.counts)
     fingerprint = _fingerprint(inputs.digests, params)
-    return Run(table, row, seed, differences(saved, params), *budget, fingerprint, _additions(with_parent(params)))
+    return Run(table, row, seed, differences(saved, params), *budget, fingerprint, _additions(running))
 
 
 def _additions(params: Params) -> tuple[str, ...]:
@@ -159,12 +164,12 @@ def _prepare(saved: Params, project: Params, runner: Runner) -> Inputs:
     """Run the stages that all rows share. Steps are counted from their tables, and they fingerprint code and data."""
     # An encoder that is trained differs between seeds, and the image features with it.
     is_shared = project.stage0.is_skipped and not project.findings.enabled
-    targets = [*SHARED_STAGES, *(["encode_images"] if is_shared else [])]
+    targets = [name for name, stage in STAGES.items() if stage.is_shared] + ["encode_images"] * is_shared
     name = f"ablation-inputs-{os.getpid()}"
     forget(name)
     runner.run({name: differences(saved, project)}, targets)
     reference = list_experiments()[name]
-    summaries = paths.COHORT, paths.REVERSAL_SUMMARY, paths.LABELS_SUMMARY
+    summaries = Workspace.cohort, Workspace.reversal_summary, Workspace.labels_summary
     cohort, reversal, labels = (json.loads(read_committed(reference, file)) for file in summaries)
     training, digests = cohort["splits"]["train"], _digests(reference)
     forget(name)
@@ -174,7 +179,7 @@ def _prepare(saved: Params, project: Params, runner: Runner) -> Inputs:
 
 
 def _digests(reference: str) -> list[Any]:
-    pipeline, lock = (_parse(read_committed(reference, file)) for file in (paths.PIPELINE, paths.LOCK))
+    pipeline, lock = (parse_yaml(read_committed(reference, file)) for file in (Workspace.pipeline, Workspace.lock))
     outputs = [output for stage in ("code", "source") for output in lock["stages"][stage]["outs"]]
     return [pipeline, *(output["md5"] for output in outputs)]
 
@@ -185,9 +190,4 @@ def _fingerprint(digests: list[Any], params: Params) -> str:
 
 
 def _fingerprint_of(reference: str) -> str:
-    return _fingerprint(_digests(reference), check_params(_parse(read_committed(reference, paths.PARAMS))))
-
-
-@cache
-def _parse(text: str) -> Any:
-    return parse_yaml(text)
+    return _fingerprint(_digests(reference), check_params(parse_yaml(read_committed(reference, Workspace.params))))

@@ -52,9 +52,12 @@ class Bundle:
         return _checksum(self.image_encoder_folder.with_name(WEIGHTS))[:12]
 
     def save(self, folder: Path) -> None:
-        (folder / IMAGE_ENCODER).mkdir(parents=True, exist_ok=True)
-        for file in self.image_encoder_folder.iterdir():
-            shutil.copyfile(file, folder / IMAGE_ENCODER / file.name)
+        # Not by `copytree`, which would copy the modes of DVC's read-only cache, or of a stranger's open folder.
+        copies = []
+        for file in filter(Path.is_file, self.image_encoder_folder.rglob("*")):
+            copies.append(copy := folder / IMAGE_ENCODER / file.relative_to(self.image_encoder_folder))
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
         for name in LEXICON_FILES:
             if self.lexicon and (self.lexicon / name).is_file():
                 (folder / LEXICON).mkdir(exist_ok=True)
@@ -66,7 +69,7 @@ class Bundle:
         except SafetensorError as error:
             raise MridError(f"Cannot write {folder / WEIGHTS}: {error}. Free some disk space.") from None
         (folder / CARD).write_text(model_card(self.record), encoding="utf-8")
-        files = [folder / WEIGHTS, folder / TOKENIZER, *folder.glob(f"{IMAGE_ENCODER}/*"), *folder.glob(f"{LEXICON}/*")]
+        files = [folder / WEIGHTS, folder / TOKENIZER, *copies, *folder.glob(f"{LEXICON}/*")]
         config = BundleConfig(
             format_version=FORMAT_VERSION,
             network=self.network.config,
@@ -138,7 +141,7 @@ def _checksum(file: Path) -> str:
 
 def _verify(folder: Path, checksums: dict[str, str]) -> None:
     # Looked up among the folder's own files, so that a stranger's configuration cannot name one elsewhere.
-    files = {file.relative_to(folder).as_posix(): file for file in (*folder.glob("*"), *folder.glob("*/*"))}
+    files = {file.relative_to(folder).as_posix(): file for file in folder.rglob("*")}
     for name, checksum in checksums.items():
         if name not in files or _checksum(files[name]) != checksum:
             fault = "is not the file that was saved" if name in files else "is missing"

@@ -18,13 +18,13 @@ import typer
 
 from mrid.errors import MridError
 from mrid.params.schema import DateOrder, Device
-from mrid.project import paths
+from mrid.workspace import Workspace
 
 if TYPE_CHECKING:
     from mrid.inference.prediction import Prediction
     from mrid.inference.priors import Prior
 
-DEFAULT_MODEL = paths.FINAL_MODEL.as_posix()
+DEFAULT_MODEL = Workspace.final_model.as_posix()
 
 ModelOption = Annotated[str, typer.Option(help="A model's folder, or its Hugging Face id.")]
 DeviceOption = Annotated[Device, typer.Option(help="auto takes a GPU if there is one.")]
@@ -214,32 +214,31 @@ def evaluate(
 ) -> None:
     """Score a model on your own cohort, with the pipeline's controls, intervals and run reports."""
     from mrid.console import say
-    from mrid.files import read_json
-    from mrid.locations import configured_path, locate_weights
-    from mrid.project import paths
-    from mrid.project.results_folder import check_folder
-    from mrid.project.settings import flatten
-    from mrid.project.stage_scripts import import_script
+    from mrid.params.loading import flatten
+    from mrid.project.evaluate import evaluate as evaluate_model
 
-    check_folder(output)
-    files = {"data.path": manifest, "data.progression_labels": progression_labels, "data.lexicon": lexicon}
-    weights = {"evaluate.chexbert": chexbert, "evaluate.chexbert_base": chexbert_base}
     try:
-        chosen = {
-            **{key: str(configured_path(key, str(path), Path())) for key, path in files.items() if path},
-            **{key: locate_weights(name, Path.cwd()) for key, name in weights.items() if name},
-            "data.date_order": date_order,
-            "data.max_unreadable": max_unreadable,
-            "evaluate.meteor": meteor,
-            "runtime.device": device,
-        }
-        cautions = import_script("_external").evaluate_model(model, chosen, split, output.resolve())
+        metrics, cautions = evaluate_model(
+            manifest,
+            output,
+            model,
+            split=split,
+            progression_labels=progression_labels,
+            lexicon=lexicon,
+            date_order=date_order,
+            max_unreadable=max_unreadable,
+            chexbert=chexbert,
+            chexbert_base=chexbert_base,
+            meteor=meteor,
+            device=device,
+        )
     except MridError as error:
         message = PARAMETER.sub(lambda key: f"--{key[1].replace('_', '-')}", str(error))
         raise MridError(re.sub(r"`?\bdata\.path\b`?", "MANIFEST", message)) from None
 
-    for key, value in flatten(read_json(output / paths.METRICS.name)):
+    for key, value in flatten(metrics):
         print(f"{key:<32}{f'{value:.3f}' if isinstance(value, float) else value}")
     for caution in cautions:
         say(f"Warning: {caution}")
-    say(f"Open {output / paths.PRIVATE_REPORT}/index.html. Of all in {output}, share only {paths.PUBLIC_REPORT}.")
+    page = output / Workspace.private_report / "index.html"
+    say(f"Open {page}. Of all in {output}, share only {Workspace.public_report}.")

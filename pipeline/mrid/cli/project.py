@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mrid.errors import MridError
+from mrid.workspace import Workspace
 
 if TYPE_CHECKING:
     from mrid.params.schema import Params
@@ -30,18 +31,18 @@ def init(
 ) -> None:
     """Make a git and DVC project that runs on the installed package."""
     from mrid.params.schema import PHANTOM
-    from mrid.project import paths, scaffold
+    from mrid.project import repository
     from mrid.project.settings import preset_text, rewrite
 
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise MridError(f"{folder} exists and is not an empty folder. Choose another name.")
-    scaffold.require_git()
+    repository.require_git()
     preset = preset or ("cpu" if data and str(data) != PHANTOM else "demo")
     params = _choose(folder.resolve(), preset, data, assignments, {})
     folder.mkdir(parents=True, exist_ok=True)
-    scaffold.copy_template(folder)
-    (folder / paths.PARAMS).write_text(rewrite(preset_text("demo"), params)[0], encoding="utf-8")
-    scaffold.start_repository(folder)
+    repository.copy_template(folder)
+    (folder / Workspace.params).write_text(rewrite(preset_text("demo"), params)[0], encoding="utf-8")
+    repository.start_repository(folder)
     print(f"Made {folder} with the {preset} preset. In it, run `mrid check` and `dvc repro`.")
 
 
@@ -56,18 +57,17 @@ def use(
     """Switch params.yaml to a preset, keeping its comments and the values that you set."""
     from mrid.files import write_text
     from mrid.params.loading import read_params
-    from mrid.project import paths
     from mrid.project.settings import own_values, preset_text, rewrite
 
     require_project()
-    saved = read_params(paths.PARAMS) if paths.PARAMS.is_file() else {}
+    saved = read_params(Workspace.params) if Workspace.params.is_file() else {}
     own = own_values(saved) if isinstance(saved, dict) else {}
     kept = {key: value for key, value in own.items() if not reset or key.startswith("data.")}
     params = _choose(Path.cwd().resolve(), preset, data, assignments, kept)
-    old = paths.PARAMS.read_text(encoding="utf-8-sig") if paths.PARAMS.is_file() else preset_text("demo")
+    old = Workspace.params.read_text(encoding="utf-8-sig") if Workspace.params.is_file() else preset_text("demo")
     text, changed = rewrite(old, params)
-    write_text(paths.PARAMS, text)
-    print(f"{paths.PARAMS} now has the {preset} preset. Changed: {', '.join(changed) or 'nothing'}.")
+    write_text(Workspace.params, text)
+    print(f"{Workspace.params} now has the {preset} preset. Changed: {', '.join(changed) or 'nothing'}.")
     if same := [key for key in kept if key not in changed]:
         print(f"Kept your {', '.join(same)}. --reset resets all but those under data.")
 
@@ -86,24 +86,23 @@ def upgrade() -> None:
 
 
 def require_project(may_be_outdated: bool = False) -> None:
-    from mrid.project import paths
     from mrid.project.upgrade.pipeline import is_format_1
 
-    if not paths.PIPELINE.is_file():
-        raise MridError(f"There is no {paths.PIPELINE} here. Go to a project's folder, or make one with `mrid init`.")
+    if not Workspace.pipeline.is_file():
+        raise MridError(
+            f"There is no {Workspace.pipeline} here. Go to a project's folder, or make one with `mrid init`."
+        )
     if not may_be_outdated and is_format_1():
         raise MridError("An earlier mrid made this project. Run `mrid upgrade`, which keeps your values.")
 
 
 def open_project(overrides: Mapping[str, Any] | None = None) -> "Params":
     """The saved parameters, with the plugins in use that they name once overridden."""
-    from mrid.params.loading import load_params
+    from mrid.params.loading import load_params, with_overrides
     from mrid.plugins import use_project_plugins
-    from mrid.project import paths
-    from mrid.project.settings import with_overrides
 
     require_project()
-    saved = load_params(paths.PARAMS)
+    saved = load_params(Workspace.params)
     use_project_plugins(with_overrides(saved, overrides or {}))
     return saved
 
@@ -112,12 +111,13 @@ def _choose(
     root: Path, preset: str, data: Path | None, assignments: list[str] | None, kept: dict[str, Any]
 ) -> "Params":
     """The parameters, once their data is known to be usable."""
+    from mrid.params.loading import parse_overrides
     from mrid.params.schema import DATA_KEYS, PHANTOM
     from mrid.plugins import use_project_plugins
     from mrid.project.privacy import ignore_named_data, refuse_loose_data
-    from mrid.project.settings import parse_overrides, preset_params
-    from mrid.project.start_from import with_parent
+    from mrid.project.settings import preset_params
     from mrid.sources.load import inspect_source, load_dataset
+    from mrid.training.start_from import with_parent
 
     overrides = parse_overrides(assignments or []) | ({"data.path": str(data)} if data else {})
     for key, value in overrides.items():
@@ -128,7 +128,7 @@ def _choose(
             overrides[key] = str(Path(value).expanduser().resolve())
     params = preset_params(preset, kept | overrides)
     use_project_plugins(params, root)
-    data_params = with_parent(params, root).data
+    data_params = with_parent(params, Workspace(root)).data
     ignore_named_data(root, params)
     if params.data.path == PHANTOM:
         print(inspect_source(params.data, root).description)
@@ -161,18 +161,18 @@ def check(
     steps: Annotated[bool, typer.Option(help="Also run every stage on a few patients, and time it.")] = True,
 ) -> None:
     """List every problem with its fix. Then take a few steps of each stage, and estimate the run's time and memory."""
-    from mrid.project import paths
-    from mrid.project.checks import Checks, run_checks
-    from mrid.project.dvc_locks import mend_locks
+    from mrid.project.check.checks import Checks, run_checks
     from mrid.project.privacy import ignore_named_data
-    from mrid.project.start_from import with_parent
+    from mrid.project.repository import mend_locks
     from mrid.project.upgrade.pipeline import require_current
+    from mrid.training.start_from import with_parent
 
-    params, problems = with_parent(open_project()), 0
-    require_current()
-    mend_locks(paths.project_root())
-    ignore_named_data(paths.project_root(), params)
-    checks = Checks(params, paths.project_root())
+    workspace = Workspace.here()
+    params, problems = with_parent(open_project(), workspace), 0
+    require_current(workspace)
+    mend_locks(workspace.project)
+    ignore_named_data(workspace.project, params)
+    checks = Checks(params, workspace)
     for outcome in run_checks(checks.all()):
         message = outcome.message.replace("\n", "\n" + " " * 24)
         print(f"{'ok' if outcome.ok else 'PROBLEM':<9}{outcome.subject:<15}{message}", flush=True)
@@ -180,10 +180,10 @@ def check(
     if problems:
         raise MridError(f"{problems} of the checks failed. Each says above what to do.")
     if steps:
-        from mrid.project.rehearsal.scratch import rehearse
+        from mrid.project.check.rehearsal import rehearse
 
         print("\nRunning every stage on a few patients. The times are for a whole run.", flush=True)
-        if not rehearse(params, checks.dataset, checks.reading_seconds):
+        if not rehearse(params, workspace, checks.dataset, checks.reading_seconds):
             raise typer.Exit(1)
 
 
@@ -194,13 +194,13 @@ def snapshot(
     """Make a model from the latest checkpoint of a running or stopped stage, without disturbing it."""
     from mrid.console import duration
     from mrid.privacy import guard
-    from mrid.project.runs import latest_checkpoint
+    from mrid.training.resume import latest_checkpoint
 
     open_project()
     output = folder.expanduser().resolve()
     if output.exists() and (output.is_file() or any(output.iterdir())):
         raise MridError(f"{folder} exists and is not an empty folder. Choose another name.")
-    checkpoint = latest_checkpoint(run)
+    checkpoint = latest_checkpoint(Workspace.here(), run)
     from mrid.training.snapshot import write_snapshot
 
     originals = guard(checkpoint)

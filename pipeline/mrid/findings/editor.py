@@ -1,10 +1,19 @@
-"""Editing the decoder's drafts, so that a report says what the finding heads saw, and says it once."""
+"""Editing the decoder's drafts, so that a report says what the finding heads saw, and says it once.
+
+On real text a decoder drifts towards the normal report, whatever it is told. So a sentence that disagrees with the
+states, is spliced or describes a finding again is dropped. Each state that is then missing is asked for by itself.
+"""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby, pairwise
+from pathlib import Path
+from typing import Self
 
+from mrid.bundle.bundle import Bundle
 from mrid.findings.states import NOT_A_DISEASE, FindingState, HeadsConfig, stated_states
+from mrid.inference.drafts import Report
+from mrid.model.inputs import Study
 from mrid.text.labeler import RuleLabeler
 from mrid.text.labels import (
     BILATERAL,
@@ -30,14 +39,37 @@ ARTICLE = Term("word", "article")
 CHANGES_OF_THE_PRESENT = ("improving", "gone", "stable", "worsening")
 
 # Decodes a report for each (study's row, the one state to give the decoder).
-Redraft = Callable[[Sequence[tuple[int, FindingState]]], Sequence["Report"]]
+Redraft = Callable[[Sequence[tuple[int, FindingState]]], Sequence[Report]]
 
 
-# Telling a sentence that a decoder began about one thing and finished about another.
+class Editor:
+    """For a decoder that is given the heads' states. Without `redrafts`, it adds plain sentences, and asks for none."""
+
+    def __init__(self, heads: HeadsConfig, lexicon: Path | None, redrafts: bool = True) -> None:
+        self._heads, self._lexicon, self._redrafts = heads, lexicon, redrafts
+
+    @classmethod
+    def of(cls, bundle: Bundle, redrafts: bool = True) -> Self | None:
+        heads = bundle.network.config.state_findings and bundle.heads
+        return cls(heads, bundle.lexicon, redrafts) if heads else None
+
+    @cached_property
+    def labeler(self) -> RuleLabeler:
+        return RuleLabeler(self._lexicon)
+
+    def edit(self, reports: Sequence[Report], studies: Sequence[Study], redraft: Redraft) -> None:
+        checks = [
+            StateCheck(self.labeler, self._heads, study.context.states, study.prior_image_id is not None)
+            for study in studies
+        ]
+        follow_states(reports, checks, redraft if self._redrafts else lambda asked: [Report("", False)] * len(asked))
 
 
 def is_spliced(terms: Sequence[Term]) -> bool:
-    """A clause has one verb, joins its findings with some word, and does not say that what it denies has changed."""
+    """Whether the decoder began a sentence about one thing and finished it about another.
+
+    A sound clause has one verb, joins its findings with some word, and does not say that what it denies has changed.
+    """
     clauses = [list(clause) for is_link, clause in groupby(terms, lambda term: term.kind == "link") if not is_link]
     is_one_clause = all(term.value == "or" for term in terms if term.kind == "link")
     return (
@@ -79,10 +111,9 @@ def _changes_what_it_denies(terms: Sequence[Term]) -> bool:
     )
 
 
-# Whether sentences say what one study's predicted states do, as the labeler reads them.
-
-
 class StateCheck:
+    """Whether sentences say what one study's predicted states do, as the labeler reads them."""
+
     def __init__(
         self, labeler: RuleLabeler, heads: HeadsConfig, states: Sequence[FindingState], has_prior: bool
     ) -> None:
@@ -146,35 +177,6 @@ def _covers(stated: FindingState | None, wanted: FindingState) -> bool:
         and wanted.side in (None, stated.side)
         and wanted.direction in (None, stated.direction)
     )
-
-
-# Editing the decoder's drafts. On real text a decoder drifts towards the normal report, whatever it is told. So a
-# sentence that disagrees with the states, is spliced or describes a finding again is dropped. Each state that is then
-# missing is asked for by itself.
-
-
-@dataclass
-class Report:
-    draft: str
-    truncated: bool  # the draft stopped at the token limit
-    sentences: list[str] | None = None  # once edited
-    edits: list[str] = field(default_factory=list)  # "dropped", "redrafted" or "plain", for each sentence
-
-    @property
-    def text(self) -> str:
-        return self.draft if self.sentences is None else " ".join(self.sentences)
-
-    def whole_sentences(self) -> list[str]:
-        """The draft's, without one that stops short."""
-        return [one for one in split_sentences(self.draft) if one[-1] in ".!?" or not self.truncated]
-
-
-def drop_repeats(report: Report) -> None:
-    sentences = split_sentences(report.text)
-    first = {sentence.lower().rstrip(" .!?"): sentence for sentence in reversed(sentences)}
-    kept = [one for one in dict.fromkeys(sentences) if one in first.values()]
-    report.edits += ["dropped"] * (len(sentences) - len(kept))
-    report.sentences = kept
 
 
 def follow_states(reports: Sequence[Report], checks: Sequence[StateCheck], redraft: Redraft) -> None:

@@ -13,14 +13,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mrid.devices import autocast
-from mrid.findings.states import HeadsConfig
+from mrid.findings.states import NO_HEADS, HeadsConfig
 
 PRESENCE, LEFT, RIGHT, SEVERITY = range(4)
 # These put the weights at a scale that Adam covers in a few hundred steps.
 SEVERITY_GAIN, MARGIN_GAIN = 8.0, 10.0
 NEVER = -30.0
-
-NO_HEADS = HeadsConfig(findings=(), with_side=(), with_direction=(), with_stable=())
 
 
 class FindingHeads(nn.Module):

@@ -7,10 +7,12 @@ from functools import cache
 import pandas as pd
 
 from mrid.errors import MridError
-from mrid.findings.states import NOT_A_DISEASE, FindingState, HeadsConfig, stated_states
+from mrid.files import read_json
+from mrid.findings.states import NO_HEADS, NOT_A_DISEASE, FindingState, HeadsConfig, stated_states
 from mrid.images.store import Pair, as_pairs
 from mrid.text.labeler import RuleLabeler
 from mrid.text.labels import LEFT, RIGHT
+from mrid.workspace import Workspace
 
 COLUMNS = ["image_id", "prior_image_id", "finding", "present", "side", "direction", "in_prior"]
 
@@ -19,11 +21,11 @@ MIN_EXAMPLES = 5  # of an answer, for a head to learn it
 States = dict[str, FindingState]
 
 
-# The findings' states that the reference reports give, looked up by a study's films.
-
-
 class StateTable:
-    """It keeps only what `heads` can predict, so that the decoder trains on the states that it will be given."""
+    """The reference reports' states, by a study's films.
+
+    It keeps only what `heads` can predict, so that the decoder trains on the states that it will be given.
+    """
 
     def __init__(self, table: pd.DataFrame, heads: HeadsConfig) -> None:
         shared = cache(FindingState)  # a few hundred distinct states, in millions of rows
@@ -37,9 +39,6 @@ class StateTable:
 
     def states(self, image_id: str, prior_image_id: str | None) -> tuple[FindingState, ...]:
         return tuple((self._absent | self._stated.get((image_id, prior_image_id), {})).values())
-
-
-# The findings' states that the labeler reads in the reports, and which of them occur often enough to be learned.
 
 
 def read_states(texts: pd.DataFrame, labeler: RuleLabeler) -> dict[str, States]:
@@ -66,21 +65,23 @@ def state_table(
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def choose_heads(training: pd.DataFrame, studies: int, findings: tuple[str, ...]) -> HeadsConfig:
+def choose_heads(
+    training: pd.DataFrame, studies: int, findings: tuple[str, ...], least: int = MIN_EXAMPLES
+) -> HeadsConfig:
     """From the `state_table` of that many training studies."""
 
     def common(rows: pd.DataFrame, column: str) -> dict[str, set[str]]:
         counts = rows.value_counts(["finding", column])
-        enough = counts.index[counts >= MIN_EXAMPLES]
+        enough = counts.index[counts >= least]
         return {name: {value for finding, value in enough if finding == name} for name in findings}
 
     present = training[training["present"].astype(bool)]
     positives = present["finding"].value_counts()
-    learned = tuple(name for name in findings if positives.get(name, 0) >= MIN_EXAMPLES)
+    learned = tuple(name for name in findings if positives.get(name, 0) >= least)
     if set(learned) <= set(NOT_A_DISEASE):
         raise MridError(
             f"The {studies:,} training reports give too few labels to train the image encoder on: the labeler reads no "
-            f"finding as present in {MIN_EXAMPLES} of them. To train on the text alone, "
+            f"finding as present in {least} of them. To train on the text alone, "
             "set findings.enabled to false in params.yaml. `mrid label` shows what the labeler reads."
         )
     sides, directions = common(present, "side"), common(training, "direction")
@@ -93,3 +94,8 @@ def choose_heads(training: pd.DataFrame, studies: int, findings: tuple[str, ...]
         with_stable=tuple(name for name in with_direction if "stable" in directions[name]),
         ungraded=tuple(name for name in with_direction if not graded[name]),
     )
+
+
+def taught_heads(workspace: Workspace) -> HeadsConfig:
+    """What the project's own labels teach the heads."""
+    return HeadsConfig(**config) if (config := read_json(workspace.heads)) else NO_HEADS

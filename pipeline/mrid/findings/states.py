@@ -50,10 +50,9 @@ def _one_side(sides: Iterable[str | None]) -> str | None:
     return BILATERAL if len(named) > 1 else next(iter(named), None)
 
 
-# What the heads predict. That depends on what the training reports say often enough to learn from.
-
-
 class HeadsConfig(BaseModel):
+    """What the heads predict. That depends on what the training reports say often enough to learn from."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     findings: tuple[str, ...]
@@ -74,3 +73,6 @@ class HeadsConfig(BaseModel):
         """None if that encoder has no heads."""
         file = encoder_folder / HEADS_CONFIG
         return cls.model_validate(read_json(file)) if file.is_file() else None
+
+
+NO_HEADS = HeadsConfig(findings=(), with_side=(), with_direction=(), with_stable=())

@@ -10,8 +10,8 @@ import pandas as pd
 
 from mrid.distributed import DistributedContext
 from mrid.findings.decision import NOT_PREDICTED, predict_findings
-from mrid.findings.editor import Report
 from mrid.images.store import as_pairs
+from mrid.inference.drafts import Report
 from mrid.inference.predictor import Predictor
 from mrid.model.image_encoder import Encoded
 from mrid.model.inputs import FilmOrder, Study, Timeline
@@ -67,11 +67,11 @@ class PairRunner:
             self._recent.popitem(last=False)
 
 
-# The same pairs with the wrong films, to show whether a model's answer comes from comparing them.
-
-
 def control_pairs(pairs: pd.DataFrame) -> pd.DataFrame:
-    """Each row of `pairs` once per `control`, with the films to give the model in `shown` and `shown_prior`."""
+    """Each row of `pairs` once per `control`, with the films to give the model in `shown` and `shown_prior`.
+
+    They are the wrong films, to show whether its answer comes from comparing them.
+    """
     current, prior = pairs["image_id"], pairs["prior_image_id"]
     shown = {"same_image": (current, current), "swapped": (prior, current)}
     if pairs["patient_id"].nunique() > 1:

@@ -16,21 +16,21 @@ from mrid.distributed import DistributedContext
 from mrid.errors import MridError
 from mrid.files import Readable
 from mrid.findings.decision import PredictedFindings
-from mrid.findings.editor import Report
 from mrid.images.decode import UnreadableImageError
 from mrid.images.header import DicomHeader, read_dicom_header
 from mrid.images.store import as_pairs
 from mrid.inference.cautions import CUT_SHORT, NEVER_COMPARED, can_compare, model_cautions, refusal
 from mrid.inference.cohort import PairRunner
+from mrid.inference.drafts import Report
 from mrid.inference.prediction import read_film
 from mrid.inference.predictor import Predictor
 from mrid.model.image_encoder import Encoded
 from mrid.model.inputs import FilmOrder, Study, Timeline
 from mrid.params.schema import DataParams, DateOrder
+from mrid.sources.cohort.build import Listing
 from mrid.sources.cohort.pairs import (
     MAX_GAP_DAYS,
     NO_PRIOR,
-    build_pairs,
     build_timeline,
     choose_frontals,
     lacks_its_named_prior,
@@ -43,24 +43,25 @@ from mrid.sources.reports import parse_reports, with_indications
 from mrid.sources.source import FRONTAL_VIEWS, Source
 from mrid.sources.source import rows as row_numbers
 from mrid.text.vocabulary import DIRECTIONS
+from mrid.workspace import Workspace
 
 TIED_PRIOR = "The prior is one of several studies at that time. To choose another, add a prior_study_id column."
 UNUSABLE_PRIOR = "The study that prior_study_id names has no usable frontal film."
 PRIOR_COLUMNS = ["prior_study_id", "prior_image_id", "gap_days"]
 
 # From a bundle in a project's `models/`, the project's list of images.
-PROJECT_IMAGES = Path("../../data/source/studies/images.parquet")
+PROJECT_IMAGES = "../.." / Workspace.source / "studies/images.parquet"
 
 # Films past this many bytes are kept in a private temporary file.
 BYTES_IN_MEMORY = 1 << 30
 SINGLE_FILMS = "This model's training data had no priors, so each film is read alone."
 
 
-# A manifest's films, each read once, so that one which moves during a long run loses nothing.
-
-
 class Films:
-    """All are tried before pairing, because one that cannot be used cannot be a prior. Pixels are kept in `store`."""
+    """A manifest's films, each read once into `store`, so that one which moves during a long run loses nothing.
+
+    All are tried before pairing, because one that cannot be used cannot be a prior.
+    """
 
     def __init__(self, root: Path, names: list[str], predictor: Predictor, store: IO[bytes]) -> None:
         self._store, self._size = store, predictor.bundle.images.size
@@ -91,12 +92,9 @@ class Films:
         return np.frombuffer(self._store.read(self._size**2), np.uint8).reshape(self._size, self._size)
 
 
-# Each study of a manifest with its prior: the one that the user chose, or else the latest earlier one.
-
-
 def pair_studies(images: pd.DataFrame, readable: Collection[str]) -> pd.DataFrame:
     """The columns of `build_pairs`; `tied`, if another prior is as recent; and `refused`, a reason or ""."""
-    studies = build_pairs(images, readable, images["study_id"])
+    studies, _ = Listing(images, readable).pair(reports=None)
     frontals = choose_frontals(images, readable).set_index("study_id")
     is_tied = frontals.duplicated(["patient_id", "time"], keep=False)
     is_named = studies["study_id"].isin(frontals.index[names_its_prior(frontals)])
@@ -107,11 +105,11 @@ def pair_studies(images: pd.DataFrame, readable: Collection[str]) -> pd.DataFram
     )
 
 
-# The split of each predicted study, so that training data is never scored along with the rest.
-
-
 def known_splits(images: pd.DataFrame, bundle: Bundle, films: Films) -> pd.Series:
-    """By patient: the split in which the model met them, or else the manifest's own, or else ""."""
+    """By patient: the split in which the model met them, or else the manifest's own, or else "".
+
+    Training data is then never scored along with the rest.
+    """
     is_same = splits_digest(images) == bundle.record.splits_digest  # It is the manifest that was trained on.
     splits = images.groupby("patient_id")["split" if is_same else "listed_split"].first()
     if not is_same:

@@ -10,10 +10,10 @@ import torch
 
 from mrid.files import Readable
 from mrid.findings.decision import PredictedFindings
-from mrid.findings.editor import Report
 from mrid.images.decode import read_image
 from mrid.images.transforms import augment, center_crop
 from mrid.inference.cautions import CUT_SHORT
+from mrid.inference.drafts import Report
 from mrid.inference.predictor import ComparedStudies, Predictor
 from mrid.model.image_encoder import Encoded
 from mrid.model.inputs import NO_CONTEXT, ClinicalContext, Study

@@ -15,9 +15,10 @@ from mrid.bundle.bundle import Bundle
 from mrid.bundle.schema import Decoding
 from mrid.devices import choose_dtype, frozen_dtype, to_device
 from mrid.findings.decision import PredictedFindings, predict_findings
-from mrid.findings.editor import Report, StateCheck, drop_repeats, follow_states, plain_report
+from mrid.findings.editor import Editor, plain_report
 from mrid.findings.states import FindingState
 from mrid.images.transforms import center_crop
+from mrid.inference.drafts import Report, drop_repeats
 from mrid.model.decoder import ProgressionPrompts, Search, beam_search
 from mrid.model.image_encoder import Encoded, ImageEncoder
 from mrid.model.inputs import FilmOrder, Study
@@ -33,15 +34,21 @@ class ComparedStudies(NamedTuple):
 
 class Predictor:
     def __init__(
-        self, bundle: Bundle, device: torch.device, decoding: Decoding, encoder: ImageEncoder | None = None
+        self,
+        bundle: Bundle,
+        device: torch.device,
+        decoding: Decoding,
+        encoder: ImageEncoder | None = None,
+        editor: Editor | None = None,
     ) -> None:
-        """`encoder` is another predictor's, if their bundles have the same."""
+        """`encoder` is another predictor's, if their bundles have the same. `editor` replaces the bundle's own."""
         dtype = choose_dtype(decoding.precision, device)
         self.bundle, self.device, self.decoding = bundle, device, decoding
         self.network, self.tokenizer = bundle.network.cast(device, dtype).eval(), bundle.tokenizer
         self.encoder = encoder or bundle.load_image_encoder().cast(
             device, frozen_dtype("fp32" if dtype == torch.float32 else "auto", device)
         )
+        self.editor = editor or Editor.of(bundle)
         self.prompts = ProgressionPrompts(self.tokenizer, bundle.vocabulary).to(device)
         self._search = Search(
             start=self.tokenizer.start,
@@ -85,12 +92,8 @@ class Predictor:
         if self.encoder.heads and self.bundle.record.from_labels:
             return [plain_report(predicted.states) for predicted in compared.findings]
         reports = self._draft(compared.studies, compared.tokens)
-        if self.encoder.heads and self.network.config.state_findings:
-            checks = [
-                StateCheck(self.labeler, self.encoder.heads.config, one.context.states, one.prior_image_id is not None)
-                for one in compared.studies
-            ]
-            follow_states(reports, checks, redraft)
+        if self.editor:
+            self.editor.edit(reports, compared.studies, redraft)
         if self.decoding.unique_sentences:
             for report in reports:
                 drop_repeats(report)

@@ -14,6 +14,7 @@ from mrid.model.comparison import start_as_comparison
 from mrid.model.config import NetworkConfig
 from mrid.model.network import Network
 from mrid.params.schema import RANDOM, Additions, ModelParams
+from mrid.text.identifiers import MIN_PATIENTS
 from mrid.text.tokenizer import ReportTokenizer
 from mrid.text.vocabulary import CHEST, Vocabulary
 
@@ -29,11 +30,13 @@ def build_network(
     vocabulary: Vocabulary = CHEST,
     state_findings: tuple[str, ...] = (),
     patients: Iterable[str] | None = None,
+    least_patients: int = MIN_PATIENTS,
 ) -> tuple[Network, ReportTokenizer]:
     """`image_shape` is the frozen encoder's tokens and width. `state_findings` each get a state token."""
     sizes = params.model_dump(include=set(NetworkConfig.model_fields))
     if params.text_encoder == RANDOM:
-        bert, tokenizer = None, ReportTokenizer.from_texts(training_texts, params.vocabulary_size, vocabulary, patients)
+        words = params.vocabulary_size
+        bert, tokenizer = None, ReportTokenizer.from_texts(training_texts, words, vocabulary, patients, least_patients)
         positions = max(params.max_tokens + 2, LONGEST_PROMPT)
         sizes |= {"feed_forward_width": 4 * params.width, "positions": positions, "norm_epsilon": 1e-5}
     else:
@@ -73,12 +76,12 @@ def inherit(network: Network, pretrained: Network) -> None:
     network.load_state_dict(network.state_dict() | weights)
 
 
-# Carrying a trained network over to a new cohort. What it knew is kept, and what is new starts untrained.
-
-
 @torch.no_grad()
 def carry_network(parent: Network, params: ModelParams, words: int, state_findings: tuple[str, ...]) -> Network:
-    """The parent's network, with room for more words, positions, findings and clinical context."""
+    """The parent's network, with room for more words, positions, findings and clinical context.
+
+    What it knew is kept, and what is new starts untrained.
+    """
     chosen = params.model_dump(include={*Additions.model_fields, "context_tokens", "max_tokens", "dropout"})
     positions = max(parent.config.positions, params.max_tokens + 2, LONGEST_PROMPT)
     grown = {"vocabulary_size": words, "positions": positions, "state_findings": state_findings}

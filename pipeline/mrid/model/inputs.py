@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from mrid.findings.states import FindingState
 from mrid.model.config import NetworkConfig
+from mrid.workspace import Workspace
 
 
 class ClinicalContext(NamedTuple):
@@ -77,11 +78,11 @@ class FilmOrder(NamedTuple):
         return cls([film for film, _ in films], [row for _, row in films], [row for _, row in priors])
 
 
-# Looking up a pair's clinical context in the patient's record. Training and prediction both get it from here.
-
-
 class Timeline:
-    """`films` is the table of `build_timeline`. It may be empty for a network that reads no context."""
+    """A pair's clinical context, from the patient's record. Training and prediction both get it from here.
+
+    `films` is the table of `build_timeline`. It may be empty for a network that reads no context.
+    """
 
     def __init__(self, films: pd.DataFrame, config: NetworkConfig) -> None:
         self._config = config
@@ -89,6 +90,10 @@ class Timeline:
             dict(films[["image_id", column]].dropna().itertuples(index=False)) if config.reads_clinical_context else {}
             for column in ("time", "prior_image_id", "text", "indication")
         )
+
+    @classmethod
+    def read(cls, workspace: Workspace, config: NetworkConfig) -> Self:
+        return cls(pd.read_parquet(workspace.timeline), config)
 
     def context(self, image_id: str, prior_image_id: str | None) -> ClinicalContext:
         known = NO_CONTEXT._replace(indication=self._indication.get(image_id))

@@ -1,7 +1,9 @@
-"""Reading and checking `params.yaml`."""
+"""Reading, checking and overriding `params.yaml`. A dotted key names one value, as in `dvc exp run -S`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from difflib import get_close_matches
+from functools import lru_cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +36,12 @@ def read_mapping(path: Path) -> dict[str, Any]:
 
 def parse_yaml(text: str) -> Any:
     """YAML 1.2, as DVC writes it: 1.1 would read `1e-06` as a string."""
+    return deepcopy(_parsed(text))
+
+
+@lru_cache(maxsize=32)
+def _parsed(text: str) -> Any:
+    """A stage reads the same few files several times, and each takes a tenth of a second."""
     return YAML(typ="safe", pure=True).load(text)
 
 
@@ -73,3 +81,62 @@ def _describe(problem: Mapping[str, Any]) -> str:
     if problem["type"] == "value_error":
         return f"{key}: {problem['ctx']['error']}".removeprefix(": ")
     return f"{key or 'the file'} is {problem['input']!r}: {problem['msg'].replace('Input', 'it', 1)}"
+
+
+def with_overrides(params: Params, overrides: Mapping[str, Any]) -> Params:
+    return check_params(with_values(params.model_dump(), overrides))
+
+
+def with_values(values: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """`values` itself, changed. The keys of `overrides` are dotted."""
+    for key, value in overrides.items():
+        assign_value(values, key, value)
+    return values
+
+
+def differences(old: Params, new: Params) -> dict[str, Any]:
+    """The overrides that turn `old` into `new`."""
+    before = dict(flatten(old.model_dump()))
+    return {key: value for key, value in flatten(new.model_dump()) if key not in before or value != before[key]}
+
+
+def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
+    """`KEY=VALUE`, with the value read as YAML, as in `dvc exp run -S`."""
+    overrides = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise MridError(f"--set takes KEY=VALUE, such as stage2.midm=0.25, and '{assignment}' has no '='.")
+        try:
+            overrides[key.strip()] = parse_yaml(value)
+        except YAMLError:
+            raise MridError(f"The value of --set {key} is not valid YAML. Put it in quotes.") from None
+    return overrides
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        if isinstance(value, Mapping) and value:
+            yield from flatten(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def assign_value(values: dict[str, Any], key: str, value: Any) -> None:
+    block, last = find_key(values, key)
+    block[last] = value
+
+
+def find_key(values: dict[str, Any], key: str) -> tuple[dict[str, Any], str]:
+    *blocks, last = key.split(".")
+    for block in blocks:
+        if values.get(block) is None:
+            values[block] = {}
+        values = values[block]
+        if not isinstance(values, dict):
+            raise MridError(f"{key} is not a parameter: {block} has no keys of its own.")
+    return values, last
+
+
+def value_of(params: Params, key: str) -> Any:
+    return reduce(lambda block, name: dict(block)[name], key.split("."), params)

@@ -16,13 +16,13 @@ from pydantic import (
 Share = Annotated[float, Field(ge=0, le=1)]
 
 PHANTOM = "phantom"
-DATA_KEYS = (
-    "path",
-    "reports",
-    "ms_cxr_t",
-    "chest_imagenome",
-    "progression_labels",
-)  # these say where patient data lies
+# These say where patient data lies.
+DATA_KEYS = ("path", "reports", "ms_cxr_t", "chest_imagenome", "progression_labels")
+# These may name a local file or folder, which is then read where it lies.
+NAMED_FILES = (
+    *("model.start_from", "model.image_encoder", "model.text_encoder"),
+    *("evaluate.chexbert", "evaluate.chexbert_base", "evaluate.annotation"),
+)
 
 DateOrder = Literal["day_first", "month_first"]
 

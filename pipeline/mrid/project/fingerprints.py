@@ -1,70 +1,123 @@
-"""What code a stage runs, as a fingerprint that DVC can depend on.
+"""`data/code/<stage>`: a fingerprint of all that decides a stage's result and that DVC cannot see.
 
-It follows imports, so it works for an installed package as for a checkout. Comments, docstrings and layout are left
-out, and so is the schema of the parameters, whose values DVC tracks itself.
+That is its code, its plugins, the values that a parent model settles, the local files that its parameters name, and
+the LLM's weights. The stage `code` writes every fingerprint, so that DVC knows what to rerun. `dvc repro -s` skips
+that stage, so each stage also takes its own as it starts, and DVC records it under that one.
 """
 
-import ast
-from functools import cache
+import json
+from collections.abc import Iterator
 from hashlib import sha256
-from importlib.util import resolve_name
 from pathlib import Path
+from typing import Any
 
-NOT_FOLLOWED = ("mrid.params", "mrid.project", "mrid.console", "mrid.errors")
-READS_DATA_FILES = {"importlib.resources", "jinja2"}
+from mrid.files import read_json, remembered_digests, write_json
+from mrid.locations import HUB_ID, locate_weights
+from mrid.params.declared import listed_files, listed_keys, read_stages
+from mrid.params.loading import differences, load_params, value_of, with_values
+from mrid.params.schema import NAMED_FILES, Params, StageParams
+from mrid.plugins import PACKAGE, Plugin, use_project_plugins
+from mrid.project.code import Code
+from mrid.project.stages import STAGES, Stage
+from mrid.training.start_from import equalizes_all, inherited_values
+from mrid.workspace import TEMPLATE, Workspace
 
-
-def fingerprint(module: str, roots: dict[str, Path], project: Path | None = None) -> dict[str, str]:
-    """A hash of each file that `module` needs.
-
-    `roots` gives the folder of each top-level package to follow. Any module in the folder `project` is followed too.
-    """
-    hashes: dict[str, str] = {}
-    waiting = [module]
-    while waiting:
-        name = waiting.pop()
-        package, *inner = name.split(".")
-        if name in hashes or name.startswith(NOT_FOLLOWED) or not (inner if package in roots else project):
-            continue
-        base = (roots.get(package) or Path(project or "", package)).joinpath(*inner)
-        if not (path := next(filter(Path.is_file, (base.with_suffix(".py"), base / "__init__.py")), None)):
-            continue
-        parent = name if path.stem == "__init__" else name.rpartition(".")[0]
-        hashes[name], imports, strings = _read(path, parent, path.stat().st_mtime_ns)
-        waiting += imports
-        if package not in roots:
-            continue
-        builds_names = READS_DATA_FILES & imports and any(string.startswith(f"{package}.") for string in strings)
-        data_files = _data_files(roots[package] / inner[0])
-        # Templates include each other, so naming one does not leave out the rest.
-        named = [file for file in data_files if file.name in strings and "jinja2" not in imports]
-        for file in named or (data_files if builds_names else []):
-            hashes[file.relative_to(roots[package]).as_posix()] = _hash(file.read_text(encoding="utf-8"))
-    return dict(sorted(hashes.items()))
+LLM = "reversal.model"
 
 
-@cache
-def _read(path: Path, parent: str, version: int) -> tuple[str, set[str], set[str]]:
-    """A module's hash, the names that it imports, and its string constants."""
-    tree = ast.parse(path.read_bytes())
-    imports, strings = set(), set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            imports |= {alias.name for alias in node.names}
-        elif isinstance(node, ast.ImportFrom):
-            source = resolve_name("." * node.level + (node.module or ""), parent)
-            imports |= {source, *(f"{source}.{alias.name}" for alias in node.names)}
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            strings.add(node.value)
-        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
-            del node.body[0]
-    return _hash(ast.unparse(tree)), imports, strings
+class Fingerprints:
+    """`params` are those that the stages run with."""
+
+    def __init__(self, params: Params, workspace: Workspace) -> None:
+        self._params, self._workspace = params, workspace
+        self._saved = load_params(workspace.params)
+        self._declared = read_stages(TEMPLATE / Workspace.pipeline)
+        self._plugins = use_project_plugins(params, workspace.root)
+        self._code = Code(workspace.root, workspace.state("code.json"))
+
+    def write_all(self) -> None:
+        """Before DVC decides what to rerun."""
+        taken = {name: self._take(stage, deciding=True) for name, stage in STAGES.items() if not stage.always_runs}
+        # A stage that ran is recorded without this, so DVC never finds such a run in its cache.
+        if absent := list(self._not_downloaded()):
+            taken["check_weights"]["not downloaded"] = absent
+        self._write(taken)
+
+    def renew(self, stage: Stage) -> None:
+        """Before a stage runs: also what `source` has taken for it, which is quick to take or to check again."""
+        self._write({stage.name: self._take(stage, deciding=False)})
+        inputs, workspace = set(map(Path, listed_files(self._declared[stage.name], "deps"))), self._workspace
+        if Workspace.lexicon in inputs:
+            from mrid.sources.lexicon import copy_lexicon
+
+            copy_lexicon(self._params.data, workspace)
+        if stage.packs_films:
+            from mrid.sources.stored import require_same_films
+
+            require_same_films(workspace.source)
+
+    def _write(self, taken: dict[str, dict[str, Any]]) -> None:
+        files = {self._workspace.code / name: fingerprint for name, fingerprint in taken.items()}
+        files[self._workspace.inherited] = with_values({}, inherited_values(self._saved, self._params))
+        for file, value in files.items():
+            if not file.is_file() or read_json(file) != value:
+                write_json(file, value)
+        self._code.remember()
+
+    def _take(self, stage: Stage, deciding: bool) -> dict[str, Any]:
+        params, keys = self._params, listed_keys(self._declared[stage.name])
+        blocks = {type(getattr(params, key.partition(".")[0])) for key in keys} - {int}
+        used = [f"stages.{stage.name}.main", *(f"{one.__module__}.{one.__name__}" for one in (Workspace, *blocks))]
+        taken: dict[str, Any] = dict(self._code.fingerprint(used))
+        for name, plugin in self._plugins.items():
+            if self._is_used(plugin, stage, taken):
+                taken[f"{PACKAGE}.{name}"] = [params.plugins[name] or {}, self._code.fingerprint([f"{PACKAGE}.{name}"])]
+
+        def is_read(key: str) -> bool:
+            return key in keys or key.partition(".")[0] in keys
+
+        taken |= {key: one for key, one in differences(self._saved, params).items() if is_read(key)}
+        for key in filter(is_read, NAMED_FILES):
+            if (name := value_of(params, key)) and (path := self._local_path(name)):
+                taken[key] = _digest(list(remembered_digests(path, self._workspace.state("digests"))))
+        if stage.packs_films and not equalizes_all(params, self._workspace):
+            taken["equalize_all"] = False
+        if is_read(LLM) and params.reversal.backend == "llm":
+            taken[LLM] = self._served_weights(deciding)
+        return taken
+
+    def _is_used(self, plugin: Plugin, stage: Stage, modules: dict[str, Any]) -> bool:
+        lists = {
+            "mrid.evaluation.metrics": plugin.metrics,
+            "mrid.sources.readers": plugin.readers,
+            "mrid.model.backbones": plugin.backbones,
+        }
+        block = getattr(self._params, stage.name, None)
+        weighted = block.weights if isinstance(block, StageParams) else {}
+        return any(name in weighted for name in plugin.objectives) or any(lists[one] for one in lists if one in modules)
+
+    def _local_path(self, name: str) -> Path | None:
+        path = Path(locate_weights(name, self._workspace.project))
+        return path if path.is_absolute() else None
+
+    def _not_downloaded(self) -> Iterator[str]:
+        for key in ("model.image_encoder", "model.text_encoder", "evaluate.chexbert"):
+            if (name := value_of(self._params, key)) and HUB_ID.fullmatch(name) and not self._local_path(name):
+                from huggingface_hub.constants import HF_HUB_CACHE
+
+                files = Path(HF_HUB_CACHE).glob(f"models--{name.replace('/', '--')}/snapshots/*/*")
+                if not any(file.suffix in (".safetensors", ".bin", ".pth") for file in files):
+                    yield name
+
+    def _served_weights(self, deciding: bool) -> str:
+        """While the server is down, a finished reversal stands. Git has its summary, so that holds in a clone too."""
+        from mrid.reversal.llm.server import connect  # The openai client takes a second to import.
+
+        with connect(self._params.reversal, self._workspace.state("llm")) as served:
+            if deciding and served.down and (summary := self._workspace.reversal_summary).is_file():
+                return read_json(summary).get("weights", served.digest)
+            return served.digest
 
 
-@cache
-def _data_files(subpackage: Path) -> list[Path]:
-    return [file for file in subpackage.rglob("[!.]*") if file.is_file() and file.suffix not in (".py", ".pyc")]
-
-
-def _hash(text: str) -> str:
-    return sha256(text.encode()).hexdigest()[:16]
+def _digest(value: Any) -> str:
+    return sha256(json.dumps(value).encode()).hexdigest()[:16]

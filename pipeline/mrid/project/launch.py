@@ -1,32 +1,35 @@
 """Starting a stage on other machines or processes. A parameter in `dvc.yaml`'s `cmd` would rerun it."""
 
+import logging
 import os
 import shlex
+import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
 from mrid.cores import available_cores
-from mrid.errors import MridError
+from mrid.errors import MridError, QuietInterrupt
 from mrid.files import write_text
 from mrid.params.schema import RuntimeParams
-from mrid.project import paths
+from mrid.project.stages import Stage
+from mrid.workspace import Workspace
 
-DISTRIBUTED_STAGES = ("stage0", "stage1", "stage2", "stage3", "stage4", "finetune", "generate", "classify")
-SINGLE_DEVICE_STAGES = ("require_gpu", "check_device", "train_encoder", "encode_images", "evaluate", "explain")
 RENDEZVOUS_PORT = 29400
-TICKETS = "launch"
 
 
 def is_worker() -> bool:
     return "TORCHELASTIC_RUN_ID" in os.environ
 
 
-def exit_with_parent() -> None:
+@contextmanager
+def as_worker() -> Iterator[None]:
     """torchrun puts workers in sessions of their own, where a SIGKILL of the run would not reach them."""
     parent = os.getppid()
 
@@ -35,27 +38,36 @@ def exit_with_parent() -> None:
             time.sleep(0.5)
         os._exit(1)
 
+    def interrupt_quietly(*_: object) -> None:
+        raise QuietInterrupt
+
     threading.Thread(target=watch, daemon=True).start()
+    signal.signal(signal.SIGINT, interrupt_quietly)
+    yield
+    from mrid.distributed import destroy_distributed
+
+    destroy_distributed()
 
 
-def launch(stage: str, runtime: RuntimeParams, handed: str | None) -> bool:
+def launch(stage: Stage, runtime: RuntimeParams, workspace: Workspace, handed: str | None) -> bool:
     """Have other processes run the stage, and wait for them. False if it falls to this one.
 
     A command that `runtime.launcher` started is `handed` the rendezvous or, if one machine is enough, a ticket.
     """
-    if stage not in DISTRIBUTED_STAGES + SINGLE_DEVICE_STAGES:
+    if not stage.needs_device:
         return False
-    on_every_machine = stage in DISTRIBUTED_STAGES and runtime.machines > 1
+    is_distributed, tickets = stage.runs_on == "every device", workspace.state("launch")
+    on_every_machine = is_distributed and runtime.machines > 1
     if runtime.launcher and not handed:
         if on_every_machine:
-            _run_launcher(runtime.launcher, stage, runtime.rendezvous or f"{socket.getfqdn()}:{RENDEZVOUS_PORT}")
+            _run_launcher(runtime.launcher, stage.name, runtime.rendezvous or f"{socket.getfqdn()}:{RENDEZVOUS_PORT}")
         else:
-            _run_on_one_machine(runtime.launcher, stage)
+            _run_on_one_machine(runtime.launcher, stage.name, tickets / uuid4().hex)
         return True
-    if handed and not on_every_machine and not _take(handed):
+    if handed and not on_every_machine and not _take(tickets / Path(handed).name):
         return True
-    if stage in DISTRIBUTED_STAGES and runtime.processes * runtime.machines > 1:
-        _start_workers(stage, runtime, handed if on_every_machine else None)
+    if is_distributed and runtime.processes * runtime.machines > 1:
+        _start_workers(stage.name, runtime, handed if on_every_machine else None)
         return True
     return False
 
@@ -69,12 +81,11 @@ def _run_launcher(launcher: str, stage: str, handed: str) -> None:
         raise MridError(f"{stage} failed under runtime.launcher. The cause is printed above.") from None
 
 
-def _run_on_one_machine(launcher: str, stage: str) -> None:
+def _run_on_one_machine(launcher: str, stage: str, ticket: Path) -> None:
     """The launcher starts the command on each machine. The first to take the ticket, a file, runs the stage."""
-    ticket = uuid4().hex
-    write_text(paths.state_folder(TICKETS) / ticket, stage)
+    write_text(ticket, stage)
     try:
-        _run_launcher(launcher, stage, ticket)
+        _run_launcher(launcher, stage, ticket.name)
     finally:
         unused = _take(ticket)
     if unused:
@@ -84,9 +95,9 @@ def _run_on_one_machine(launcher: str, stage: str) -> None:
         )
 
 
-def _take(ticket: str) -> bool:
+def _take(ticket: Path) -> bool:
     try:
-        (paths.state_folder(TICKETS) / Path(ticket).name).unlink()
+        ticket.unlink()
     except FileNotFoundError:
         return False
     return True
@@ -94,6 +105,7 @@ def _take(ticket: str) -> bool:
 
 def _start_workers(stage: str, runtime: RuntimeParams, rendezvous: str | None) -> None:
     from torch.distributed import run
+    from torch.distributed.elastic.multiprocessing.api import SignalException
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
     from mrid.devices import choose_device
@@ -103,7 +115,14 @@ def _start_workers(stage: str, runtime: RuntimeParams, rendezvous: str | None) -
     meeting = ["--standalone", "--local-addr=127.0.0.1"]
     if rendezvous:
         meeting = [f"--nnodes={runtime.machines}", "--rdzv-backend=c10d", f"--rdzv-endpoint={rendezvous}"]
+    logging.disable(logging.WARNING)  # torchrun warns of each worker that it stops
     try:
         run.main([*meeting, f"--nproc-per-node={runtime.processes}", "-m", "mrid.stage", stage])
     except ChildFailedError:
         raise MridError(f"One of {stage}'s processes failed. The cause is printed above.") from None
+    except SignalException as error:
+        if error.sigval == signal.SIGINT:
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        logging.disable(logging.NOTSET)

@@ -9,6 +9,7 @@ from mrid.errors import MridError
 from mrid.git_exclusion import add_patterns, escaped
 from mrid.params.schema import DATA_KEYS, PHANTOM, Params
 from mrid.sources.source import Source
+from mrid.workspace import Workspace
 
 # Whatever holds copies of films or reports lies in one of these, DVC's cache and temporary experiments included.
 FOLDERS_OF_COPIES = ("data", "models", "reports", ".mrid", ".dvc")
@@ -26,10 +27,11 @@ def refuse_loose_data(root: Path, source: Source) -> None:
         raise MridError("The data lies loose in the project, where git would take it. Move it into a folder.")
 
 
-def close_folders(root: Path, params: Params, source: Source) -> None:
+def close_folders(workspace: Workspace, params: Params, source: Source) -> None:
     """Shut the group or the others out of the project's copies, if they may not read all the raw data."""
     # An experiment's temporary copy has folders of its own.
-    folders = dict.fromkeys(place / name for place in (root, Path.cwd()) for name in FOLDERS_OF_COPIES)
+    root = workspace.project
+    folders = dict.fromkeys(place / name for place in (root, workspace.root.resolve()) for name in FOLDERS_OF_COPIES)
     for folder in folders:
         folder.mkdir(exist_ok=True)
     if closed := source.originals.add(*_named_locations(root, params)).close(*folders):

@@ -5,8 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from mrid.errors import MridError
 from mrid.files import read_json, write_json, write_parquet
 from mrid.sources.source import Reports, Source
+from mrid.sources.stamps import stamp_files
+from mrid.workspace import Workspace
 
 OPTIONAL_DECODERS = ("libjpeg", "openjpeg", "jpeg_ls")
 
@@ -36,7 +39,7 @@ def load_reports(folder: Path) -> Reports:
 
 def load_image_files(folder: Path) -> dict[str, Path]:
     """The file of each image to pack, by id."""
-    root = Path(read_json(folder / "images/location.json"))
+    root = _location(folder / "images/location.json") or Path()
     files = pd.read_parquet(folder / "images/files.parquet")
     return {image_id: root / path for image_id, path in zip(files["image_id"], files["path"], strict=True)}
 
@@ -66,10 +69,29 @@ def load_sentences(folder: Path) -> pd.DataFrame:
     return pd.read_parquet(folder / "labels/sentences.parquet")
 
 
-def _write_location(path: Path, location: Path | None) -> None:
-    write_json(path, location and location.as_posix())
+def require_same_films(folder: Path) -> None:
+    """Films are read where they lie, so they must still be the ones that were stamped."""
+    files = pd.read_parquet(folder / "images/files.parquet")
+    stamps = stamp_files(_location(folder / "images/location.json") or Path(), files["path"].tolist())
+    if changed := int((stamps != files[stamps.columns]).any(axis=1).sum()):
+        raise MridError(
+            f"{changed:,} films have changed since the stage `source` looked at them. "
+            "Run `dvc repro` without -s or --downstream, which skip that stage."
+        )
 
 
-def _location(path: Path) -> Path | None:
-    location = read_json(path)
-    return Path(location) if location else None
+def _write_location(file: Path, location: Path | None) -> None:
+    """The phantom's starts from the workspace, so that each copy of a project reads its own."""
+    root = _root_of(file)
+    if location and location.is_relative_to(root / Workspace.phantom):
+        location = location.relative_to(root)
+    write_json(file, location and location.as_posix())
+
+
+def _location(file: Path) -> Path | None:
+    location = read_json(file)
+    return _root_of(file) / location if location else None
+
+
+def _root_of(file: Path) -> Path:
+    return file.parents[len(Workspace.source.parts) + 1]

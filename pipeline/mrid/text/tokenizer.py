@@ -55,6 +55,7 @@ class ReportTokenizer:
         max_words: int,
         prompted: Vocabulary = CHEST,
         patients: Iterable[str] | None = None,
+        least_patients: int = MIN_PATIENTS,
     ) -> Self:
         """The commonest whole words, with single characters to spell the rest.
 
@@ -71,9 +72,9 @@ class ReportTokenizer:
         for text, patient in zip_longest(training_texts, () if patients is None else patients):
             counts.update(found := words(text))
             for piece in {*found, *"".join(found)}:
-                if len(users[piece]) < MIN_PATIENTS:
+                if len(users[piece]) < least_patients:
                     users[piece].add(patient)
-        shared = {piece for piece in users if patients is None or len(users[piece]) == MIN_PATIENTS}
+        shared = {piece for piece in users if patients is None or len(users[piece]) == least_patients}
         public = [word for word in shared.intersection(counts) if sum(map(str.isdigit, word)) <= MOST_DIGITS]
         common = sorted(public, key=lambda word: (-counts[word], word))[:max_words]
         prompts = words(" ".join([*prompted.observations.progression, "is", *chain(*prompted.change_terms.values())]))

@@ -11,8 +11,6 @@ from mrid.files import atomic_path
 
 # The gap doubles from this up to the one asked for, so that there is soon something to snapshot.
 FIRST_GAP_SECONDS = 10.0
-# In a checkpoint's folder, it names the file in which people watch the curve.
-CURVE_NOTE = "curve_file.txt"
 
 
 class Checkpoint:
@@ -27,11 +25,6 @@ class Checkpoint:
     @property
     def is_due(self) -> bool:
         return time.monotonic() - self._last_saved >= self._gap
-
-    @property
-    def curve_file(self) -> Path | None:
-        note = self.path.with_name(CURVE_NOTE)
-        return Path(note.read_text(encoding="utf-8")) if note.is_file() else None
 
     def load(self) -> dict[str, Any] | None:
         if not self.path.exists():

@@ -123,11 +123,11 @@ def _open_objective(name: str, setup: Setup, bundle: Bundle, seed: int) -> Objec
     return objective
 
 
-# Stage 0: the image and text encoders learn from single films, as section 2.1 says that KIA's did. It is not KIA.
-
-
 class SingleImageStage(CurriculumStage):
-    """A stage that also trains `encoder`, which must be the one behind `data.features`."""
+    """Stage 0: the image and text encoders learn from single films, as section 2.1 says that KIA's did. It is not KIA.
+
+    `encoder` must be the one behind `data.features`.
+    """
 
     def __init__(self, encoder: ImageEncoder, bundle: Bundle, data: StageData, *settings: Any) -> None:
         encoder.requires_grad_(True)

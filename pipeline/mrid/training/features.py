@@ -32,9 +32,6 @@ BATCH_SIZE = 32
 Randoms = Sequence[np.random.Generator] | None
 
 
-# The frozen encoder's features, computed once for a few augmentations of each film.
-
-
 class CachedFilm(NamedTuple):
     image_id: str
     patient_id: str
@@ -42,6 +39,8 @@ class CachedFilm(NamedTuple):
 
 
 class FeatureCache:
+    """The frozen encoder's features, computed once for a few augmentations of each film."""
+
     def __init__(self, folder: Path) -> None:
         self._folder, self._rows = folder, RowReader(folder)
         index = read_json(folder / INDEX)

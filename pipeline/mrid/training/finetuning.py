@@ -5,6 +5,7 @@ Shapes: B pairs, F findings, C directions.
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,16 +14,27 @@ import torch
 from torch import Tensor
 
 from mrid.bundle.bundle import Bundle
+from mrid.console import say
 from mrid.distributed import DistributedContext
+from mrid.findings.decision import predict_findings
+from mrid.images.store import ImageStore
+from mrid.inference.cohort import PairRunner
+from mrid.inference.predictor import Predictor
 from mrid.model.decoder import ProgressionPrompts
-from mrid.model.inputs import Study
+from mrid.model.image_encoder import Encoded
+from mrid.model.inputs import Study, Timeline
 from mrid.model.layers import WIDE
 from mrid.model.network import Conditioning
+from mrid.params.schema import Params
 from mrid.seeds import random_for, stable_hash
 from mrid.text.vocabulary import DIRECTIONS
 from mrid.training.batches import drop_context
-from mrid.training.features import FeatureSource, ImageBatch
+from mrid.training.features import FeatureCache, FeatureSource, ImageBatch
+from mrid.training.loop import Pace, Trainer, count_steps
+from mrid.training.resume import resume_folder
+from mrid.training.run import fit, open_model, prepare_snapshots, training_process
 from mrid.training.task import Task, Values
+from mrid.workspace import Workspace
 
 
 class LabelledBatch(NamedTuple):
@@ -77,3 +89,48 @@ class ProgressionTask(Task):
         visual = self.network.encode_images(self._features.encode(batch.images), batch.conditioning)
         inputs = self.network.decoder_inputs(visual.tokens, batch.conditioning)
         return {"loss": -(self.prompts(self.network.text, inputs) * batch.labels).sum() / batch.total_labels}
+
+
+def finetune_classifiers(labels: pd.DataFrame, params: Params, workspace: Workspace) -> list[Pace]:
+    """One on a share of the training patients' labels, and one on all. Each starts from stage 4's model."""
+    finetune, used = params.finetune, params.model_dump(include={"finetune"})
+    train = params.train.model_copy(update={"learning_rate": finetune.learning_rate})
+    settings = {"few_shot": share_of_patients(labels, finetune.few_shot_share, params.seed), "supervised": labels}
+    studies, paces = dict[tuple[str, str], Study](), list[Pace]()
+    with training_process(params) as distributed, resume_folder("finetune", params, workspace, distributed) as folder:
+        for setting, chosen in settings.items():
+            bundle, features = open_model(workspace.trained_model, params, workspace, distributed)
+            if distributed.is_main_process:
+                prepare_snapshots(bundle, used, params, folder)
+            studies = studies or _labelled_studies(bundle, labels, params.features.cache, workspace, distributed)
+            dropout = params.objectives.background_dropout
+            task = ProgressionTask(bundle, features, chosen, studies, train.accumulation, dropout, distributed)
+            trainer = Trainer(setting, task, train, distributed, params.seed)
+            paces += fit(trainer, finetune, folder / f"{setting}.pt", params, workspace, curve_file=None)[1]
+            if distributed.is_main_process:
+                steps, origin = count_steps(finetune, task.samples, train.batch_size), chosen["origin"].iloc[0]
+                summary = {"steps": steps, "labels": len(chosen), "origin": origin}
+                bundle.record = bundle.record.extended(used, {setting: summary})
+                bundle.save(workspace.classifiers / setting)
+                say(f"{setting}: {steps:,} steps on {len(chosen):,} labels from {origin}.")
+    return paces
+
+
+def _labelled_studies(
+    bundle: Bundle, labels: pd.DataFrame, is_cached: bool, workspace: Workspace, distributed: DistributedContext
+) -> dict[tuple[str, str], Study]:
+    """Any states are the heads' own, as they will be at prediction. The reference's would give the answer away."""
+    timeline, ordered = Timeline.read(workspace, bundle.network.config), labels.sort_values("patient_id", kind="stable")
+    studies = {pair: timeline.study(*pair) for pair in zip(ordered["image_id"], ordered["prior_image_id"], strict=True)}
+    if not bundle.network.config.state_findings:
+        return studies
+    if is_cached:
+        scored = {film: Encoded(torch.empty(0), one) for film, one in FeatureCache(workspace.features).scores().items()}
+        answers = predict_findings(bundle.load_image_encoder().heads, list(studies.values()), scored)
+    else:
+        predictor = Predictor(bundle, distributed.device, bundle.record.generate)
+        runner = PairRunner(predictor, ImageStore(workspace.images).read, distributed)
+        answers = runner.map(
+            partial(predict_findings, predictor.encoder.heads), list(studies.values()), "Detecting findings"
+        )
+    return {pair: studies[pair].with_states(one.supposing_change()) for pair, one in zip(studies, answers, strict=True)}

@@ -5,10 +5,12 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Generic, TypeVar
+from pathlib import Path
+from statistics import median
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +18,7 @@ from torch.nn.utils import clip_grad_norm_
 from torch.optim import AdamW
 
 from mrid.console import gigabytes, say
-from mrid.devices import autocast, choose_dtype, to_device
+from mrid.devices import autocast, choose_dtype, timed, to_device
 from mrid.distributed import DistributedContext
 from mrid.model.backbones import Backbone
 from mrid.params.schema import Duration, TrainParams
@@ -28,8 +30,23 @@ from mrid.training.task import Task, Values
 
 STEPS_LOADED_AHEAD = 4
 SHORTEST_QUARTER = 100  # steps
+# A rehearsal times this share of a stage's steps, for at most so long.
+SHARE_TIMED, MOST_SECONDS_TIMED = 0.01, 5.0
+# On a CPU, warming up is a small part of a first step that takes this long, so no second one is timed.
+LONG_STEP_SECONDS = 20.0
 
 Trained = TypeVar("Trained", bound=Task)
+
+
+class Pace(NamedTuple):
+    """What a rehearsal measured. The last three are seconds."""
+
+    length: Duration
+    samples: int
+    batch_size: int
+    step: float
+    validation: float | None
+    spent: float
 
 
 @dataclass
@@ -99,11 +116,13 @@ class Trainer(Generic[Trained]):
         self.task.train()
         return scores
 
-    def fit(self, steps: int, checkpoint: Checkpoint, keep_best: bool = False) -> list[Row]:
-        """Train the task in place, and return the curve."""
+    def fit(
+        self, steps: int, checkpoint: Checkpoint, keep_best: bool = False, curve_file: Path | None = None
+    ) -> list[Row]:
+        """Train the task in place, and return the curve, which people can watch grow in `curve_file`."""
         progress, is_main_process = self._resume(checkpoint), self.distributed.is_main_process
         gap = validation_gap(steps, self.task.samples, self.train.batch_size)
-        curve_file, line = checkpoint.curve_file, ProgressLine(self.name, steps, progress.step)
+        line = ProgressLine(self.name, steps, progress.step)
         if is_main_process and self.distributed.device.type == "cuda":
             say(f"{self.name}: {describe_free_memory(self.distributed.device)}.")
         if is_main_process and curve_file:  # it may be gone, or have rows from after the checkpoint
@@ -130,6 +149,33 @@ class Trainer(Generic[Trained]):
         if progress.best_weights:
             self.task.load_state_dict(progress.best_weights, strict=False)
         return progress.curve
+
+    def rehearse(self, length: Duration, scale: float) -> tuple[list[Row], Pace]:
+        """Take the first few steps of a run on `scale` times as many samples, and validate once.
+
+        A loss that is not finite stops it, as it does a real run.
+        """
+        device, samples, seconds = self.distributed.device, self.task.samples, list[float]()
+        steps = count_steps(length, round(samples * scale), self.train.batch_size)
+        with closing(self.take_steps(0, max(steps, 2))) as taken:
+
+            def step() -> Row:
+                window = Window(self.distributed, self.train.batch_size)
+                window.add(*next(taken))
+                return window.close(len(seconds) + 1, self.name)
+
+            while True:
+                row, spent = timed(step, device)
+                seconds.append(spent)
+                if warm := seconds[1:]:
+                    enough = min(SHARE_TIMED * steps * median(warm), MOST_SECONDS_TIMED)
+                    if len(seconds) >= steps or sum(warm) >= enough:
+                        break
+                elif device.type == "cpu" and spent >= LONG_STEP_SECONDS:
+                    break
+        scores, validation = timed(self.validate, device)
+        step_seconds, spent = median(warm or seconds), sum(seconds) + validation
+        return [row], Pace(length, samples, self.train.batch_size, step_seconds, validation if scores else None, spent)
 
     def _note_validation(self, progress: TrainingState, keep_best: bool) -> None:
         progress.curve[-1] |= self.validate()
@@ -174,11 +220,8 @@ def _load_ahead(load: Callable[[int], list[Any]], steps: range) -> Iterator[tupl
             yield batches, time.perf_counter() - asked
 
 
-# Section 6.1's optimizer: AdamW, with a linear warm-up and then cosine decay.
-
-
 def make_optimizer(model: nn.Module, train: TrainParams) -> AdamW:
-    """Biases, norms and the temperature do not decay. Each group takes its `share` of the learning rate."""
+    """Section 6.1's. Biases, norms and the temperature do not decay. Each group takes its `share` of the rate."""
     backbones = [module for module in model.modules() if isinstance(module, Backbone)]
     limits = {weight: one.max_learning_rate for one in backbones for weight in one.parameters()}
     members = defaultdict(list)
@@ -195,7 +238,7 @@ def count_steps(duration: Duration, samples: int, batch_size: int) -> int:
 
 
 def learning_rate(step: int, steps: int, train: TrainParams) -> float:
-    """A function of the step, counted from 0, so a resume has no schedule to restore."""
+    """A linear warm-up and then cosine decay. It is a function of the step, so a resume has no schedule to restore."""
     warm_steps = math.ceil(train.warmup * steps)
     if step < warm_steps:
         return train.learning_rate * (step + 1) / warm_steps

@@ -11,7 +11,8 @@ from tests.settings import reversal_params
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.headers_seen.append(str(self.headers))
-        listing = {"data": [{"id": "served", "root": self.server.weights, "created": len(self.server.headers_seen)}]}
+        about = {"root": self.server.weights, "created": len(self.server.headers_seen)}
+        listing = {"data": [{"id": model, **about} for model in self.server.models]}
         self.reply(200 if self.server.weights else 404, {}, json.dumps(listing))
 
     def do_POST(self):
@@ -45,6 +46,7 @@ class Fake(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.asked, self.bodies, self.behave = [], [], self.answer
         self.weights, self.headers_seen = "/weights/first", []
+        self.models = [reversal_params().model, "other"]
         self.closing = threading.Event()
 
     def params(self, **changes):

@@ -10,11 +10,11 @@ import pytest
 
 from mrid.errors import MridError
 from mrid.files import read_json
-from mrid.project import paths
-from mrid.project.outside_files import outside_digests
 from mrid.reversal.llm import check_endpoint, invert_all, inverter, questions
+from mrid.reversal.llm.server import connect
 from mrid.reversal.verify import Inversion
-from stages import reverse
+from mrid.workspace import Workspace
+from tests.projects import run_stages
 from tests.settings import all_params, reversal_params
 
 LEFT, RIGHT = "The left effusion has increased.", "The right effusion has increased."
@@ -45,30 +45,30 @@ def run_beside_an_answer(fake, run):
 def run_stage(fake, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("DVC_ROOT", raising=False)
-    paths.PAIRS.parent.mkdir()
+    Workspace.pairs.parent.mkdir()
     pairs = {"study_id": ["1", "2", "3"], "prior_study_id": "0", "split": ["train", "train", "test"]}
     texts = ["Bilateral effusions.", f"{LEFT} {RIGHT}", LEFT, "The edema has increased."]
-    pd.DataFrame(pairs).to_parquet(paths.PAIRS)
-    pd.DataFrame({"study_id": ["0", "1", "2", "3"], "text": texts}).to_parquet(paths.REPORTS)
-    return lambda: reverse.main(all_params(reversal=fake.params()))
+    pd.DataFrame(pairs).to_parquet(Workspace.pairs)
+    pd.DataFrame({"study_id": ["0", "1", "2", "3"], "text": texts}).to_parquet(Workspace.reports)
+    return lambda: run_stages("reverse", all_params(reversal=fake.params()))
 
 
 def test_a_model_that_approves_everything_gets_no_wrong_side_through(fake, run_stage):
     fake.behave = lambda data: fake.answer({**data, "sentence": LEFT})
     run_stage()
-    audit = pd.read_parquet(paths.REVERSAL_AUDIT).fillna({"reason": ""})
+    audit = pd.read_parquet(Workspace.reversal_audit).fillna({"reason": ""})
     assert audit.loc[:, "sentence":"reason"].drop_duplicates().to_numpy().tolist() == [
         [LEFT, APPROVED.text, True, True, ""],
         [RIGHT, APPROVED.text, True, False, "check_side"],
     ]
-    assert pd.read_parquet(paths.REVERSED)["accepted"].tolist() == [False, True]
+    assert pd.read_parquet(Workspace.reversed)["accepted"].tolist() == [False, True]
     assert {data["sentence"] for data in fake.asked} == {LEFT, RIGHT}
 
 
 def test_a_sentence_that_always_runs_out_of_tokens_is_rejected_and_counted(fake, run_stage):
     fake.behave = lambda data: fake.says(None, "length") if data["sentence"] == RIGHT else fake.answer(data)
     run_stage()
-    summary = read_json(paths.REVERSAL_SUMMARY)
+    summary = read_json(Workspace.reversal_summary)
     assert (summary["accepted"], summary["sentences"]["rejected"]) == (1, {"token_budget": 1})
     assert [body["seed"] for body in fake.bodies if RIGHT in body["messages"][1]["content"]] == [0, 1, 2]
 
@@ -77,7 +77,7 @@ def test_an_outage_writes_no_output(fake, run_stage):
     fake.behave = lambda data: fake.fails(503) if data["sentence"] == RIGHT else fake.answer(data)
     with pytest.raises(MridError, match="HTTP 503"):
         run_stage()
-    assert not paths.REVERSED.exists() and not paths.REVERSAL_SUMMARY.exists()
+    assert not Workspace.reversed.exists() and not Workspace.reversal_summary.exists()
 
 
 def test_the_models_own_verdict_counts(fake, run):
@@ -127,10 +127,10 @@ def test_unreadable_answers_stop_the_stage_and_a_mended_server_is_asked_again(fa
     fake.behave = lambda _: fake.says(reply)
     with pytest.raises(MridError, match=r"no answer for 2 of 2 sentences.*could not be read"):
         run_stage()
-    assert not paths.REVERSED.exists()
+    assert not Workspace.reversed.exists()
     fake.behave = fake.answer
     run_stage()
-    assert pd.read_parquet(paths.REVERSED)["accepted"].all()
+    assert pd.read_parquet(Workspace.reversed)["accepted"].all()
 
 
 def test_an_unreadable_verdict_is_asked_again_even_of_the_same_inversion(fake, run_beside_an_answer):
@@ -226,26 +226,49 @@ def test_another_model_sampling_or_prompt_is_asked_afresh(fake, run, monkeypatch
     assert len(fake.asked) == 9
 
 
-def test_other_weights_under_the_same_name_are_asked_afresh_and_rerun_the_stage(fake, run, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("DVC_ROOT", raising=False)
+def digest(fake, tmp_path):
+    with connect(fake.params(), tmp_path / "llm") as served:
+        return served.digest
+
+
+def test_other_weights_under_the_same_name_are_asked_afresh(fake, run, tmp_path, monkeypatch):
     seen = []
     for fake.weights in ("/weights/first", "/weights/second", "/weights/first", "/weights/second"):
         run()
-        seen.append((len(fake.asked), outside_digests(all_params(reversal=fake.params()))))
-    assert [asked for asked, _ in seen] == [2, 4, 4, 4]
-    assert seen[0][1] == seen[2][1] != seen[1][1] and set(seen[0][1]) == {"reverse"}
+        seen.append((len(fake.asked), digest(fake, tmp_path)))
+    assert [asked for asked, _ in seen] == [2, 4, 4, 4] and seen[0][1] == seen[2][1] != seen[1][1]
 
     monkeypatch.setattr(fake, "verify_request", lambda *_: False)  # The server is stopped to free its GPU.
-    assert outside_digests(all_params(reversal=fake.params())) == seen[-1][1]
+    assert digest(fake, tmp_path) == seen[-1][1]
     assert run() == {LEFT: APPROVED}
     with pytest.raises(MridError, match="cannot be reached"):
         run([RIGHT])
 
 
-def test_a_server_that_lists_no_models_is_known_by_the_name(fake, run):
-    fake.weights = None
-    assert run() == run() == {LEFT: APPROVED} and len(fake.asked) == 2
+def test_so_are_weights_that_were_overwritten_where_they_lie(fake, run, tmp_path):
+    fake.weights, asked = str(tmp_path), []
+    for weights in ("first", "first", "other", "first"):
+        (tmp_path / "model.safetensors").write_text(weights)
+        run()
+        asked.append(len(fake.asked))
+    assert asked == [2, 2, 4, 4]
+
+
+@pytest.mark.parametrize("stranger", [{"weights": None}, {"models": []}, {"models": ["another-model"]}])
+def test_a_server_that_does_not_list_the_model_counts_as_down_and_is_sent_nothing(fake, run, tmp_path, stranger):
+    run()
+    before = digest(fake, tmp_path)
+    vars(fake).update(stranger, asked=[])
+    assert digest(fake, tmp_path) == before and run() == {LEFT: APPROVED}
+    for ask in (lambda: run([RIGHT]), lambda: check_endpoint(fake.params())):
+        with pytest.raises(MridError, match="does not list baichuan"):
+            ask()
+    assert fake.asked == []
+
+
+def test_ollamas_default_tag_is_the_same_model(fake, run):
+    fake.models = ["qwen3:latest"]
+    assert run(model="qwen3") == {LEFT: APPROVED}
 
 
 def test_a_cache_of_format_1_is_kept_whole(fake, run, tmp_path):

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from mrid.project.settings import BEFORE_FORMAT_3, flatten, preset_params, with_values
+from mrid.params.loading import flatten, with_values
+from mrid.project.settings import BEFORE_FORMAT_3, preset_params
 
 REMOVED_IN_FORMAT_2 = (
     "model.difference_start",

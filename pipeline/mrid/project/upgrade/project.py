@@ -9,13 +9,13 @@ from configparser import ConfigParser
 from pathlib import Path
 
 from mrid.files import write_text
-from mrid.params.loading import check_params, read_mapping
+from mrid.params.loading import check_params, flatten, read_mapping
 from mrid.params.schema import RANDOM
-from mrid.project import paths
-from mrid.project.settings import flatten, rewrite
+from mrid.project.settings import rewrite
 from mrid.project.upgrade import pipeline
 from mrid.project.upgrade.parameters import completed, from_format_1
 from mrid.project.upgrade.pipeline import FORMAT_1, digest
+from mrid.workspace import TEMPLATE, Workspace
 
 OLD_SCRIPTS = Path("stages")
 DVC_CONFIG, DVC_LOCAL_CONFIG = Path(".dvc/config"), Path(".dvc/config.local")
@@ -32,17 +32,17 @@ def upgrade() -> list[str]:
 
 
 def _upgrade_parameters() -> Iterator[str]:
-    values = read_mapping(paths.PARAMS)
+    values = read_mapping(Workspace.params)
     is_format_1 = "findings" not in values and "plugins" not in values
     params = check_params(from_format_1(values, FORMAT_1["defaults"]) if is_format_1 else completed(values))
-    text, changed = rewrite(paths.PARAMS.read_text(encoding="utf-8-sig"), params)
+    text, changed = rewrite(Workspace.params.read_text(encoding="utf-8-sig"), params)
     if changed:
-        write_text(paths.PARAMS, text)
+        write_text(Workspace.params, text)
     old = dict(flatten(values))
     if added := [f"{key}={json.dumps(value)}" for key, value in changed.items() if key not in old]:
-        yield f"Added to {paths.PARAMS}: {', '.join(added)}."
+        yield f"Added to {Workspace.params}: {', '.join(added)}."
     if removed := [f"{key}={json.dumps(old[key])}" for key in changed if key in old]:
-        yield f"Removed from {paths.PARAMS}, as they no longer exist: {', '.join(removed)}."
+        yield f"Removed from {Workspace.params}, as they no longer exist: {', '.join(removed)}."
     if is_format_1 and params.runtime.device == "auto" and params.model.text_encoder != RANDOM:
         yield "Kept runtime.device=auto, which may take the CPU. Set it to cuda to stop instead, as `paper` does."
 
@@ -59,7 +59,7 @@ def _stop_automatic_pushes() -> Iterator[str]:
 
 
 def _remove_copied_scripts() -> Iterator[str]:
-    if not OLD_SCRIPTS.is_dir() or Path.cwd().resolve() == paths.TEMPLATE:
+    if not OLD_SCRIPTS.is_dir() or Path.cwd().resolve() == TEMPLATE:
         return
     shutil.rmtree(OLD_SCRIPTS / "__pycache__", ignore_errors=True)
     for name, released in FORMAT_1["scripts"].items():

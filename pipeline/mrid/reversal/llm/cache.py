@@ -63,6 +63,13 @@ class AnswerCache:
             self._weights = [description] if description != first else []
         return description
 
+    def with_files(self, description: str, files: str) -> str:
+        """The description, with this digest of the weights' files unless it is the first that it was seen with."""
+        self._run("CREATE TABLE IF NOT EXISTS files (description TEXT PRIMARY KEY, first TEXT)")
+        self._run("INSERT OR IGNORE INTO files VALUES (?, ?)", description, files)
+        [(first,)] = self._run("SELECT first FROM files WHERE description = ?", description)
+        return description if files == first else f"{description} {files}"
+
     def recall(self, question: Question) -> Answer:
         """Raises KeyError for a new question, and for one that ran out of a smaller budget than today's."""
         for stored, budget in self._run("SELECT answer, max_tokens FROM answers WHERE key = ?", self._key(question)):

@@ -37,6 +37,7 @@ Ask = Callable[[Question], Answer]
 def check_endpoint(params: ReversalParams) -> str:
     """What the server did with an invented sentence, or MridError if it may not be used or gave no answer."""
     with closing(Server(params.model_copy(update={"retries": 1}), quote_errors=True)) as server:
+        server.describe_model()
         failure = invert_uncached("The right pleural effusion has increased.", server).failure
     if failure in _REMEDIES:
         raise MridError(f"{params.model} did not answer a test sentence. {_REMEDIES[failure]}")
@@ -51,7 +52,7 @@ def invert_all(
     sentences: Sequence[str], params: ReversalParams, cache_folder: Path, lexicon: Lexicon | None = None
 ) -> dict[str, Inversion]:
     """Each sentence's inversion with the model's verdict on it, or MridError: there is no partial result."""
-    with connect(params, cache_folder) as (server, cache, _, is_up):
+    with connect(params, cache_folder) as (server, cache, _, down):
 
         def ask(question: Question) -> Answer:
             with suppress(KeyError):
@@ -68,9 +69,8 @@ def invert_all(
             else:
                 waiting.append(sentence)
         say(f"{len(inversions):,} sentences are answered in the cache, and {len(waiting):,} go to {params.model}.")
-        if waiting and not is_up:  # New answers must not be filed under weights that may be gone.
-            check_endpoint(params)
-            raise MridError(f"The LLM server at {params.base_url} did not list its models. Run the stage again.")
+        if waiting and down:
+            raise down
         Random(0).shuffle(waiting)
         first, rest = waiting[:PILOT_SENTENCES], waiting[PILOT_SENTENCES:]
         if first:

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from hashlib import sha256
 from ipaddress import ip_address
 from pathlib import Path
 from typing import NamedTuple
@@ -30,13 +31,14 @@ QUOTED_CHARACTERS = 300
 # Parts of a model's listing that change with each request or restart, while its weights do not.
 PASSING_FIELDS = ("created", "permission", "max_model_len", "status")
 NO_SUCH_ROUTE = (404, 405, 501)
-
-
-# Where reports may be sent. PhysioNet's agreement forbids giving them to third parties.
+WEIGHTS_SAMPLE_BYTES = 2**20
 
 
 def permitted_host(params: ReversalParams) -> str:
-    """The host of `base_url`, if reports may go there. Nothing is looked up or connected to."""
+    """The host of `base_url`, if reports may go there. Nothing is looked up or connected to.
+
+    PhysioNet's agreement forbids giving them to third parties.
+    """
     url = _URL.fullmatch(params.base_url)
     if url is None or int(url["port"] or 0) > _HIGHEST_PORT:
         # Not quoted, as it may hold a password.
@@ -106,18 +108,25 @@ class Server:
                 http_client=openai.DefaultHttpxClient(trust_env=remote, follow_redirects=False),
             )
 
-    def describe_model(self) -> str | None:
-        """Its entry in the server's list of models: "" if there is no such list, and None if the server is down."""
+    def describe_model(self) -> str:
+        """Its entry in the server's list of models. Any program may have taken the port, so ask this first."""
+        model = self._params.model
         try:
             listing = self._client.models.with_raw_response.list(timeout=2 * CONNECT_SECONDS).http_response.json()
-            entries = [entry for entry in listing["data"] if entry["id"] == self._params.model] or listing["data"]
+            # Ollama lists a model with its default tag.
+            entries = [entry for entry in listing["data"] if entry["id"] in (model, f"{model}:latest")]
             lasting = [{key: entry[key] for key in entry if key not in PASSING_FIELDS} for entry in entries]
-        except openai.APIStatusError as error:
-            return "" if error.status_code in NO_SUCH_ROUTE else None
-        except openai.APIError:
-            return None
+        except openai.APIError as error:
+            if getattr(error, "status_code", None) not in NO_SUCH_ROUTE:
+                raise self._failure(self._explain(error)) from None
+            lasting = []
         except (ValueError, LookupError, TypeError):
-            return ""
+            lasting = []
+        if not lasting:
+            raise self._failure(
+                f"does not list {model} under /models, so it is sent no report. Start the right server, or correct "
+                "reversal.model or reversal.base_url, which usually ends in /v1"
+            )
         return json.dumps(lasting, sort_keys=True)
 
     def close(self) -> None:
@@ -189,17 +198,33 @@ class Server:
 class Served(NamedTuple):
     server: Server
     cache: AnswerCache  # of these weights' answers
-    description: str | None  # what the server says of them or, while it is down, what it said last
-    is_up: bool
+    digest: str  # of what the server says of them or, while it is down, of what it said last
+    down: MridError | None  # why it cannot be asked
 
 
 @contextmanager
-def connect(params: ReversalParams, cache_folder: Path) -> Iterator[Served]:
+def connect(params: ReversalParams, cache_folder: Path, asks: bool = True) -> Iterator[Served]:
+    """Unless it `asks` the server, the weights are those that the cache last went by."""
     with closing(Server(params)) as server, closing(AnswerCache(cache_folder, params)) as cache:
-        description = server.describe_model()
-        yield Served(server, cache, cache.answer_for(description), description is not None)
+        description, down = None, None
+        try:
+            description = server.describe_model() if asks else None
+        except MridError as error:
+            down = error
+        if description and (files := _sample_weights(description, params)):
+            description = cache.with_files(description, files)
+        digest = sha256(json.dumps(cache.answer_for(description)).encode()).hexdigest()[:16]
+        yield Served(server, cache, digest, down)
 
 
-def served_model(params: ReversalParams, cache_folder: Path) -> str | None:
-    with connect(params, cache_folder) as served:
-        return served.description
+def _sample_weights(description: str, params: ReversalParams) -> str | None:
+    """A digest of the middle of each file, if the server names weights on this machine. They may be overwritten."""
+    root = json.loads(description)[0].get("root")
+    if not (isinstance(root, str) and root.startswith("/") and is_loopback(permitted_host(params))):
+        return None
+    digest, files = sha256(), sorted(Path(root).glob("*.safetensors")) if os.access(root, os.R_OK | os.X_OK) else []
+    for file in (readable := [file for file in files if os.access(file, os.R_OK)]):
+        with file.open("rb") as opened:
+            opened.seek(file.stat().st_size // 2)
+            digest.update(opened.read(WEIGHTS_SAMPLE_BYTES))
+    return digest.hexdigest() if readable else None

@@ -100,12 +100,6 @@ def join_splits(images: pd.DataFrame, copies: pd.DataFrame) -> pd.Series:
         split.update(wanted)
 
 
-def with_final_splits(images: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
-    """The listed images, with any patient whom `join_splits` moved in the split that the pairs have."""
-    moved = images["patient_id"].map(pairs.groupby("patient_id")["split"].first())
-    return images.assign(split=moved.where(moved.notna(), images["split"]))
-
-
 def _copies_across_splits(films: pd.DataFrame, store: ImageStore) -> pd.Series:
     """For each film that is in two splits, even resized or compressed again, the id of one of its copies."""
     groups = dict[str, str]()

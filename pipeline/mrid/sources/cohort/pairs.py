@@ -109,13 +109,12 @@ def latest_earlier(studies: pd.DataFrame, max_gap: float | None = MAX_GAP_DAYS) 
     return matched.drop(columns=["patient_id", "time"])
 
 
-# Studies whose report may compare with another film than the prior that we could show. After "Large effusion",
-# "Resolved" and "New small effusion", the first and last films show the opposite of what the last report says. Such a
-# study is kept, but as a single film.
-
-
 def find_doubts(images: pd.DataFrame, readable: Collection[str], reports: pd.DataFrame) -> pd.Series:
-    """The first of the reasons that applies to each such study, by its id."""
+    """By study id, the first reason why its report may compare with another film than the prior that we could show.
+
+    After "Large effusion", "Resolved" and "New small effusion", the first and last films show the opposite of what the
+    last report says. Such a study is kept, but as a single film.
+    """
     frontals = choose_frontals(images, readable)
     studies = _with_visits(images, reports)
     usable = among(studies["study_id"], frontals["study_id"])

@@ -1,0 +1,111 @@
+"""DVC's shortcuts skip the stages that take fingerprints. No stage may then run, or be recorded, under an old one."""
+
+import json
+import re
+import shutil
+
+import pandas as pd
+import pytest
+from ruamel.yaml import YAML
+from safetensors.torch import load_file
+
+import mrid
+from mrid.files import read_json
+from mrid.params.loading import read_params
+from mrid.workspace import TEMPLATE, Workspace
+from tests.projects import ALWAYS, run, stages_run
+from tests.reversal.llm.conftest import fake, start_fake  # noqa: F401
+from tests.use import write_film
+
+pytestmark = pytest.mark.xdist_group("finished")
+
+
+def set_params(project, **blocks):
+    params = YAML().load(project / "params.yaml")
+    for block, values in blocks.items():
+        params[block].update(values)
+    YAML().dump(params, project / "params.yaml")
+
+
+def test_the_docs_plugin_trains_and_no_shortcut_leaves_weights_from_code_that_is_gone(project):
+    page = (TEMPLATE / "docs/plugins.md").read_text()
+    code, added = (re.search(rf"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("python", "yaml"))
+    (plugin := project / "plugins/distance.py").parent.mkdir()
+    plugin.write_text(code)
+    set_params(project, **YAML().load(added))
+
+    def head_after(command, stages):
+        output = run(project, command)
+        assert stages_run(output) == stages and "continuing" not in output
+        return tuple(
+            load_file(project / "models/stage2/model.safetensors")["objectives.distance.head.weight"][0].tolist()
+        )
+
+    def edit(target):
+        plugin.write_text(code.replace("1 - functional", f"{target} - functional"))
+
+    committed = head_after("dvc repro stage2", [*ALWAYS, "stage2"])
+    assert pd.read_csv(project / "reports/curves/stage2.csv")["distance"].gt(0).any()
+    with pytest.warns(mrid.MridWarning, match="phantom"):  # the bundle needs no plugin
+        assert mrid.load(project / "models/stage2").generate(write_film(project.parent / "film.png"))
+
+    heads = {committed}
+    for target in (10, -10):
+        edit(target)
+        heads.add(head_after("dvc repro -sf stage2", ["stage2"]))
+    plugin.write_text(code)
+    assert head_after("dvc repro stage2", ALWAYS) == committed  # from DVC's cache of runs
+
+    edit(0.5)
+    assert head_after("dvc repro -s stage2", []) == committed
+    heads.add(head_after("dvc repro stage2", [*ALWAYS, "stage2"]))
+    heads.add(head_after("dvc exp run stage2 -S plugins.distance.beta=50", [*ALWAYS, "stage2"]))
+    assert len(heads) == 5
+
+
+def test_a_single_stage_reads_the_lexicon_as_it_is_now_and_the_next_run_undoes_that(project):
+    before = (project / Workspace.labels).read_bytes()
+    (project / "words").mkdir()
+    (project / "words/observations.toml").write_text('clinical = ["edema", "no_finding"]\nprogression = ["edema"]')
+    set_params(project, data={"lexicon": "words"})
+    run(project, "dvc repro -sf build_labels")
+    assert set(pd.read_parquet(project / Workspace.labels)["finding"]) == {"edema"}
+    run(project, "git checkout params.yaml")
+    run(project, "dvc repro build_labels")
+    assert (project / Workspace.labels).read_bytes() == before
+
+
+def test_films_that_changed_are_not_packed_under_their_old_stamps(project):
+    write_film(next(project.glob("data/phantom/**/*.jpg")).with_suffix(".png")).rename(
+        next(project.glob("data/phantom/**/*.jpg"))
+    )
+    assert "1 films have changed" in run(project, "dvc repro -sf pack_images", succeeds=False)
+
+
+def test_a_parent_that_is_set_between_runs_is_recorded_with_the_values_that_ran(project):
+    def rate():
+        return read_json(project / "models/stage3/config.json")["record"]["parameters"]["train"]["learning_rate"]
+
+    shutil.copytree(project / "models/final", project.parent / "parent")
+    set_params(project, model={"start_from": str(project.parent / "parent"), "width": 64})
+    run(project, "dvc repro -sf stage3")
+    assert rate() == read_json(project / Workspace.inherited)["train"]["learning_rate"] == 0.0005
+
+    run(project, "dvc repro initialise")
+    recorded = read_params(project / "dvc.lock")["stages"]["initialise"]["params"]["reports/inherited.json"]
+    assert recorded["model"] == {"width": 32} and str(project.parent) not in json.dumps(recorded)
+    assert "settles model.width" in run(project, "mrid ablate --set model.width=48", succeeds=False)
+
+    run(project, "git checkout params.yaml")
+    assert stages_run(run(project, "dvc repro stage3")) == ALWAYS and rate() == 0.002
+
+
+def test_a_finished_reversal_stands_without_its_server_even_in_a_clone_and_no_stranger_gets_a_report(project, fake):  # noqa: F811
+    set_params(project, reversal={"backend": "llm", "base_url": f"{fake.url}/v1", "retries": 0})
+    assert stages_run(run(project, "dvc repro reverse")) == [*ALWAYS, "reverse"] and fake.asked
+
+    fake.asked.clear()
+    shutil.rmtree(project / ".mrid")  # which a clone lacks
+    fake.models = ["another-model"]
+    assert stages_run(run(project, "dvc repro reverse")) == ALWAYS
+    assert "so it is sent no report" in run(project, "dvc repro -sf reverse", succeeds=False) and not fake.asked
