@@ -17,7 +17,7 @@ from benchmarks.painted import NIH
 from benchmarks.painting import write_painted_cohort
 from mrid.console import say
 from mrid.evaluation.bootstrap import Bootstrap
-from mrid.evaluation.runs.comparison import compare_runs
+from mrid.evaluation.runs.comparison import RunComparison
 from mrid.evaluation.runs.statistics import STATISTICS_FILE, RunStatistics
 from mrid.project import paths
 from mrid.project.settings import preset_params
@@ -58,7 +58,7 @@ def compare_starts(
     with tempfile.TemporaryDirectory() as folder:
         afresh = _train_and_score(Path(folder, "afresh"), preset, shared)
         tuned = _train_and_score(Path(folder, "tuned"), preset, shared | inherited)
-    groups = compare_runs(afresh, tuned, Bootstrap(1000, 0))["groups"]
+    groups = RunComparison(afresh, tuned, Bootstrap(1000, 0)).as_json()["groups"]
     return {
         f"fine_tuning_{name}_{run}{suffix}": groups[group][metric][side][key]
         for name, (group, metric) in figures.items()

@@ -18,6 +18,7 @@ from mrid.project.scaffold import copy_template
 from mrid.project.settings import preset_params, preset_text, rewrite
 from mrid.sources.readers import READERS, choose_reader
 from mrid.training.objectives import OBJECTIVES
+from tests.evaluation.rules import shared_rules  # noqa: F401
 from tests.tiny import tiny_bundle
 from tests.use import write_film
 

@@ -109,11 +109,7 @@ def _register(plugin: Plugin, name: str) -> None:
         _refuse_taken(name, plugin.objectives, {*OBJECTIVES, *StageParams.model_fields, "loss", "step", "epoch"})
         OBJECTIVES.update(plugin.objectives)
     if plugin.metrics:
-        from mrid.evaluation.metrics import METRICS
-
-        own, taken = ({key for one in some for key in (one.key, *one.scores)} for some in (plugin.metrics, METRICS))
-        _refuse_taken(name, own, taken)
-        METRICS.extend(plugin.metrics)
+        _add_metrics(name, plugin.metrics)
     if plugin.readers:
         from mrid.sources.readers import READERS
 
@@ -124,6 +120,19 @@ def _register(plugin: Plugin, name: str) -> None:
         BACKBONES[:0] = plugin.backbones
 
 
-def _refuse_taken(name: str, own: Mapping[str, Any] | set[str], taken: set[str]) -> None:
+def _add_metrics(name: str, metrics: "Sequence[Metric]") -> None:
+    """All of them or none. They go before RadEval's, which end every table."""
+    from mrid.evaluation.metrics import METRICS, name_problem
+
+    without = list(METRICS)
+    METRICS[-1:-1] = metrics
+    for metric in metrics:
+        for key in (metric.key, *metric.scores):
+            if problem := name_problem(key, metric):
+                METRICS[:] = without
+                raise MridError(f"The plugin {name} cannot use the name '{key}': {problem}. Choose a new one.")
+
+
+def _refuse_taken(name: str, own: Mapping[str, Any], taken: set[str]) -> None:
     if clashes := sorted(key for key in own if key in taken or not key.isidentifier()):
         raise MridError(f"The plugin {name} cannot use the name '{clashes[0]}'. Choose a new one of letters and _.")

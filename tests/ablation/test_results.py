@@ -9,17 +9,18 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from mrid.ablation.change import ChangeResults
 from mrid.ablation.finished import FinishedRuns
-from mrid.ablation.results import TableResults
+from mrid.ablation.results import ChangeResults, TableResults
 from mrid.ablation.rows import ROW_NAMES, Row
 from mrid.errors import MridError
 from mrid.evaluation.bootstrap import Bootstrap
 from mrid.evaluation.labelers import Labelers
-from mrid.evaluation.runs.macro_accuracy import progression_statistics
-from mrid.evaluation.runs.statistics import RunStatistics, Scored
+from mrid.evaluation.results import ScoredReports
+from mrid.evaluation.runs.macro_accuracy import ScoredDirections, progression_statistics
+from mrid.evaluation.runs.statistics import RunStatistics
 from mrid.evaluation.scorer import Scorer
 from mrid.text.vocabulary import DIRECTIONS, OPPOSITE
+from tests.evaluation.rules import shared_rules  # noqa: F401
 from tests.latex import compile_latex
 
 IDS = [f"{number:02}" for number in range(60)]
@@ -40,7 +41,12 @@ def statistics(right):
     wrong = ["improving" if truth == "stable" else OPPOSITE[truth] for truth in truths]
     labels = {"patient_id": PATIENTS, "image_id": IDS, "prior_image_id": "p", "finding": "edema", "direction": truths}
     progression = progression_statistics(pd.DataFrame({**labels, "predicted": truths[:right] + wrong[right:]}))
-    return {"lrrg": reports, "rrg": reports, "progression.supervised": progression}
+    written = ScoredReports(IDS, PATIENTS, IDS, reports)
+    return {
+        "lrrg": written,
+        "rrg": written,
+        "progression.supervised": ScoredDirections(IDS, PATIENTS, IDS, progression),
+    }
 
 
 def finished(rights, split="test", description="Row"):
@@ -55,7 +61,7 @@ def finished(rights, split="test", description="Row"):
             additions=("state tokens and editing",) if row == "changed" else (),
             evaluation=lambda: {"left_out": {"meteor": "50% of Java is missing"}},
             finished_as=lambda name=f"{row}{seed}": name,
-            scores={group: Scored(IDS, PATIENTS, IDS, rows) for group, rows in statistics(right).items()},
+            scores=statistics(right),
         )
         for row, seeds in rights.items()
         for seed, right in enumerate(seeds)
@@ -121,15 +127,15 @@ def test_a_change_gets_a_verdict_on_each_score(tmp_path, capsys):
     compile_latex(latex)
 
 
-def test_a_gain_that_the_seeds_disagree_on_is_unclear():
-    summary = ChangeResults(finished({"baseline": [12, 15, 18], "changed": [57, 12, 39]})).summary
-    line = summary.set_index(["task", "metric"]).loc[("lrrg", "ce_rules.f1")]
+def test_a_gain_that_the_seeds_disagree_on_is_unclear(tmp_path):
+    summary, *_ = ChangeResults(finished({"baseline": [12, 15, 18], "changed": [57, 12, 39]})).write(tmp_path)
+    line = pd.read_csv(summary).set_index(["task", "metric"]).loc[("lrrg", "ce_rules.f1")]
     assert (line["difference"], line["verdict"]) == (0.35, "unclear")
 
 
 def test_runs_on_different_studies_are_refused():
     runs = finished({"baseline": [12], "changed": [15]})
-    groups = runs.scores["changed"].first.groups
+    groups = runs.groups["changed"]
     groups["lrrg"] = replace(groups["lrrg"], ids=[*IDS[1:], "x"])
     with pytest.raises(MridError, match="different lrrg cohorts"):
         ChangeResults(runs)

@@ -12,11 +12,13 @@ from typer.testing import CliRunner
 from mrid.cli.experiments import compare
 from mrid.errors import MridError
 from mrid.evaluation.labelers import Labelers
-from mrid.evaluation.runs.macro_accuracy import progression_statistics
-from mrid.evaluation.runs.statistics import RunStatistics, Scored
+from mrid.evaluation.results import ScoredReports
+from mrid.evaluation.runs.macro_accuracy import ScoredDirections, progression_statistics
+from mrid.evaluation.runs.statistics import RunStatistics
 from mrid.evaluation.scorer import Scorer
 from mrid.project import paths
 from mrid.text.vocabulary import DIRECTIONS
+from tests.evaluation.rules import shared_rules  # noqa: F401
 
 IDS = [f"{number:02}" for number in range(20)]
 SETTING = {"split": "val", "finding_labeler": "rules", "change_labeler": "rules"}
@@ -34,8 +36,11 @@ def scores():
         labels = {"patient_id": IDS, "image_id": IDS, "prior_image_id": "p", "finding": "edema", "direction": truths}
         predicted = truths if right > 10 else "stable"
         progression = progression_statistics(pd.DataFrame({**labels, "predicted": predicted}))
-        groups = {"lrrg": reports, "progression.zero_shot": progression}
-        return RunStatistics({name: Scored(IDS, IDS, IDS, rows) for name, rows in groups.items()}, SETTING, "phantom")
+        groups = {
+            "lrrg": ScoredReports(IDS, IDS, IDS, reports),
+            "progression.zero_shot": ScoredDirections(IDS, IDS, IDS, progression),
+        }
+        return RunStatistics(groups, SETTING, "phantom")
 
     return make
 

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 from mrid.cli.scoring import score
 from mrid.errors import MridError
+from tests.evaluation.rules import shared_rules  # noqa: F401
 
 REFERENCES = 'study_id,report\n007,"Edema has\r\nimproved."\n7,New left effusion.\nNA,No pneumothorax.\n'
 

@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 from mrid.cli.scoring import score
 from mrid.files import write_parquet
+from tests.evaluation.rules import shared_rules  # noqa: F401
 
 TEXTS = {"007": "Edema has improved.", "7": "New left effusion."}
 

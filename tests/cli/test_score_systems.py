@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +14,7 @@ from mrid.cli.app import app
 from mrid.errors import MridError
 from mrid.evaluation.labelers import Labelers
 from mrid.tables.read import read_table
-from mrid.text.labeler import RuleLabeler
+from tests.evaluation.rules import shared_rules  # noqa: F401
 from tests.latex import compile_latex
 
 RIGHT, WRONG = "Edema is improving.", "Atelectasis is worse."
@@ -24,7 +23,6 @@ IDS = [f"{number:03}" for number in range(60)]
 SEXES = ["F"] * 29 + ["f"] + ["M"] * 26 + ["", "", "NA", "NA"]
 REFERENCES = pd.DataFrame({"study_id": IDS, "patient_id": [n // 2 for n in range(60)], "report": RIGHT, "Sex": SEXES})
 QUICK = {"meteor": False, "resamples": 200}
-SHARED_RULES = cache(RuleLabeler)  # making them takes longer than scoring these reports
 
 
 def system(right):
@@ -38,7 +36,6 @@ def run(line):
 @pytest.fixture(autouse=True)
 def _files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("mrid.text.labeler.RuleLabeler", SHARED_RULES)
     for name, table in {"true": REFERENCES, "old": system(15), "new": system(45)[::-1], "same": system(15)}.items():
         table.to_csv(f"{name}.csv", index=False)
 
@@ -95,6 +92,11 @@ def test_the_terminal_shows_every_system_and_group_with_its_patients():
     assert re.search(r"CE F1 \(rules\) +old +0.250 .*\n +new +0.750 .* \+0.500 +\+0.\d+ to \+0.\d+", output)
     assert "60 reports of 30 patients" in output and "sex = M: 26 reports of 13 patients" in output
     assert "fewer than 10 patients" in output and "not of training seed" in output and "*" not in output
+
+
+def test_a_group_with_no_stated_change_keeps_the_line_of_change_f1():
+    REFERENCES.assign(report=[RIGHT] * 30 + ["Edema."] * 30).to_csv("true.csv", index=False)
+    assert re.search(r"Change F1 +- *\n", run("true.csv old.csv --by sex").stdout.partition("sex = M")[2])
 
 
 def test_groups_come_in_order_and_a_study_whose_rows_differ_is_in_a_group_of_both():

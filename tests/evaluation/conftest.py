@@ -2,6 +2,7 @@ import pytest
 
 from mrid.evaluation.labelers import Labelers
 from mrid.evaluation.scorer import Scorer
+from tests.evaluation.rules import shared_rules  # noqa: F401
 
 
 @pytest.fixture(scope="session")

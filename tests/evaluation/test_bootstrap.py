@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from mrid.evaluation.bootstrap import Bootstrap, differences, estimates
+from mrid.evaluation.bootstrap import Bootstrap, estimates
+from mrid.evaluation.results import ScoredReports, paired_results
 
 PATIENTS = [f"p{number}" for number in range(400)]
 VALUES = np.random.default_rng(0).normal(size=400)
@@ -31,6 +32,9 @@ def test_it_depends_on_the_seed_and_not_on_the_order_of_rows():
 
 
 def test_pairing_finds_a_gain_that_overlapping_intervals_hide():
-    worse, better = mean_draws(VALUES, PATIENTS), mean_draws(VALUES + 0.01, PATIENTS)
-    assert estimates(better)["mean"]["low"] < estimates(worse)["mean"]["high"]
-    assert differences(better, worse)["mean"] == pytest.approx({"value": 0.01, "low": 0.01, "high": 0.01})
+    def scored(values):
+        return {"": ScoredReports(PATIENTS, PATIENTS, [], {"count": np.ones((400, 1)), "rouge_l": values[:, None]})}
+
+    worse, better = paired_results({"worse": scored(VALUES), "better": scored(VALUES + 0.01)}, Bootstrap())
+    assert better.estimate["low"] < worse.estimate["high"] and worse.difference is None
+    assert better.difference == pytest.approx({"value": 0.01, "low": 0.01, "high": 0.01})

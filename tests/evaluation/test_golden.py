@@ -2,7 +2,6 @@
 
 import json
 import sys
-from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from random import Random
@@ -11,20 +10,17 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
-from mrid.ablation.change import ChangeResults
 from mrid.ablation.finished import FinishedRuns
-from mrid.ablation.results import TableResults
+from mrid.ablation.results import ChangeResults, TableResults
 from mrid.ablation.rows import Row
 from mrid.cli.app import app
-from mrid.evaluation import radeval_bridge
+from mrid.evaluation.metrics import radeval
 from mrid.evaluation.report.paper_tables import generation_table, progression_table
 from mrid.project import paths
-from mrid.text.labeler import RuleLabeler
 from tests.evaluation.invented import BOOTSTRAP, evaluated, studies, written
 
 GOLDEN = Path(__file__).with_name("golden")
 LINES_KEPT = 9
-SHARED_RULES = cache(RuleLabeler)
 
 
 @pytest.fixture
@@ -53,7 +49,7 @@ def printed(line):
     return CliRunner().invoke(app, line, catch_exceptions=False).stdout
 
 
-def radeval(refs, hyps):
+def stand_in(refs, hyps):
     """A report's score depends on its place, as RadCliQ's depends on the other references."""
     keys = ("bertscore", "radcliq_v1", "radgraph_simple", "radgraph_partial", "radgraph_complete")
     return {key: [(len(text) + place) / len(key) / 9 for place, text in enumerate(hyps)] for key in keys}
@@ -68,11 +64,10 @@ def radeval(refs, hyps):
     ],
 )
 def test_score(options, pin, monkeypatch):
-    monkeypatch.setattr("mrid.text.labeler.RuleLabeler", SHARED_RULES)
     for name in ("radeval", "RadEval"):
-        monkeypatch.setitem(sys.modules, name, SimpleNamespace(RadEval=lambda *_, **__: radeval))
-    monkeypatch.setattr(radeval_bridge, "find_spec", bool)
-    monkeypatch.setattr(radeval_bridge, "version", lambda _: "2.2.1")
+        monkeypatch.setitem(sys.modules, name, SimpleNamespace(RadEval=lambda *_, **__: stand_in))
+    monkeypatch.setattr(radeval, "find_spec", bool)
+    monkeypatch.setattr(radeval, "version", lambda _: "2.2.1")
     true = studies().rename(columns={"text": "report"}).filter(["study_id", "patient_id", "report"])
     true.assign(sex=["F"] * 22 + ["M"] * 8).to_csv("true.csv", index=False)
     systems = {name: written(true["report"], skill, Random(0)) for name, skill in (("old", 0.3), ("new", 0.8))}

@@ -17,12 +17,13 @@ from PIL import Image
 from mrid.errors import MridError
 from mrid.evaluation.bootstrap import Bootstrap
 from mrid.evaluation.metrics import all_scores
-from mrid.evaluation.protocol import COHORTS
+from mrid.evaluation.metrics.radeval import RADEVAL
 from mrid.evaluation.published import COLUMNS
 from mrid.evaluation.report.meanings import LOSSES, TERMS
 from mrid.evaluation.report.render import Aggregates, write_public
 from mrid.evaluation.runs.classifiers import HEADLINE_SETTINGS
-from mrid.evaluation.runs.comparison import compare_runs
+from mrid.evaluation.runs.comparison import RunComparison
+from mrid.evaluation.runs.generated_reports import COHORTS
 from mrid.evaluation.runs.run_evaluation import RunEvaluation
 from mrid.evaluation.runs.statistics import STATISTICS_FILE, RunStatistics
 from mrid.files import read_json, write_json, write_parquet
@@ -36,6 +37,7 @@ from mrid.sources.cohort.pairs import find_doubts
 from mrid.tables.frames import empty_table
 from mrid.text.vocabulary import DIRECTIONS, OPPOSITE
 from stages import evaluate, report
+from tests.evaluation.rules import shared_rules  # noqa: F401
 from tests.settings import all_params
 
 PARAMS = all_params(evaluate=EvaluateParams(meteor=False, resamples=200))
@@ -195,7 +197,8 @@ def test_dvc_metrics_show_is_at_most_800_characters_wide_with_every_score_presen
     stages = yaml.safe_load((request.config.rootpath / paths.PIPELINE).read_text())["stages"]
     declared = [file for stage in stages.values() for entry in stage.get("metrics", ()) for file in entry]
     assert declared == [paths.METRICS.as_posix()]
-    scored = {"metrics": {key: {"value": 0.123456789} for key in (*all_scores(), *HEAD_SCORES, "mean")}}
+    keys = {*all_scores(), *HEAD_SCORES, "mean"} - RADEVAL.scores.keys()  # Only `mrid score` has RadEval's.
+    scored = {"metrics": {key: {"value": 0.123456789} for key in keys}}
     run = RunEvaluation.__new__(RunEvaluation)
     run.details = {"split": "test", "source": "manifest", "reports": dict.fromkeys(COHORTS, scored), "findings": scored}
     run.details["progression"] = dict.fromkeys(HEADLINE_SETTINGS, scored)
@@ -323,10 +326,10 @@ def test_the_same_predictions_under_two_lexicons_are_not_compared():
     paths.LEXICON.mkdir(parents=True)
     (paths.LEXICON / "findings.toml").write_text('[edema]\nfinding = ["boggy lungs"]')
     first = evaluated()
-    assert compare_runs(first, evaluated(), Bootstrap(10, 0))["groups"]
+    assert RunComparison(first, evaluated(), Bootstrap(10, 0)).as_json()["groups"]
     (paths.LEXICON / "findings.toml").write_text('[edema]\nfinding = ["wet lungs"]')
     with pytest.raises(MridError, match="differ in lexicon"):
-        compare_runs(first, evaluated(), Bootstrap(10, 0))
+        RunComparison(first, evaluated(), Bootstrap(10, 0))
 
 
 def test_a_cases_heat_maps_are_on_the_private_page_alone():

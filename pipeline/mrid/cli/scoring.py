@@ -7,14 +7,13 @@ from typing import Annotated
 
 import typer
 
-LexiconOption = Annotated[Path | None, typer.Option(help="A folder with your own lexicon files, in place of ours.")]
-
-TABLE = "Columns study_id and report; with patient_id, intervals resample patients."
+_LexiconOption = Annotated[Path | None, typer.Option(help="A folder with your own lexicon files, in place of ours.")]
+_COLUMNS = "Columns study_id and report; with patient_id, intervals resample patients."
 
 
 def label(
     file: Annotated[Path, typer.Argument(help="A table with the columns study_id and report.")],
-    lexicon: LexiconOption = None,
+    lexicon: _LexiconOption = None,
 ) -> None:
     """Label reports by rules: one JSON line per row, with its findings and how they have changed."""
     from mrid.evaluation import api
@@ -24,7 +23,7 @@ def label(
 
 
 def score(
-    references: Annotated[Path, typer.Argument(help=f"The true reports. {TABLE}")],
+    references: Annotated[Path, typer.Argument(help=f"The true reports. {_COLUMNS}")],
     predictions: Annotated[
         list[Path],
         typer.Argument(help="Each system's, as report or prediction, with the same ids. The first is the baseline."),
@@ -39,7 +38,7 @@ def score(
     meteor: Annotated[bool, typer.Option(help="METEOR needs Java, and takes some seconds to load.")] = True,
     resamples: Annotated[int, typer.Option(min=1, help="Bootstrap resamples.")] = 1000,
     seed: Annotated[int, typer.Option(min=0, help="Seed of the bootstrap.")] = 0,
-    lexicon: LexiconOption = None,
+    lexicon: _LexiconOption = None,
     whole_cells: Annotated[
         bool, typer.Option("--whole-cells", help="Score all of each report, and not only its findings and impression.")
     ] = False,
@@ -64,11 +63,11 @@ def score(
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from mrid.evaluation import api
-    from mrid.evaluation.terminal import left_out_notes, print_scores
 
-    result = api.score(
+    scored = api.score_systems(
         references,
-        *predictions,
+        predictions[0],
+        predictions[1:],
         chexbert=chexbert,
         chexbert_base=chexbert_base,
         meteor=meteor,
@@ -78,16 +77,16 @@ def score(
         whole_cells=whole_cells,
         task=task,
         split=split,
-        by=by or (),
-        radeval=radeval or (),
+        by=by,
+        radeval=radeval,
         per_study=per_study,
         latex=latex,
     )
     if as_json:
-        print(json.dumps(result, indent=2))
-        for note in left_out_notes(result):
+        print(json.dumps(scored.as_json(by_system=len(predictions) > 1), indent=2))
+        for note in scored.left_out_notes():
             typer.echo(note, err=True)
     else:
-        print_scores(result)
+        scored.print()
     if written := [str(file) for file in (per_study, latex) if file]:
         typer.echo(f"Wrote {' and '.join(written)}.", err=True)

@@ -6,6 +6,7 @@ Arrays of draws have one entry per resample, after entry 0, which is the cohort 
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import TypedDict
 
 import numpy as np
@@ -82,18 +83,28 @@ def mean_of_defined(values: np.ndarray) -> np.ndarray:
 
 def estimates(draws: Mapping[str, np.ndarray]) -> dict[str, Estimate]:
     """Each metric that is defined on the cohort, with its percentile interval."""
-    return {name: _estimate(values) for name, values in draws.items() if np.isfinite(values[0])}
+    return {name: percentile_estimate(values) for name, values in draws.items() if np.isfinite(values[0])}
 
 
-def differences(first: Draws, second: Draws) -> dict[str, Estimate]:
-    """First minus second, for the metrics that both have. Both must come from the same resamples."""
-    return estimates({name: values - second[name] for name, values in first.items() if name in second})
-
-
-def _estimate(draws: np.ndarray) -> Estimate:
+def percentile_estimate(draws: np.ndarray) -> Estimate:
     value = round(float(draws[0]), DIGITS)
     resampled = draws[1:][np.isfinite(draws[1:])]
     if not len(resampled):
         return {"value": value, "low": None, "high": None}
     low, high = np.percentile(resampled, [2.5, 97.5])
     return {"value": value, "low": round(float(low), DIGITS), "high": round(float(high), DIGITS)}
+
+
+class Lead(StrEnum):
+    """What the interval of a difference shows of a system against its baseline, from worst to best."""
+
+    BEHIND = "behind"
+    UNCLEAR = "unclear"
+    AHEAD = "ahead"
+
+
+def lead_of(difference: Estimate, lower_is_better: bool = False) -> Lead:
+    low, high = difference["low"], difference["high"]
+    if low is None or high is None or low <= 0 <= high:
+        return Lead.UNCLEAR
+    return Lead.AHEAD if (difference["value"] > 0) != lower_is_better else Lead.BEHIND

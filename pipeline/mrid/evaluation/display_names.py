@@ -1,10 +1,10 @@
-"""How metrics, cohorts and controls are called and written wherever people read them."""
+"""How scores, cohorts and controls are called wherever people read them."""
 
-from mrid.evaluation.bootstrap import Estimate
-from mrid.evaluation.metrics import all_scores
+from collections.abc import Mapping
+
+from mrid.evaluation.metrics import OUR_SCORES
 from mrid.findings.metrics import HEAD_SCORES
 
-ABSENT = "-"
 NOT_ON_TEST = (
     "The paper's figures are shown only beside those of the test split, since the validation split chose this model."
 )
@@ -55,22 +55,20 @@ NAMES = {
 
 
 def name_of(key: str) -> str:
-    if score := (all_scores() | HEAD_SCORES).get(key):
+    """Never that of a plugin's score, whose key may be a finding's or a split's too."""
+    if score := (OUR_SCORES | HEAD_SCORES).get(key):
         return score.name
     words = key.replace("_", " ")
     return NAMES.get(key, words[:1].upper() + words[1:])
-
-
-def interval_text(estimate: Estimate, form: str = ".3f") -> str:
-    if estimate["low"] is None or estimate["high"] is None:
-        return "no interval"
-    return f"{estimate['low']:{form}} to {estimate['high']:{form}}"
 
 
 def counted(count: int, singular: str, plural: str = "") -> str:
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
 
 
-def excludes_zero(difference: Estimate) -> bool:
-    low, high = difference["low"], difference["high"]
-    return low is not None and high is not None and (low > 0 or high < 0)
+def size_text(count: int, things: str, patients: int | None) -> str:
+    return counted(count, things) + ("" if patients is None else f" of {counted(patients, 'patient')}")
+
+
+def left_out_notes(reasons: Mapping[str, str]) -> list[str]:
+    return [f"Left out {name}: {reason}." for name, reason in reasons.items()]

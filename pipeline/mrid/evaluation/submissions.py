@@ -1,17 +1,19 @@
 """Reads anybody's reports: a table of references and one for each system, joined by study id."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse
+from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
 from mrid.errors import MridError
-from mrid.evaluation.subgroups import grouping_columns, subgroups_of
+from mrid.evaluation.subgroups import LONGEST_NAME, grouping_columns, one_line, subgroups_of
 from mrid.files import Readable
-from mrid.held import ListedReports, NumberedReports
+from mrid.held import ListedReports, NumberedReports, as_reports
 from mrid.sources.cells import user_columns
 from mrid.sources.cohort.splits import split_named
 from mrid.sources.cohort.studies import has_other_spelling
@@ -45,6 +47,7 @@ class Submission:
     :param subgroups: each study's group, for each column that was asked for.
     :param refused: how many studies are left out of every table, because a system refused them.
     :param without_reference: how many others are left out, because their reference is empty.
+    :param whole_cells: whether a report is all of its cell, and not only the findings and impression.
     """
 
     studies: pd.DataFrame
@@ -53,6 +56,7 @@ class Submission:
     split: str | None
     refused: int
     without_reference: int
+    whole_cells: bool
 
     @property
     def unit(self) -> str:
@@ -63,9 +67,32 @@ class Submission:
         return self.studies.get("patient_id", self.studies.index.to_series())
 
 
-class _Table(NamedTuple):
+class _Given(NamedTuple):
     path: Readable
     rows: pd.DataFrame
+
+
+def named_systems(first: object, others: Sequence[object]) -> dict[str, Readable]:
+    """A system is called by its key in a dict, or else after its file, or else by its place."""
+    if isinstance(first, Mapping):
+        if others or not first:
+            raise MridError("Give all the systems in one dict by their names, or each as an argument of its own.")
+        names, tables = list(map(str, first)), [as_reports(table, str(name)) for name, table in first.items()]
+    else:
+        places = [f"system {place}" for place in range(1, len(others) + 2)] if others else ["predictions"]
+        tables = [as_reports(table, place) for table, place in zip([first, *others], places, strict=True)]
+        names = _file_names(tables)
+    names = [one_line(name)[-LONGEST_NAME:] for name in names]
+    if len(set(names)) < len(names):
+        names = [f"{place}: {name}" for place, name in enumerate(names, start=1)]
+    return dict(zip(names, tables, strict=True))
+
+
+def _file_names(tables: Sequence[Readable]) -> list[str]:
+    """Without the folder and the suffix, unless only those tell two files apart."""
+    short = [Path(table.name.removesuffix(".gz")).stem for table in tables]
+    uses = Counter(short)
+    return [name if uses[name] == 1 else str(table) for name, table in zip(short, tables, strict=True)]
 
 
 def read_submission(
@@ -78,13 +105,13 @@ def read_submission(
     by: Sequence[str] = (),
 ) -> Submission:
     by = grouping_columns(by, MARKS)
-    given = [_Table(references, _read_reports(references, REFERENCE_COLUMNS, by, whole_cells, task))]
-    given += [_Table(path, _read_reports(path, PREDICTION_COLUMNS, (), whole_cells, task)) for path in systems.values()]
+    given = [_Given(references, _read_reports(references, REFERENCE_COLUMNS, by, whole_cells, task))]
+    given += [_Given(path, _read_reports(path, PREDICTION_COLUMNS, (), whole_cells, task)) for path in systems.values()]
     _check_row_numbers(*given)
     given = _with_lists_placed(given)
-    tables = [_Table(path, one_row_per_study(path, rows)) for path, rows in given]
+    tables = [_Given(path, one_row_per_study(path, rows)) for path, rows in given]
     splits = _of_one_split(tables, split)
-    true, *predicted = (_Table(path, rows[rows.index.isin(splits.index)].sort_index()) for path, rows in tables)
+    true, *predicted = (_Given(path, rows[rows.index.isin(splits.index)].sort_index()) for path, rows in tables)
     _require_same_studies(true, predicted)
     for system in predicted:
         _refuse_the_truth_as_an_answer(true, system)
@@ -106,7 +133,7 @@ def read_submission(
     }
     groups = subgroups_of(references, given[0].rows, by, studies.index[kept])
     left_out = int((~answered).sum()), int((answered & ~kept).sum())
-    return Submission(studies[kept], written, groups, splits.iloc[0] or None, *left_out)
+    return Submission(studies[kept], written, groups, splits.iloc[0] or None, *left_out, whole_cells)
 
 
 def _read_reports(
@@ -121,7 +148,7 @@ def _read_reports(
     return rows_of_task(path, table.assign(**marks.filter(["split"])), task)
 
 
-def _check_row_numbers(true: _Table, *predicted: _Table) -> None:
+def _check_row_numbers(true: _Given, *predicted: _Given) -> None:
     """`pd.Series(outputs)` counts from 0, whatever the order of the sorted frame that the outputs were made from."""
     is_renumbered = isinstance(true.path, NumberedReports)
     for path, rows in () if isinstance(true.path, ListedReports) else predicted:
@@ -144,12 +171,12 @@ def _fits_better_by_position(true: pd.DataFrame, system: pd.DataFrame) -> bool:
     return _shared_words(system["report"], true["report"], max) > _shared_words(by_id, true["report"], max)
 
 
-def _is_list(table: _Table) -> bool:
+def _is_list(table: _Given) -> bool:
     repeats_its_numbers = isinstance(table.path, NumberedReports) and not table.rows["study_id"].is_unique
     return isinstance(table.path, ListedReports) or repeats_its_numbers
 
 
-def _with_lists_placed(tables: Sequence[_Table]) -> list[_Table]:
+def _with_lists_placed(tables: Sequence[_Given]) -> list[_Given]:
     """A list has a text for each row of the first table with ids, or for each of its studies, in that order."""
     lists, with_ids = list(filter(_is_list, tables)), list(filterfalse(_is_list, tables))
     first = (with_ids or lists)[0]
@@ -170,9 +197,9 @@ def _with_lists_placed(tables: Sequence[_Table]) -> list[_Table]:
     ]
 
 
-def _of_one_split(tables: Sequence[_Table], chosen: str | None) -> pd.Series:
+def _of_one_split(tables: Sequence[_Given], chosen: str | None) -> pd.Series:
     """The split of each study to score, or "". Training data would inflate a score that it is pooled into."""
-    given = [_Table(path, rows.filter(["split"]).map(_split_name)) for path, rows in tables]
+    given = [_Given(path, rows.filter(["split"]).map(_split_name)) for path, rows in tables]
     splits = _agreed(given, "split").replace("", NO_SPLIT)
     counts = ", ".join(f"{count:,} in {name}" for name, count in splits.value_counts().items())
     if chosen is None and splits.nunique() > 1:
@@ -186,7 +213,7 @@ def _split_name(cell: str) -> str:
     return split_named(cell) or cell.lower()
 
 
-def _require_same_studies(true: _Table, predicted: Sequence[_Table]) -> None:
+def _require_same_studies(true: _Given, predicted: Sequence[_Given]) -> None:
     faults = [
         f"{table.path} lacks {len(absent)} of the study ids in {other.path}: {some(absent)}."
         for system in predicted
@@ -197,7 +224,7 @@ def _require_same_studies(true: _Table, predicted: Sequence[_Table]) -> None:
         raise MridError(" ".join([*faults, "Give each study one row in every table."]))
 
 
-def _refuse_the_truth_as_an_answer(true: _Table, system: _Table) -> None:
+def _refuse_the_truth_as_an_answer(true: _Given, system: _Given) -> None:
     """A `report` that repeats the references scores 1. Beside a column of other text, it is the wrong column."""
     references, rows = true.rows["report"], system.rows
     if report_column(rows, PREDICTION_COLUMNS) != "report" or _shared_words(rows["report"], references, min) < COPIED:
@@ -222,7 +249,7 @@ def _shared_words(texts: pd.Series, references: pd.Series, among: Callable[[int,
     return sum(len(one & other) / among(len(one), len(other)) for one, other in pairs) / max(len(pairs), 1)
 
 
-def _patients(tables: Sequence[_Table]) -> pd.Series | None:
+def _patients(tables: Sequence[_Given]) -> pd.Series | None:
     for path, rows in tables:
         if "patient_id" in rows and (known := rows["patient_id"] != "").any() and not known.all():
             raise MridError(
@@ -238,7 +265,7 @@ def _patients(tables: Sequence[_Table]) -> pd.Series | None:
     return patients if (patients != "").all() else None
 
 
-def _agreed(tables: Sequence[_Table], column: str) -> pd.Series:
+def _agreed(tables: Sequence[_Given], column: str) -> pd.Series:
     """For each study of any table, the one value that the tables give it, or ""."""
     cells = pd.concat([rows.reindex(columns=[column], fill_value="")[column].astype("str") for _, rows in tables])
     given = cells.mask(cells == "").groupby(level=0)

@@ -9,19 +9,17 @@ from mrid.errors import MridError
 from mrid.evaluation.bootstrap import Bootstrap, Statistics, estimates
 from mrid.evaluation.metrics.change_f1 import named_confusion, stated_changes
 from mrid.evaluation.metrics.clinical_efficacy import present
-from mrid.evaluation.protocol import describe_cohort, digest
+from mrid.evaluation.results import Scored, unordered_hash
 from mrid.evaluation.runs.macro_accuracy import CONFUSION, confusion_cells, unscorable_findings, with_predictions
-from mrid.evaluation.runs.outputs import NO_HEADS
-from mrid.evaluation.runs.statistics import Scored
 from mrid.evaluation.scorer import Scorer
-from mrid.findings.metrics import HEAD_SCORES, STATE_SCORES, calibration_curve, can_be_ranked
+from mrid.findings.metrics import STATE_SCORES, ScoredHeads, calibration_curve, can_be_ranked
 from mrid.text.labels import OVERALL
 from mrid.text.vocabulary import DIRECTIONS, NO_FINDING
 
 
 class HeadEvaluation:
     """
-    :param answers: a row for each study and finding, with the columns of `inference.tables.FINDING_COLUMNS`.
+    :param answers: a row for each study and finding, with the columns of `inference.cohort.FINDING_COLUMNS`.
     :param studies: a row for each study, with its `prior_study_id`, `reference` and `prediction`.
     """
 
@@ -31,26 +29,23 @@ class HeadEvaluation:
         self.left_out: dict[str, str] = {}
         self.details: dict[str, Any] = {}
         if answers.empty:
-            self.left_out["findings"] = NO_HEADS if len(studies) else "this split has no study to score"
+            self.left_out["findings"] = (
+                "the model has no finding heads" if len(studies) else "this split has no study to score"
+            )
             return
         self._answers, self._studies = answers, studies.sort_values("study_id").set_index("study_id")
         self._check_answers()
         labels, statistics = self._stated_directions(), self._presence()
         statistics |= self._directions(labels) | self._came_or_went(labels, statistics["present"]) | self._states()
         ids, patient_ids = self._studies.index.tolist(), self._studies["patient_id"].tolist()
-        truths = [digest([reference]) for reference in self._studies["reference"]]
-        self.groups["findings"] = Scored(ids, patient_ids, truths, statistics, scorer.observations)
-        metrics = estimates(self.groups["findings"].draws(bootstrap))
-        self.left_out |= {
-            f"findings.{key}": score.undefined_because
-            for key, score in HEAD_SCORES.items()
-            if score.undefined_because and key not in metrics
-        }
+        truths = [unordered_hash([reference]) for reference in self._studies["reference"]]
+        self.groups["findings"] = scored = ScoredHeads(ids, patient_ids, truths, statistics, scorer.observations)
+        self.left_out |= {f"findings.{key}": reason for key, reason in scored.undefined(bootstrap).items()}
         self.details = {
-            "cohort": describe_cohort(ids, patient_ids),
-            "came_or_went_patients": self.groups["findings"].patients("came_or_went"),
-            "direction_patients": self.groups["findings"].patients("direction_accuracy"),
-            "metrics": metrics,
+            "cohort": scored.cohort(),
+            "came_or_went_patients": scored.patients("came_or_went"),
+            "direction_patients": scored.patients("direction_accuracy"),
+            "metrics": estimates(scored.draws(bootstrap)),
             "present": dict(zip(self._findings, statistics["present"].sum(axis=0).astype(int).tolist(), strict=True)),
             "calibration": calibration_curve(statistics["probability"], statistics["present"]),
             "confusion": named_confusion(statistics["direction"].reshape(-1, *CONFUSION).sum(axis=0)),
@@ -103,13 +98,12 @@ class HeadEvaluation:
         before = self._studies.index.get_indexer(self._studies["prior_study_id"].iloc[now])
         finding = pd.Index(self._findings).get_indexer(rows["finding"])
         growth = np.where(before >= 0, present[now, finding] - present[before, finding], 0)
-        ways = rows.reindex(columns=["worsening", "improving", "wrong_prior_worsening", "wrong_prior_improving"])
-        answered = np.sign(ways.to_numpy(dtype=float)[:, ::2] - ways.to_numpy(dtype=float)[:, 1::2])
-        counts = np.column_stack([np.ones(len(rows)), (1 + answered * growth[:, None]) / 2])
+        right, right_with_wrong_prior = ((1 + _answered(rows, prior) * growth) / 2 for prior in ("", "wrong_prior_"))
+        counts = np.column_stack([np.ones(len(rows)), right, right_with_wrong_prior])
         statistics = {}
         for name, sign, direction in (("came", 1, "worsening"), ("went", -1, "improving")):
             chosen = (growth == sign) & (rows["direction"] == direction).to_numpy()
-            statistics[name] = np.zeros((len(self._studies), 3))
+            statistics[name] = np.zeros((len(self._studies), counts.shape[1]))
             if rows.loc[chosen, "patient_id"].nunique() > 1:  # With one, every resample would agree.
                 np.add.at(statistics[name], now[chosen], counts[chosen])
         return statistics
@@ -135,18 +129,20 @@ class HeadEvaluation:
             predicted[study_id].add(finding)
         for study_id, finding, direction in answers[["study_id", "finding", "stated_direction"]].dropna().to_numpy():
             handed[study_id].add((finding, direction))
-        counts = []
+        counts: dict[str, list[tuple[int, int]]] = {key: [] for key in STATE_SCORES}
         written = self._scorer.labelers.labels(self._studies["prediction"].tolist())
         for findings, directions, labels in zip(predicted.values(), handed.values(), written, strict=True):
             stated, changes = present(labels.findings) & has_head, stated_changes(labels)
             directed = {finding for finding, _ in directions}
             kept = stated == findings and {change for change in changes if change[0] in directed} == directions
-            counts.append(
-                [
-                    (kept, 1),
-                    (len(findings & stated), len(findings)),
-                    (len(stated - findings), len(stated)),
-                    (len(directions & changes), len(directions)),
-                ]
-            )
-        return dict(zip(STATE_SCORES, np.array(counts, dtype=float).swapaxes(0, 1), strict=True))
+            counts["states_kept"].append((kept, 1))
+            counts["findings_kept"].append((len(findings & stated), len(findings)))
+            counts["findings_added"].append((len(stated - findings), len(stated)))
+            counts["directions_kept"].append((len(directions & changes), len(directions)))
+        return {key: np.array(fractions, dtype=float) for key, fractions in counts.items()}
+
+
+def _answered(rows: pd.DataFrame, prefix: str) -> np.ndarray:
+    """1 where worsening is the likelier, -1 where improving is, and 0 for a tie. NaN if there are no such columns."""
+    worsening, improving = rows.reindex(columns=[f"{prefix}worsening", f"{prefix}improving"]).to_numpy(dtype=float).T
+    return np.sign(worsening - improving)

@@ -1,11 +1,14 @@
 """Scores of the finding heads: ranking, calibration, direction, and whether the reports keep what they predict."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from mrid.evaluation.bootstrap import Bootstrap, Draws, Statistics, mean_of_defined, ratio
+from mrid.evaluation.bootstrap import LEAST_PATIENTS, Bootstrap, Draws, mean_of_defined, ratio
 from mrid.evaluation.metrics.metric import Score
+from mrid.evaluation.results import Scored
 from mrid.evaluation.runs.macro_accuracy import CONFUSION, macro_accuracy
 
 CALIBRATION_BINS = 10
@@ -83,60 +86,76 @@ STATE_SCORES = {
 HEAD_SCORES = PRESENCE_SCORES | DIRECTION_SCORES | CAME_OR_WENT_SCORES | STATE_SCORES
 
 
-def head_draws(
-    statistics: Statistics, patient_ids: Sequence[str], findings: Sequence[str], bootstrap: Bootstrap
-) -> Draws:
-    """`probability` and `present` are [studies, findings], with NaN for the probability of a finding with no head."""
-    probability, present = statistics["probability"], statistics["present"]
-    totals = bootstrap.totals(
-        {key: statistics[key] for key in ("direction", "came", "went", *STATE_SCORES)}, patient_ids
-    )
-    ranked = can_be_ranked(present, patient_ids)
-    blocks = []
-    for weights in bootstrap.row_weights(patient_ids):
-        block = np.full((len(weights), 3, len(findings)), np.nan)
-        for column in np.flatnonzero(np.isfinite(probability).all(axis=0)):
-            given = probability[:, column], present[:, column], weights
-            block[:, 1:, column] = np.column_stack([calibration_error(*given), brier_score(*given)])
-            if ranked[column]:
-                block[:, 0, column] = auroc(*given)
-        blocks.append(block)
-    per_finding = dict(zip(PRESENCE_SCORES, np.concatenate(blocks).swapaxes(0, 1), strict=True))
-    confusion = totals["direction"].reshape(len(totals["direction"]), -1, *CONFUSION).sum(axis=1)
-    # `came` and `went` count the findings, the right answers, and the right answers with the wrong prior.
-    right, with_wrong_prior = (
-        (
-            ratio(totals["came"][:, column], totals["came"][:, 0])
-            + ratio(totals["went"][:, column], totals["went"][:, 0])
-        )
-        / 2
-        for column in (1, 2)
-    )
-    return {
-        **{key: mean_of_defined(values) for key, values in per_finding.items()},
-        "direction_accuracy": ratio(np.trace(confusion, axis1=1, axis2=2), confusion.sum(axis=(1, 2))),
-        "direction_macro_accuracy": mean_of_defined(macro_accuracy(totals["direction"])),
-        "came_or_went": right,
-        "came_or_went_wrong_prior": with_wrong_prior,
-        "came_or_went_gain": right - with_wrong_prior,
-        **{key: ratio(*totals[key].T) for key in STATE_SCORES},
-        **{
+class ScoredHeads(Scored):
+    """The heads' answers for each study. Its statistics are:
+
+    - `probability` and `present`, [studies, findings]. The probability of a finding with no head is NaN.
+    - `direction`, the sum of the study's `confusion_cells`.
+    - `came` and `went`: how many findings did, the right answers, and the right answers with the wrong prior.
+    - For each of `STATE_SCORES`, its numerator and denominator.
+    """
+
+    @property
+    def scores(self) -> Mapping[str, Score]:
+        return HEAD_SCORES | {
+            f"finding.{finding}.{key}": replace(score, headline=False, undefined_because=None)
+            for finding in self.observations.clinical
+            for key, score in PRESENCE_SCORES.items()
+        }
+
+    def patients(self, key: str = "") -> int:
+        """Only some have a finding, a direction, or a finding that came or went."""
+        if key in CAME_OR_WENT_SCORES:
+            counts, *_ = (self.statistics["came"] + self.statistics["went"]).T
+        elif key in DIRECTION_SCORES:
+            counts = self.statistics["direction"].sum(axis=1)
+        elif key in STATE_SCORES:
+            _, counts = self.statistics[key].T
+        else:
+            return super().patients()
+        return len(set(compress(self.patient_ids, counts > 0)))
+
+    def _draw(self, bootstrap: Bootstrap) -> Draws:
+        summed = {key: self.statistics[key] for key in ("direction", "came", "went", *STATE_SCORES)}
+        totals, per_finding = bootstrap.totals(summed, self.patient_ids), self._presence(bootstrap)
+        confusion = totals["direction"].reshape(len(totals["direction"]), -1, *CONFUSION).sum(axis=1)
+        (came, came_right, came_control), (went, went_right, went_control) = totals["came"].T, totals["went"].T
+        right = (ratio(came_right, came) + ratio(went_right, went)) / 2
+        with_wrong_prior = (ratio(came_control, came) + ratio(went_control, went)) / 2
+        draws = {
+            **{key: mean_of_defined(values) for key, values in per_finding.items()},
+            "direction_accuracy": ratio(np.trace(confusion, axis1=1, axis2=2), confusion.sum(axis=(1, 2))),
+            "direction_macro_accuracy": mean_of_defined(macro_accuracy(totals["direction"])),
+            "came_or_went": right,
+            "came_or_went_wrong_prior": with_wrong_prior,
+            "came_or_went_gain": right - with_wrong_prior,
+            **{key: ratio(*totals[key].T) for key in STATE_SCORES},
+        }
+        for key, values in draws.items():
+            if self.patients(key) < LEAST_PATIENTS:
+                values[1:] = np.nan
+        return draws | {
             f"finding.{finding}.{key}": values[:, column]
-            for column, finding in enumerate(findings)
+            for column, finding in enumerate(self.observations.clinical)
             for key, values in per_finding.items()
-        },
-    }
+        }
 
-
-def counted_studies(statistics: Statistics, metric: str) -> np.ndarray:
-    """Which studies a score rests on. Only some have a finding, a direction, or a finding that came or went."""
-    if metric in CAME_OR_WENT_SCORES:
-        return statistics["came"][:, 0] + statistics["went"][:, 0] > 0
-    if metric in DIRECTION_SCORES:
-        return statistics["direction"].sum(axis=1) > 0
-    if metric in STATE_SCORES:
-        return statistics[metric][:, 1] > 0
-    return np.ones(len(statistics["present"]), dtype=bool)
+    def _presence(self, bootstrap: Bootstrap) -> dict[str, np.ndarray]:
+        """Each of `PRESENCE_SCORES`, [draws, findings]. They are no functions of sums, so they weight the studies."""
+        probability, present = self.statistics["probability"], self.statistics["present"]
+        has_head = np.isfinite(probability.sum(axis=0))
+        scorers = {
+            "auroc": (auroc, has_head & can_be_ranked(present, self.patient_ids)),
+            "ece": (calibration_error, has_head),
+            "brier": (brier_score, has_head),
+        }
+        blocks: dict[str, list[np.ndarray]] = {key: [] for key in scorers}
+        for weights in bootstrap.row_weights(self.patient_ids):
+            for key, (score, is_defined) in scorers.items():
+                blocks[key].append(block := np.full((len(weights), len(has_head)), np.nan))
+                for finding in np.flatnonzero(is_defined):
+                    block[:, finding] = score(probability[:, finding], present[:, finding], weights)
+        return {key: np.concatenate(parts) for key, parts in blocks.items()}
 
 
 def can_be_ranked(present: np.ndarray, patient_ids: Sequence[str]) -> list[bool]:

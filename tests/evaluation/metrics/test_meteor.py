@@ -3,9 +3,9 @@ import os
 import pytest
 from pycocoevalcap.meteor.meteor import Meteor as TheirMeteor
 
-from mrid.evaluation.cleaning import clean
 from mrid.evaluation.metrics import meteor
 from mrid.evaluation.metrics.meteor import Meteor, java_problem, meteor_score
+from mrid.evaluation.metrics.metric import clean
 from mrid.evaluation.scorer import Scorer
 from mrid.params.schema import EvaluateParams
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mrid.evaluation.metrics.temporal_keywords import KEYWORDS, tem, tem_statistics, temporal_f1
+from mrid.evaluation.metrics.wording import KEYWORDS, tem, tem_statistics, temporal_f1
 
 
 def test_tem_pools_sets_of_keywords():

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from mrid.evaluation.report.comparisons import Outcome, compare_reports
-from mrid.evaluation.report.summary import abilities, in_words, verdict
+from mrid.evaluation.bootstrap import Lead
+from mrid.evaluation.report.summary import abilities, compare_reports, in_short, in_words
 
 
 def estimate(value, spread=0.05):
@@ -26,7 +26,7 @@ def measured(from_labels=False, **parts):
 def test_each_baseline_is_named_with_its_margin_and_bad_news_comes_first():
     scored = task("change_f1", 0.5, constant=0.3, constant_change=0.2, copied_prior=0.48, wrong_prior=0.6)
     found = measured(reports={"lrrg": scored})
-    assert verdict(found) == "The model falls behind a baseline at stating what changed."
+    assert in_short(found) == "The model falls behind a baseline at stating what changed."
     assert in_words(found["stating what changed"]) == (
         "It falls behind itself with another patient's prior by 0.100. "
         "This run cannot tell it from a copy of the prior's report (a difference of +0.020). "
@@ -45,7 +45,7 @@ def test_each_baseline_is_named_with_its_margin_and_bad_news_comes_first():
     ],
 )
 def test_a_win_is_claimed_only_when_every_interval_and_enough_patients_show_it(scored, opening):
-    assert verdict(measured(reports={"rrg": scored})).startswith(opening)
+    assert in_short(measured(reports={"rrg": scored})).startswith(opening)
 
 
 def test_findings_that_came_or_went_are_judged_on_the_patients_who_had_one():
@@ -59,8 +59,8 @@ def test_findings_that_came_or_went_are_judged_on_the_patients_who_had_one():
 
 def test_where_lower_is_better_a_lower_score_is_ahead():
     compared = compare_reports(task("repetition", 0.1, constant=0.4), "repetition")
-    assert compared.worst_outcome == Outcome.AHEAD
-    assert replace(compared, score=replace(compared.score, lower_is_better=False)).worst_outcome == Outcome.BEHIND
+    assert compared.worst_lead == Lead.AHEAD
+    assert replace(compared, score=replace(compared.score, lower_is_better=False)).worst_lead == Lead.BEHIND
 
 
 def test_a_cohort_made_from_labels_is_judged_by_its_heads_against_chance():

@@ -1,4 +1,4 @@
-from mrid.evaluation.runs.baselines import constant_reports, shuffled
+from mrid.evaluation.runs.generated_reports import constant_reports, shuffled
 from mrid.evaluation.scorer import distinct_share
 
 

@@ -5,7 +5,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from mrid.errors import MridError
 from mrid.evaluation.bootstrap import Bootstrap
-from mrid.evaluation.runs.comparison import compare_runs
+from mrid.evaluation.runs.comparison import RunComparison
 from mrid.evaluation.runs.statistics import STATISTICS_FILE, RunStatistics
 from mrid.findings.evaluation import HeadEvaluation
 from mrid.findings.metrics import auroc, brier_score, calibration_error
@@ -113,7 +113,7 @@ def test_a_score_has_an_interval_only_if_it_rests_on_ten_patients_itself(scorer,
         BOOTSTRAP,
     )
     run = RunStatistics(heads.groups, {}, "manifest")
-    compared = compare_runs(run, run, BOOTSTRAP)
+    compared = RunComparison(run, run, BOOTSTRAP).as_json()
     assert compared["fewest_patients"] == {"findings": changed}
     for key, has_interval in {"auroc": True, "came_or_went": changed == 10, "came_or_went_gain": changed == 10}.items():
         assert (heads.details["metrics"][key]["low"] is not None) == has_interval
@@ -132,7 +132,7 @@ def test_keeping_directions_rests_only_on_the_patients_who_were_handed_one(score
     runs = [run(10), run(2)]
     assert [one.details["metrics"]["directions_kept"]["low"] for one in runs] == [1, None]
     statistics = [RunStatistics(one.groups, {}, "manifest") for one in runs]
-    assert compare_runs(*statistics, BOOTSTRAP)["fewest_patients"] == {"findings": 2}
+    assert RunComparison(*statistics, BOOTSTRAP).as_json()["fewest_patients"] == {"findings": 2}
 
 
 def test_a_resample_scores_as_its_rows_repeated_do_in_scikit_learn():

@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 
-from mrid.evaluation.bootstrap import Bootstrap
-from mrid.evaluation.display_names import excludes_zero
-from mrid.evaluation.runs.over_seeds import SeededRuns, mean_over_seeds
-from mrid.evaluation.runs.statistics import RunStatistics, Scored
-from mrid.findings.metrics import STATE_SCORES
+from mrid.ablation.finished import OverSeeds, mean_over_seeds
+from mrid.evaluation.bootstrap import Bootstrap, Lead, lead_of
+from mrid.evaluation.results import paired_results
+from mrid.findings.metrics import STATE_SCORES, ScoredHeads
 
 PATIENTS, TRIALS = 50, 1000
 WEIGHTS = np.vstack(list(Bootstrap(200).weights(PATIENTS))) / PATIENTS
@@ -25,7 +24,7 @@ def share_found(seeds, seed_noise, shared=False, gain=0.0):
         + normal(0, seed_noise, (TRIALS, 1 if shared else 2, seeds, 1))
     )
     draws = (scores[:, 1] + gain - scores[:, 0]) @ WEIGHTS.T
-    return np.mean([excludes_zero(mean_over_seeds(trial, PATIENTS)) for trial in draws])
+    return np.mean([lead_of(mean_over_seeds(trial, PATIENTS)) != Lead.UNCLEAR for trial in draws])
 
 
 @pytest.mark.parametrize("shared", [False, True], ids=["own", "shared"])
@@ -68,15 +67,16 @@ def runs_that_predict_findings_in(*counts):
         kept = np.column_stack([predicted & (np.arange(PATIENTS) > 0), predicted]).astype(float)
         widths = {"probability": 14, "present": 14, "direction": 9, "came": 3, "went": 3}
         rows = {key: np.zeros((PATIENTS, width)) for key, width in widths.items()} | dict.fromkeys(STATE_SCORES, kept)
-        runs.append(RunStatistics({"findings": Scored(ids, ids, ids, rows)}, {}, "phantom"))
-    return SeededRuns(runs, Bootstrap(200))
+        runs.append(ScoredHeads(ids, ids, ids, rows))
+    return OverSeeds.of("findings", runs)
 
 
 def test_an_interval_rests_on_the_run_with_the_fewest_patients_whichever_comes_first():
     def difference(ours, theirs):
-        return ours.minus(theirs, "findings")["findings_kept"]
+        results = paired_results({"theirs": {"": theirs}, "ours": {"": ours}}, Bootstrap(200))
+        return results.differences("ours", "")["findings_kept"]
 
     late, early, baseline = (runs_that_predict_findings_in(*counts) for counts in ((50, 11), (11, 50), (40, 40)))
-    assert late.patients("findings", "findings_kept") == 11
+    assert late.patients("findings_kept") == 11
     assert difference(late, baseline) == difference(early, baseline)
     assert difference(late, baseline)["high"] == -difference(baseline, late)["low"]

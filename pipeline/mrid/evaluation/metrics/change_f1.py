@@ -62,6 +62,11 @@ def named_confusion(counts: np.ndarray) -> dict[str, dict[str, int]]:
     return {name: dict(zip(names, row, strict=True)) for name, row in zip(names, rows, strict=True)}
 
 
+def stated_confusion(statistics: Statistics) -> dict[str, dict[str, int]]:
+    """Of all the reports, or nothing if their changes were not measured."""
+    return named_confusion(statistics["changes"].sum(axis=0)) if "changes" in statistics else {}
+
+
 def stable_counts(report: Stated) -> tuple[int, int]:
     """How many of a report's stated changes are "stable", and how many there are."""
     return sum(direction == "stable" for _, direction in report), len(report)

@@ -1,6 +1,6 @@
 """Clinical efficacy: do two reports name the same findings? Every convention in use is computed and named."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -100,3 +100,8 @@ def _clinical_efficacy(prefix: str, by_chexbert: bool) -> Metric:
 
 CE = _clinical_efficacy("ce", by_chexbert=True)
 CE_RULES = _clinical_efficacy("ce_rules", by_chexbert=False)
+
+
+def clinical_prefix(keys: Collection[str]) -> str:
+    """Which of the two these scores have."""
+    return CE.key if f"{CE.key}.f1" in keys else CE_RULES.key

@@ -4,6 +4,7 @@ A metric counts something in each report, and computes its scores from the sums 
 intervals, paired differences, subgroups and per-study values with no more code.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,6 @@ from typing import Self
 import numpy as np
 
 from mrid.evaluation.bootstrap import Draws, Statistics, Totals
-from mrid.evaluation.cleaning import clean
 from mrid.evaluation.labelers import Labelers
 from mrid.text.labels import ReportLabels
 from mrid.text.language import language_problem
@@ -21,6 +21,8 @@ from mrid.text.vocabulary import Observations
 
 Pair = tuple[str, str]  # reference, prediction
 COUNT = "count"  # the totals always hold the number of reports under this key
+LIST_MARKS = [f"{before} {number}. " for before in (".", "") for number in "2345"]
+PUNCTUATION = str.maketrans("", "", "\"/\\'!%&()*+,.:;<=>?@[]^_{}")
 
 
 class LeftOutError(Exception):
@@ -73,10 +75,11 @@ class Score:
 @dataclass(frozen=True)
 class Metric:
     """
-    :param key: names its statistics, which are stored as `key` or `key.anything`.
+    :param key: names its statistics, which must be called `key` or `key.anything`. A key or a score's key is refused
+        if another metric has it, or if it has a meaning in mrid's files.
     :param scores: the scores to show, by their keys in `draws`. Any other draws appear only in the JSON.
     :param statistics: counts [reports, width] by name. It returns none where the metric does not apply.
-    :param draws: each score [draws], from the sums [draws, width] of those counts. NaN means undefined.
+    :param draws: each score [draws], from the sums [draws, width] of those counts and of `COUNT`. NaN is undefined.
     :param background: it mostly waits for another program, so it runs beside the other metrics.
     """
 
@@ -95,3 +98,15 @@ class Metric:
             statistics=lambda pairs: {key: np.array(values(pairs), dtype=float)[:, None]},
             draws=lambda totals, _: {key: (totals[key] / totals[COUNT])[:, 0]},
         )
+
+
+def clean(report: str) -> str:
+    """Clean as R2Gen does, quirks included ("3.5 cm" becomes "35 cm"), so that scores compare with published ones.
+
+    The result is one line with single spaces and without METEOR's field separator.
+    """
+    text = re.sub(r"\.+", ".", re.sub(r"\s+", " ", report)).replace("1. ", "")
+    for mark in LIST_MARKS:
+        text = text.replace(mark, ". ")
+    sentences = [sentence.translate(PUNCTUATION) for sentence in text.strip().lower().split(". ")]
+    return " ".join((" . ".join(sentences) + " .").replace("|||", "").split())

@@ -48,7 +48,7 @@ def charts(curve: pd.DataFrame) -> list[Chart]:
     return [_chart(curve, name) for name in logged if name != "loss" or len(logged) != 2]
 
 
-def verdict(objective: str, row: pd.Series) -> str:
+def _has_learned(objective: str, row: pd.Series) -> str:
     """One sentence on whether the objective has learned, from a row of the curve that has its score."""
     column, (measure, guesser) = VALIDATION_SCORES[objective], MEASURES[objective]
     score, guess, margin = (row.get(column + ending, np.nan) for ending in ("", GUESS, MARGIN))
@@ -65,7 +65,7 @@ def _chart(curve: pd.DataFrame, loss: str) -> Chart:
     scored = curve.dropna(subset=column) if column in curve else curve[:0]
     if scored.empty:
         return Chart(loss, _plot(curve, loss), None, "")
-    return Chart(loss, _plot(curve, loss), _plot(curve, column), verdict(loss, scored.iloc[-1]))
+    return Chart(loss, _plot(curve, loss), _plot(curve, column), _has_learned(loss, scored.iloc[-1]))
 
 
 def _plot(curve: pd.DataFrame, column: str) -> Plot:

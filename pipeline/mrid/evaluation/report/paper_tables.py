@@ -1,32 +1,32 @@
 """The paper's Tables 2 and 3 with this run's rows added, as CSV and LaTeX."""
 
 import csv
-import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from itertools import groupby
 from typing import Any
 
-import pandas as pd
-
 from mrid.evaluation.bootstrap import Estimate
-from mrid.evaluation.display_names import ABSENT, NOT_ON_TEST, counted, name_of
-from mrid.evaluation.latex import latex_table
+from mrid.evaluation.display_names import NOT_ON_TEST, counted, name_of
+from mrid.evaluation.metrics.clinical_efficacy import MEASURES, clinical_prefix
 from mrid.evaluation.report.meanings import NOT_ZERO_SHOT, STATE_TOKENS
+from mrid.evaluation.runs.classifiers import untuned_setting
+from mrid.evaluation.table import VALUE, Table, stacked
 
 THIS_RUN = "This run"
+INTERVALS = "95% interval over patients"
 PAPER_COHORTS = {"rrg": ("r2gen", "MIMIC-CXR"), "lrrg": ("longitudinal_mimic", "Longitudinal-MIMIC")}
 
 
 @dataclass(frozen=True)
-class TableRow:
-    """The paper's rows have no intervals."""
+class PaperRow:
+    """`cells` are in the order of the columns, and in the paper's units. Its own rows have no intervals."""
 
     group: str
     method: str
     data: str
-    cells: Mapping[str, Estimate]
+    cells: Sequence[Estimate | None]
 
     @property
     def ours(self) -> bool:
@@ -35,66 +35,52 @@ class TableRow:
 
 @dataclass(frozen=True)
 class PaperTable:
-    """`columns` maps keys to headings. Cells are fractions, and are shown times `scale`, as the paper shows them."""
+    """`columns` maps keys to headings."""
 
     caption: str
     columns: Mapping[str, str]
-    rows: list[TableRow]
-    scale: int
-    decimals: int
-
-    def number(self, value: float | None) -> str:
-        return "" if value is None else f"{value * self.scale:.{self.decimals}f}"
-
-    def interval(self, cell: Estimate | None) -> str:
-        return f"({self.number(cell['low'])}, {self.number(cell['high'])})" if cell and cell["low"] is not None else ""
+    rows: list[PaperRow]
+    form: str
 
     def as_csv(self) -> str:
-        text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
-        bounds = [f"{column}_{bound}" for column in self.columns for bound in ("low", "high")]
-        writer.writerow(["setting", "method", "data", *self.columns, *bounds])
+        lines = []
         for row in self.rows:
-            cells = [row.cells.get(column) for column in self.columns]
-            values = [cell["value"] if cell else None for cell in cells]
-            limits = [bound for cell in cells for bound in ((cell["low"], cell["high"]) if cell else (None, None))]
-            writer.writerow([row.group, row.method, row.data, *map(self.number, values + limits)])
-        return text.getvalue()
+            values = [cell["value"] if cell else None for cell in row.cells]
+            values += [bound for cell in row.cells for bound in ((cell["low"], cell["high"]) if cell else (None, None))]
+            lines.append(
+                [row.group, row.method, row.data, *(one if one is None else f"{one:{self.form}}" for one in values)]
+            )
+        bounds = [f"{column}_{bound}" for column in self.columns for bound in ("low", "high")]
+        return Table(["setting", "method", "data", *self.columns, *bounds], lines).as_csv()
 
     def as_latex(self) -> str:
         lines = [
             line
-            for _, rows in groupby(self.rows, key=lambda row: row.group)
-            for index, row in enumerate(rows)
-            for line in self._lines(row, starts_group=not index)
+            for group, rows in groupby(self.rows, key=lambda row: row.group)
+            for place, row in enumerate(rows)
+            for line in stacked(["" if place else group, row.method, row.data], row.cells, self.form, INTERVALS)
         ]
-        table = pd.DataFrame(lines, columns=["Setting", "Method", "Data", *self.columns.values()])
-        return latex_table(table, self.caption, left_columns=3)
-
-    def _lines(self, row: TableRow, starts_group: bool) -> Iterator[list[str]]:
-        """Intervals get a line of their own, so that the table still fits a page's width."""
-        values = [self.number(row.cells[key]["value"]) if key in row.cells else ABSENT for key in self.columns]
-        yield [row.group if starts_group else "", row.method, row.data, *values]
-        if any(intervals := [self.interval(row.cells.get(key)) for key in self.columns]):
-            yield ["", "", "95% interval over patients", *intervals]
+        return Table(["Setting", "Method", "Data", *self.columns.values()], lines, 3).as_latex(self.caption)
 
 
 def generation_table(evaluation: Mapping[str, Any], from_labels: bool = False) -> PaperTable:
     """Table 2. Rows that the rule labeler scored say so, since the paper's CE columns are CheXbert's."""
     columns = {key: name_of(key) for key in ("bleu1", "bleu4", "meteor", "rouge_l")}
-    columns |= {measure: name_of(f"ce.{measure}") for measure in ("precision", "recall", "f1")}
-    rows: list[TableRow] = []
+    columns |= {measure: name_of(f"ce.{measure}") for measure in MEASURES}
+    rows: list[PaperRow] = []
     for task, (published, dataset) in PAPER_COHORTS.items():
         if _is_on_test(evaluation):
-            rows += _paper_rows("paper_table2.csv", task, task.upper(), dataset, scale=1)
+            rows += _paper_rows("paper_table2.csv", task, task.upper(), dataset, columns)
         for cohort, description in ((published, f"{dataset}, published cohort"), (task, _own_cohort(evaluation))):
             if scored := evaluation["reports"].get(cohort):
                 metrics = scored["metrics"]
-                cells = {key.partition(".")[2] or key: value for key, value in metrics.items()}
+                cells = [
+                    metrics.get(f"{clinical_prefix(metrics)}.{key}" if key in MEASURES else key) for key in columns
+                ]
                 method = _method(evaluation, *([] if "ce.f1" in metrics else ["CE by rules"]))
                 if cohort == published and evaluation["source"] == "phantom":
                     description = "Phantom, published rule"
-                rows.append(TableRow(task.upper(), method, _with_size(description, evaluation, scored), cells))
+                rows.append(PaperRow(task.upper(), method, _with_size(description, evaluation, scored), cells))
     paper = _about_the_paper(
         evaluation,
         "Table 2, which does not name its CE averaging; they compare with this run only on the published cohorts, "
@@ -106,32 +92,28 @@ def generation_table(evaluation: Mapping[str, Any], from_labels: bool = False) -
         caption += f" {STATE_TOKENS} Its reports are then edited to state them."
     if from_labels:
         caption += " This run's references were made from labels, so its scores of text mean little."
-    return PaperTable(caption, columns, rows, scale=1, decimals=3)
+    return PaperTable(caption, columns, rows, VALUE)
 
 
 def progression_table(evaluation: Mapping[str, Any]) -> PaperTable:
     """Table 3, in percent."""
     findings = ("consolidation", "pleural_effusion", "pneumonia", "pneumothorax", "edema", "mean")
-    rows: list[TableRow] = []
+    rows: list[PaperRow] = []
     for setting in ("zero_shot", "few_shot", "supervised"):
         if _is_on_test(evaluation):
-            rows += _paper_rows("paper_table3.csv", setting, name_of(setting), "MS-CXR-T", scale=100)
-        setting = "prompted" if setting == "zero_shot" and "prompted" in evaluation["progression"] else setting
+            rows += _paper_rows("paper_table3.csv", setting, name_of(setting), "MS-CXR-T", findings)
+        setting = untuned_setting(evaluation["progression"]) if setting == "zero_shot" else setting
         if scored := evaluation["progression"].get(setting):
-            description = f"{name_of(evaluation['source'])}, {label_origin(evaluation, scored)}"
-            rows.append(
-                TableRow(
-                    name_of(setting),
-                    _method(evaluation),
-                    _with_size(description, evaluation, scored),
-                    scored["metrics"],
-                )
+            data = _with_size(
+                f"{name_of(evaluation['source'])}, {label_origin(evaluation, scored)}", evaluation, scored
             )
+            cells = [_in_percent(scored["metrics"].get(key)) for key in findings]
+            rows.append(PaperRow(name_of(setting), _method(evaluation), data, cells))
     paper = _about_the_paper(evaluation, "Table 3; they compare with this run only on the real MS-CXR-T")
     caption = f"Progression classification, macro-accuracy in %. {paper}{_notice(evaluation)}"
     if evaluation.get("state_tokens"):
         caption += f" {STATE_TOKENS} {NOT_ZERO_SHOT}"
-    return PaperTable(caption, {key: name_of(key) for key in findings}, rows, scale=100, decimals=1)
+    return PaperTable(caption, {key: name_of(key) for key in findings}, rows, ".1f")
 
 
 def label_origin(evaluation: Mapping[str, Any], scored: Mapping[str, Any]) -> str:
@@ -155,16 +137,19 @@ def _about_the_paper(evaluation: Mapping[str, Any], source: str) -> str:
     return f"Rows marked (paper) are copied from the MRID paper's {source}." if _is_on_test(evaluation) else NOT_ON_TEST
 
 
-def _paper_rows(file: str, key: str, group: str, dataset: str, scale: int) -> Iterator[TableRow]:
-    header, *lines = csv.reader((files("mrid.evaluation.report") / file).read_text("utf-8").splitlines())
-    for first, method, *values in lines:
-        if first == key:
-            cells = {
-                column: Estimate(value=float(value) / scale, low=None, high=None)
-                for column, value in zip(header[2:], values, strict=True)
-                if value
-            }
-            yield TableRow(group, method, f"{dataset} (paper)", cells)
+def _paper_rows(file: str, key: str, group: str, dataset: str, columns: Iterable[str]) -> Iterator[PaperRow]:
+    """Those whose first cell is `key`."""
+    for line in csv.DictReader((files("mrid.evaluation.report") / file).read_text("utf-8").splitlines()):
+        if next(iter(line.values())) == key:
+            cells = [Estimate(value=float(line[one]), low=None, high=None) if line[one] else None for one in columns]
+            yield PaperRow(group, line["method"], f"{dataset} (paper)", cells)
+
+
+def _in_percent(estimate: Estimate | None) -> Estimate | None:
+    if not estimate:
+        return None
+    low, high = (None if bound is None else 100 * bound for bound in (estimate["low"], estimate["high"]))
+    return Estimate(value=100 * estimate["value"], low=low, high=high)
 
 
 def _own_cohort(evaluation: Mapping[str, Any]) -> str:

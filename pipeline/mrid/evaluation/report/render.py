@@ -1,20 +1,24 @@
 """Fills in the page. The public form is given aggregates only, so it has no patient data to leak."""
 
+import base64
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
 
 from mrid.evaluation import display_names
 from mrid.evaluation.metrics import all_scores, clinical_efficacy, headline_keys
-from mrid.evaluation.report import comparisons, meanings, summary
+from mrid.evaluation.report import meanings, summary
 from mrid.evaluation.report.curves import Chart, charts
-from mrid.evaluation.report.figures import image_uri, jpeg_uri
 from mrid.evaluation.report.paper_tables import PaperTable, generation_table, label_origin, progression_table
+from mrid.evaluation.table import ABSENT, interval_text, value_and_brackets
 from mrid.files import write_text
 from mrid.findings import metrics as head_metrics
 from mrid.images.store import ImageStore
@@ -64,9 +68,9 @@ def write_private(
     """`explanations` holds a JPEG for some of the cases, named by its place among them."""
 
     def film(image_id: str | None) -> str | None:
-        return image_id and image_uri(store.read([image_id])[0])
+        return image_id and _image_uri(store.read([image_id])[0])
 
-    figures = {int(file.stem): jpeg_uri(file.read_bytes()) for file in explanations.glob("[0-9]*.jpg")}
+    figures = {int(file.stem): _jpeg_uri(file.read_bytes()) for file in explanations.glob("[0-9]*.jpg")}
     shown = [
         case | {"current": film(case["image_id"]), "prior": film(case["prior_image_id"]), "figure": figures.get(place)}
         for place, case in enumerate(cases)
@@ -94,7 +98,7 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         "name": display_names.name_of,
-        "interval": display_names.interval_text,
+        "interval": interval_text,
         "count": "{:,}".format,
         "counted": display_names.counted,
         "figure": "{:.3g}".format,
@@ -103,7 +107,8 @@ def _environment() -> Environment:
         "naming": display_names,
         "meanings": meanings,
         "summary": summary,
-        "comparisons": comparisons,
+        "ABSENT": ABSENT,
+        "value_and_brackets": value_and_brackets,
         "clinical": clinical_efficacy,
         "label_origin": label_origin,
         "headline_keys": headline_keys,
@@ -114,3 +119,13 @@ def _environment() -> Environment:
 
 def _write(path: Path, text: str) -> None:
     write_text(path, text, errors="replace")
+
+
+def _image_uri(pixels: np.ndarray) -> str:
+    encoded = io.BytesIO()
+    Image.fromarray(pixels).save(encoded, format="JPEG", quality=90)
+    return _jpeg_uri(encoded.getvalue())
+
+
+def _jpeg_uri(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"

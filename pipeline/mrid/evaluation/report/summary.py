@@ -1,68 +1,113 @@
-"""The sentences that open the report: did the model beat each baseline, and by how much?"""
+"""The model beside its baselines, and the sentences that open the report: did it beat each, and by how much?"""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from mrid.evaluation.bootstrap import LEAST_PATIENTS
+from mrid.evaluation.bootstrap import LEAST_PATIENTS, Estimate, Lead, lead_of
 from mrid.evaluation.display_names import name_of
+from mrid.evaluation.metrics import all_scores
 from mrid.evaluation.metrics.metric import Score
-from mrid.evaluation.report.comparisons import (
-    Baseline,
-    Comparison,
-    Outcome,
-    compare_reports,
-    guessing,
-)
 from mrid.evaluation.report.meanings import BASELINE_PHRASES, MACRO_ACCURACY, SETTINGS
-from mrid.evaluation.runs.run_evaluation import WRONG_PRIOR_SETTINGS
+from mrid.evaluation.runs.classifiers import control_of, untuned_setting
 from mrid.findings.metrics import HEAD_SCORES
-
-Abilities = dict[str, Comparison]  # by what the model has to do, such as "stating what changed"
 
 COIN_TOSS = 0.5
 SENTENCES = {
-    Outcome.BEHIND: ("It falls behind {}.", "{phrase} by {size:.3f}"),
-    Outcome.UNCLEAR: ("This run cannot tell it from {}.", "{phrase} (a difference of {value:+.3f})"),
-    Outcome.AHEAD: ("It beats {}.", "{phrase} by {size:.3f}"),
+    Lead.BEHIND: ("It falls behind {}.", "{phrase} by {size:.3f}"),
+    Lead.UNCLEAR: ("This run cannot tell it from {}.", "{phrase} (a difference of {value:+.3f})"),
+    Lead.AHEAD: ("It beats {}.", "{phrase} by {size:.3f}"),
 }
-VERDICTS = {
-    Outcome.AHEAD: "The model beats every baseline at {}.",
-    Outcome.BEHIND: "The model falls behind a baseline at {}.",
-    Outcome.UNCLEAR: "This run cannot tell whether the model beats every baseline at {}.",
+IN_SHORT = {
+    Lead.AHEAD: "The model beats every baseline at {}.",
+    Lead.BEHIND: "The model falls behind a baseline at {}.",
+    Lead.UNCLEAR: "This run cannot tell whether the model beats every baseline at {}.",
     None: "There is no baseline for {}.",
 }
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """`difference` is the model's score minus this one's, on the same resamples of patients."""
+
+    key: str
+    estimate: Estimate
+    difference: Estimate
+
+
+@dataclass(frozen=True)
+class Comparison:
+    score: Score
+    model: Estimate
+    patients: int
+    baselines: list[Baseline]
+
+    def lead(self, baseline: Baseline) -> Lead:
+        if self.patients < LEAST_PATIENTS:
+            return Lead.UNCLEAR
+        return lead_of(baseline.difference, self.score.lower_is_better)
+
+    @property
+    def worst_lead(self) -> Lead | None:
+        return min(map(self.lead, self.baselines), key=list(Lead).index, default=None)
+
+    @property
+    def is_fraction(self) -> bool:
+        """A plugin's score need not be."""
+        return all(0 <= one["value"] <= 1 for one in (self.model, *(baseline.estimate for baseline in self.baselines)))
+
+
+def compare_reports(scored: Mapping[str, Any], key: str) -> Comparison:
+    """`scored` is one task of `evaluation.json`'s `reports`."""
+    baselines = [
+        Baseline(name, control["metrics"][key], control["model_minus_control"][key])
+        for name, control in scored["controls"].items()
+        if key in control["model_minus_control"]
+    ]
+    return Comparison(all_scores()[key], scored["metrics"][key], scored["cohort"]["patients"], baselines)
+
+
+def _guessing(model: Estimate, chance: float) -> Baseline:
+    """Chance is known exactly, so the difference has the model's own interval, shifted."""
+    low, high = (None if bound is None else bound - chance for bound in (model["low"], model["high"]))
+    difference = Estimate(value=model["value"] - chance, low=low, high=high)
+    return Baseline("guessing", Estimate(value=chance, low=None, high=None), difference)
+
+
+Abilities = dict[str, Comparison]  # by what the model has to do, such as "stating what changed"
 
 
 def abilities(evaluation: Mapping[str, Any], from_labels: bool) -> Abilities:
     """Reports that were made from labels have a template's wording, so their text is not held up as a result."""
     of_text = {} if from_labels else dict(_of_reports(evaluation["reports"]))
-    settings = ("heads", "zero_shot", "prompted") if from_labels else ("zero_shot", "heads", "prompted")
+    untuned = untuned_setting(evaluation["progression"])
+    # A prompted decoder only repeats the heads.
+    settings = (untuned, "heads") if untuned == "zero_shot" and not from_labels else ("heads", untuned)
     of_heads = dict(_of_heads(evaluation["findings"]))
     return of_text | of_heads | _of_directions(evaluation["progression"], settings)
 
 
-def verdict(measured: Abilities) -> str:
-    outcomes = {ability: comparison.worst_outcome for ability, comparison in measured.items()}
-    if not outcomes:
+def in_short(measured: Abilities) -> str:
+    leads = {ability: comparison.worst_lead for ability, comparison in measured.items()}
+    if not leads:
         return "This run has no score to set beside a baseline."
-    if set(outcomes.values()) == {Outcome.AHEAD}:
+    if set(leads.values()) == {Lead.AHEAD}:
         return "The model beats every baseline that is named below, at each task in this list."
     return " ".join(
         sentence.format(_listed(names))
-        for outcome, sentence in VERDICTS.items()
-        if (names := [ability for ability in outcomes if outcomes[ability] == outcome])
+        for lead, sentence in IN_SHORT.items()
+        if (names := [ability for ability in leads if leads[ability] == lead])
     )
 
 
 def in_words(comparison: Comparison) -> str:
     """Bad news comes first."""
     sentences = []
-    for outcome, (sentence, part) in SENTENCES.items():
+    for lead, (sentence, part) in SENTENCES.items():
         parts = [
             part.format(phrase=BASELINE_PHRASES[one.key], size=abs(one.difference["value"]), **one.difference)
             for one in comparison.baselines
-            if comparison.outcome(one) == outcome
+            if comparison.lead(one) == lead
         ]
         if parts:
             sentences.append(sentence.format(_listed(parts)))
@@ -99,10 +144,10 @@ def _of_heads(heads: Mapping[str, Any]) -> Iterator[tuple[str, Comparison]]:
     metrics = heads.get("metrics", {})
     if "auroc" in metrics:
         model, patients = metrics["auroc"], heads["cohort"]["patients"]
-        yield "detecting findings", Comparison(HEAD_SCORES["auroc"], model, patients, [guessing(model, COIN_TOSS)])
+        yield "detecting findings", Comparison(HEAD_SCORES["auroc"], model, patients, [_guessing(model, COIN_TOSS)])
     if "came_or_went" in metrics:
         model, patients = metrics["came_or_went"], heads["came_or_went_patients"]
-        baselines = [guessing(model, COIN_TOSS)]
+        baselines = [_guessing(model, COIN_TOSS)]
         if "came_or_went_gain" in metrics:
             baselines.append(Baseline("wrong_prior", metrics["came_or_went_wrong_prior"], metrics["came_or_went_gain"]))
         yield "seeing a finding come or go", Comparison(HEAD_SCORES["came_or_went"], model, patients, baselines)
@@ -111,9 +156,9 @@ def _of_heads(heads: Mapping[str, Any]) -> Iterator[tuple[str, Comparison]]:
 def _of_directions(progression: Mapping[str, Any], settings: Sequence[str]) -> Abilities:
     """Of the first of `settings` that was scored."""
     for setting in (setting for setting in settings if setting in progression):
-        scored, control = progression[setting], progression.get(WRONG_PRIOR_SETTINGS[setting], {})
+        scored, control = progression[setting], progression.get(control_of(setting), {})
         model = scored["metrics"]["mean"]
-        baselines = [guessing(model, scored["chance"])]
+        baselines = [_guessing(model, scored["chance"])]
         if "model_minus_control" in control:
             baselines.append(
                 Baseline("wrong_prior", control["metrics"]["mean"], control["model_minus_control"]["mean"])

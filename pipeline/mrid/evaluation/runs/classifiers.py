@@ -1,5 +1,6 @@
 """A run's progression classifiers, scored beside their controls."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -7,18 +8,18 @@ import pandas as pd
 
 from mrid.evaluation.bootstrap import Bootstrap, estimates
 from mrid.evaluation.metrics.change_f1 import named_confusion
-from mrid.evaluation.protocol import describe_cohort
+from mrid.evaluation.results import Scored, paired_results
 from mrid.evaluation.runs.macro_accuracy import (
     CHANCE,
     CONFUSION,
     LABEL,
+    ScoredDirections,
     flipped_predictions,
     progression_statistics,
     unscorable_findings,
     with_predictions,
 )
 from mrid.evaluation.runs.outputs import NO_OTHER_PATIENT
-from mrid.evaluation.runs.statistics import Scored
 from mrid.evaluation.scorer import Scorer
 from mrid.text.vocabulary import OPPOSITE
 
@@ -35,6 +36,16 @@ HEADLINE_SETTINGS = {
 }
 
 
+def untuned_setting(settings: Collection[str]) -> str:
+    """What the decoder's answers before fine-tuning are called: they are not zero-shot if it has state tokens."""
+    return "prompted" if "prompted" in settings else "zero_shot"
+
+
+def control_of(setting: str) -> str:
+    """The same answers, given another patient's prior. Only the heads and the untuned decoder have a control."""
+    return "heads_wrong_prior" if setting == "heads" else "wrong_prior"
+
+
 class ProgressionEvaluation:
     def __init__(self, answers: pd.DataFrame, scorer: Scorer, bootstrap: Bootstrap) -> None:
         self._scorer, self._bootstrap = scorer, bootstrap
@@ -43,6 +54,15 @@ class ProgressionEvaluation:
         settings = _progression_settings(answers)
         self.details = self._score_progression(settings)
         self.probes = self._probe_progression(settings)
+        for setting in (untuned_setting(settings), "heads"):
+            self._set_against_control(setting)
+
+    def _set_against_control(self, setting: str) -> None:
+        """If the control was scored on the same labels."""
+        model, control = (self.groups.get(f"progression.{name}") for name in (setting, control_of(setting)))
+        if model and control and model.ids == control.ids:
+            results = paired_results({"control": {setting: control}, "model": {setting: model}}, self._bootstrap)
+            self.details[control_of(setting)]["model_minus_control"] = results.differences("model", setting)
 
     def _score_progression(self, settings: dict[str, pd.DataFrame]) -> dict[str, Any]:
         if not settings:
@@ -71,7 +91,7 @@ class ProgressionEvaluation:
             return {}
         rows, statistics = labels[counted], {key: cells[counted] for key, cells in statistics.items()}
         ids = ["/".join(key) for key in rows[LABEL].itertuples(index=False)]
-        scored = Scored(ids, rows["patient_id"].tolist(), rows["direction"].tolist(), statistics, observations)
+        scored = ScoredDirections(ids, list(rows["patient_id"]), list(rows["direction"]), statistics, observations)
         if setting in HEADLINE_SETTINGS:
             self.groups[f"progression.{setting}"] = scored
         metrics = estimates(scored.draws(self._bootstrap))
@@ -82,7 +102,7 @@ class ProgressionEvaluation:
         return {
             "cohort": {
                 "origin": ", ".join(sorted(set(rows["origin"]))),
-                **describe_cohort(ids, scored.patient_ids),
+                **scored.cohort(),
                 "mixed_change": int(scored.statistics["mixed_change"].sum()),
                 "left_out": len(labels) - len(rows),
             },
@@ -92,7 +112,7 @@ class ProgressionEvaluation:
         }
 
     def _probe_progression(self, settings: dict[str, pd.DataFrame]) -> dict[str, Any]:
-        draws, untuned = {}, "prompted" if "prompted" in settings else "zero_shot"
+        draws, untuned = {}, untuned_setting(settings)
         for key, setting in (("true_prior_stable", untuned), ("same_image_stable", "same_image")):
             if (rows := settings.get(setting)) is not None:
                 counts = np.column_stack([rows["predicted"] == "stable", np.ones(len(rows))])

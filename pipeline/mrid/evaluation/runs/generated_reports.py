@@ -1,23 +1,32 @@
-"""A run's reports, scored beside their controls."""
+"""A run's reports, scored beside their controls. A model has learned something only where it beats them."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence, Set
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mrid.errors import MridError
-from mrid.evaluation.bootstrap import Bootstrap, Statistics, differences, estimates
-from mrid.evaluation.metrics import all_scores, undefined
-from mrid.evaluation.metrics.change_f1 import flipped_counts, named_confusion, stable_counts
-from mrid.evaluation.protocol import COHORTS, describe_cohort, digest
-from mrid.evaluation.runs.baselines import constant_reports, shuffled
+from mrid.evaluation.bootstrap import Bootstrap, Statistics, estimates
+from mrid.evaluation.metrics.change_f1 import flipped_counts, stable_counts, stated_confusion
+from mrid.evaluation.metrics.clinical_efficacy import present
+from mrid.evaluation.metrics.metric import clean
+from mrid.evaluation.results import Results, Scored, ScoredReports, paired_results, unordered_hash
 from mrid.evaluation.runs.outputs import NO_OTHER_PATIENT, RunOutputs
-from mrid.evaluation.runs.statistics import Scored
-from mrid.evaluation.scorer import Scorer, distinct_share
+from mrid.evaluation.scorer import OUR_SECTIONS, Scorer, distinct_share
 
-MODEL, DRAFTS = "model", "drafts"
+MODEL, DRAFTS, CONTROL = "model", "drafts", "control"
+COHORTS = {
+    "lrrg": "studies with a frontal image, report text and an earlier frontal image of that patient",
+    "rrg": "studies with a frontal image and report text; one image each",
+    "r2gen": "every image in R2Gen's annotation.json, lateral ones included",
+    "longitudinal_mimic": "consecutive studies in R2Gen's annotation.json by date: a study's first image, "
+    "the previous one's last",
+}
+TRAINING_REPORTS_CONSIDERED = 1000
 FROM_ONE_FILM = ("rrg", "r2gen")
 NO_CHANGE_STATED = "no report from one film states a change, so it could only be 0"
 NO_STUDIES = {"lrrg": "no study of this split has a prior", "rrg": "this split has no study with an image and text"}
@@ -115,27 +124,19 @@ class ReportEvaluation:
         # With the labels in the hash, runs from before and after an edit to the rules are not compared.
         references = rows["reference"].tolist()
         truths = [
-            digest([reference, *map(str, (*labels.findings.items(), *labels.sides.items(), *labels.changes))])
+            unordered_hash([reference, *map(str, (*labels.findings.items(), *labels.sides.items(), *labels.changes))])
             for reference, labels in zip(references, self._scorer.labelers.labels(references), strict=True)
         ]
-        self.groups[name] = Scored(ids, patient_ids, truths, statistics[MODEL], self._scorer.observations)
-        draws = self.groups[name].draws(self._bootstrap)
-        metrics = estimates(draws)
-        reasons = undefined(statistics[MODEL], metrics) | reasons
-        self.left_out |= {f"{name}.{metric}": reason for metric, reason in reasons.items()}
-
-        controls: dict[str, dict[str, Any]] = {}
-        for control in list(systems)[1:]:
-            everything = replace(self.groups[name], statistics=statistics[control]).draws(self._bootstrap)
-            kept = {metric: values for metric, values in everything.items() if metric in all_scores()}
-            controls[control] = {"metrics": estimates(kept), "model_minus_control": differences(draws, kept)}
+        self.groups[name] = model = ScoredReports(
+            ids, patient_ids, truths, statistics[MODEL], self._scorer.observations
+        )
+        self.left_out |= {f"{name}.{key}": why for key, why in (model.undefined(self._bootstrap) | reasons).items()}
+        controls = {control: self._beside_model(name, statistics[control]) for control in list(systems)[1:]}
         drafts = {DRAFTS: controls.pop(DRAFTS)["metrics"]} if DRAFTS in controls else {}
-        rule, sections = COHORTS[name]
-        changes = statistics[MODEL].get("changes")
         described: dict[str, Any] = {
-            "cohort": {"rule": rule, "sections": sections, **describe_cohort(ids, patient_ids)},
-            "metrics": metrics,
-            "change_confusion": {} if changes is None else named_confusion(changes.sum(axis=0)),
+            "cohort": {"rule": COHORTS[name], "sections": OUR_SECTIONS, **model.cohort()},
+            "metrics": estimates(model.draws(self._bootstrap)),
+            "change_confusion": stated_confusion(model.statistics),
             "distinct": {MODEL: distinct_share(systems[MODEL]), "references": distinct_share(rows["reference"])},
             "controls": controls,
             **drafts,
@@ -146,8 +147,17 @@ class ReportEvaluation:
             described["cohort"]["unreadable"] = self._tables.published_dropped.get(name, 0)
         if name == "lrrg":
             controls["copied_prior"]["priors_without_text"] = systems["copied_prior"].count("")
-            described["probes"] = {} if changes is None else self._probe_reports(systems[MODEL], patient_ids)
+            described["probes"] = (
+                self._probe_reports(systems[MODEL], patient_ids) if "changes" in model.statistics else {}
+            )
         return described
+
+    def _beside_model(self, name: str, statistics: Statistics) -> dict[str, Any]:
+        """A control's scores and the model's lead, without the many averages that only the model's JSON has."""
+        model = self.groups[name]
+        systems = {CONTROL: {name: replace(model, statistics=statistics)}, MODEL: {name: model}}
+        results = Results(row for row in paired_results(systems, self._bootstrap) if row.score)
+        return {"metrics": results.estimates(CONTROL, name), "model_minus_control": results.differences(MODEL, name)}
 
     def _probe_reports(self, predictions: list[str], patient_ids: list[str]) -> dict[str, Any]:
         """An image compared with itself should be stable, and a swapped pair should change the other way."""
@@ -170,3 +180,32 @@ def _one_per_study(rows: pd.DataFrame, study_ids: Sequence[str], name: str) -> p
             f"{len(set(rows['study_id']) & set(study_ids))} of the {len(study_ids)} studies. Run `dvc repro` again."
         )
     return rows.set_index("study_id").loc[study_ids]
+
+
+def constant_reports(training_reports: Sequence[str], scorer: Scorer, seed: int) -> dict[str, str]:
+    """The training reports that would score best on training text, by wording, by findings and by changes."""
+    if not training_reports:
+        return {}
+    order = np.random.default_rng(seed).permutation(len(training_reports))
+    sample = [training_reports[index] for index in order[:TRAINING_REPORTS_CONSIDERED]]
+    return {
+        "constant": sample[_most_typical([set(pairwise(clean(report).split())) for report in sample])],
+        "constant_clinical": sample[
+            _most_typical([present(findings) for findings in scorer.labelers.findings(sample)])
+        ],
+        "constant_change": sample[_most_typical(scorer.changes(sample))],
+    }
+
+
+def _most_typical(sets: Sequence[Set[Hashable]]) -> int:
+    """The index of the set with the best micro F1 when it is given as the answer for all of them."""
+    frequency = Counter(item for items in sets for item in items)
+    total = max(frequency.total(), 1)
+    return int(np.argmax([sum(frequency[item] for item in items) / (len(sets) * len(items) + total) for items in sets]))
+
+
+def shuffled(predictions: Sequence[str], seed: int) -> list[str]:
+    """Give every study another one's prediction, as shuffling the images would."""
+    order = np.random.default_rng(seed).permutation(len(predictions))
+    donor = dict(zip(order, np.roll(order, 1), strict=True))
+    return [predictions[donor[index]] for index in range(len(predictions))]

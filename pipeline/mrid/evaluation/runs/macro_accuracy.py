@@ -7,13 +7,21 @@ import numpy as np
 import pandas as pd
 
 from mrid.errors import MridError
-from mrid.evaluation.bootstrap import Draws, Statistics, Totals, mean_of_defined, ratio
+from mrid.evaluation.bootstrap import Bootstrap, Draws, Statistics, Totals, mean_of_defined, ratio
+from mrid.evaluation.results import Scored
 from mrid.text.vocabulary import DIRECTIONS, OPPOSITE, PROGRESSION_FINDINGS
 
 PAIR = ["image_id", "prior_image_id"]
 LABEL = [*PAIR, "finding"]
 CHANCE = round(1 / len(DIRECTIONS), 6)
 CONFUSION = (len(DIRECTIONS), len(DIRECTIONS))  # true, predicted; there is one for each finding
+
+
+class ScoredDirections(Scored):
+    """A classifier's answers, with the statistics that `progression_statistics` gives."""
+
+    def _draw(self, bootstrap: Bootstrap) -> Draws:
+        return progression_metrics(bootstrap.totals(self.statistics, self.patient_ids), self.observations.progression)
 
 
 def with_predictions(rows: pd.DataFrame) -> pd.DataFrame:

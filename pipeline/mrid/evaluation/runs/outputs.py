@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 NO_OTHER_PATIENT = "this split has no other patient to take a prior from"
-NO_HEADS = "the model has no finding heads"
 
 
 @dataclass(frozen=True)
@@ -17,9 +16,9 @@ class RunOutputs:
     :param predictions: `task`, `study_id`, `reference`, `prediction` and, if they are known, `draft` and `truncated`.
     :param controls: `control`, `study_id` and `prediction`, for the altered pairs.
     :param progression: each progression label's probabilities, under each `setting`.
-    :param findings: the heads' answers, as `inference.tables.detect_findings` gives them.
+    :param findings: the heads' answers, as `inference.cohort.detect_findings` gives them.
     :param similarity: MS-CXR-T's sentence pairs.
-    :param retrieval: as `inference.tables.retrieve_reports` gives it.
+    :param retrieval: as `inference.cohort.retrieve_reports` gives it.
     :param published: the rows of the published cohorts, each with its `prediction`.
     :param constants_from: the split whose reports supply the constant baselines.
     """

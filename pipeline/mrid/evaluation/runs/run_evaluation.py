@@ -1,24 +1,19 @@
-"""Evaluates one run: its reports beside their controls, its finding heads, its classifiers, and the sentence task."""
+"""Evaluates one run: its reports beside their controls, its finding heads, its classifiers and its embeddings."""
 
 from typing import Any
 
-import pandas as pd
-
-from mrid.evaluation.bootstrap import Bootstrap, differences, estimates
-from mrid.evaluation.protocol import describe_method
+from mrid.evaluation.bootstrap import Bootstrap
 from mrid.evaluation.runs.cases import choose_cases
 from mrid.evaluation.runs.classifiers import HEADLINE_SETTINGS, ProgressionEvaluation
+from mrid.evaluation.runs.embeddings import score_retrieval, score_similarity
 from mrid.evaluation.runs.generated_reports import NO_STUDIES, ReportEvaluation
 from mrid.evaluation.runs.outputs import RunOutputs
-from mrid.evaluation.runs.sentence_similarity import score_similarity
 from mrid.evaluation.runs.statistics import RunStatistics
 from mrid.evaluation.scorer import Scorer, headline
 from mrid.findings.evaluation import HeadEvaluation
 
 HEADLINE_HEAD_SCORES = ("auroc", "came_or_went")
 HEADLINE_DRAFT_SCORES = ("change_f1", "ce.f1", "ce_rules.f1")
-# Each progression setting that has a control, and the control: the same answers, given another patient's prior.
-WRONG_PRIOR_SETTINGS = {"zero_shot": "wrong_prior", "prompted": "wrong_prior", "heads": "heads_wrong_prior"}
 
 
 class RunEvaluation:
@@ -35,13 +30,13 @@ class RunEvaluation:
         self.details: dict[str, Any] = {
             "split": split,
             "source": source,
-            "protocol": describe_method(scorer.labelers.names, bootstrap, classes=len(scorer.observations.clinical)),
+            "protocol": scorer.protocol(bootstrap),
             "observations": scorer.observations.model_dump(mode="json"),
             "reports": reports.details,
             "findings": heads.details,
-            "progression": _with_paired_differences(progression, bootstrap),
+            "progression": progression.details,
             "progression_probes": progression.probes,
-            "retrieval": _score_retrieval(tables.retrieval, bootstrap),
+            "retrieval": score_retrieval(tables.retrieval, bootstrap),
             "sentences": sentences,
             "left_out": self.left_out,
         }
@@ -68,26 +63,3 @@ class RunEvaluation:
         if settings := [setting for setting in HEADLINE_SETTINGS if setting in progression]:
             values["progression"] = {setting: progression[setting]["metrics"]["mean"]["value"] for setting in settings}
         return values
-
-
-def _score_retrieval(rows: pd.DataFrame, bootstrap: Bootstrap) -> dict[str, Any]:
-    if rows.empty:
-        return {}
-    patients = rows["patient_id"].tolist()
-    draws = {
-        key: bootstrap.share(rows[[column]].assign(size=1).to_numpy(float), patients)
-        for key, column in (("recall_at_10", "recalled"), ("guess", "guess"))
-    }
-    cohort = {"count": len(rows), "patients": len(set(patients)), "reports": rows["report"].nunique()}
-    return {"cohort": cohort, "metrics": estimates(draws | {"gain": draws["recall_at_10"] - draws["guess"]})}
-
-
-def _with_paired_differences(progression: ProgressionEvaluation, bootstrap: Bootstrap) -> dict[str, Any]:
-    """The details, with `model_minus_control` in each control that was scored on the model's own labels."""
-    details = dict(progression.details)
-    for settings in WRONG_PRIOR_SETTINGS.items():
-        model, control = (progression.groups.get(f"progression.{setting}") for setting in settings)
-        if model and control and model.ids == control.ids:
-            difference = differences(model.draws(bootstrap), control.draws(bootstrap))
-            details[settings[1]] = details[settings[1]] | {"model_minus_control": difference}
-    return details

@@ -1,57 +1,25 @@
-"""A run's per-study statistics on disk."""
+"""A run's per-study statistics on disk, from which any two runs can be compared."""
 
 import io
 import json
 from dataclasses import dataclass
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mrid.evaluation.bootstrap import LEAST_PATIENTS, Bootstrap, Draws, Statistics, estimates
-from mrid.evaluation.metrics import report_draws
-from mrid.evaluation.runs.macro_accuracy import progression_metrics
+from mrid.errors import MridError
+from mrid.evaluation.results import Scored, ScoredReports
+from mrid.evaluation.runs.macro_accuracy import ScoredDirections
 from mrid.files import atomic_path
-from mrid.findings.metrics import HEAD_SCORES, counted_studies, head_draws
-from mrid.text.vocabulary import CHEST, Observations
+from mrid.findings.metrics import ScoredHeads
+from mrid.text.vocabulary import Observations
 
 STATISTICS_FILE = "statistics.parquet"
 ROW_SCHEMA = pa.schema([(name, pa.string()) for name in ("group", "id", "patient_id", "truth")])
-
-
-@dataclass(frozen=True)
-class Scored:
-    """One task's or setting's rows, in the order of their ids. `truths` are hashes of references, or labels."""
-
-    ids: list[str]
-    patient_ids: list[str]
-    truths: list[str]
-    statistics: Statistics
-    observations: Observations = CHEST.observations
-
-    def patients(self, metric: str = "") -> int:
-        """How many the metric rests on."""
-        if "probability" in self.statistics:
-            return len(set(compress(self.patient_ids, counted_studies(self.statistics, metric))))
-        return len(set(self.patient_ids))
-
-    def fewest_patients(self) -> int:
-        """How many the least supported metric rests on, of those that are defined."""
-        return min(map(self.patients, estimates(self.draws(Bootstrap(resamples=0)))), default=self.patients())
-
-    def draws(self, bootstrap: Bootstrap) -> Draws:
-        if "probability" in self.statistics:
-            draws = head_draws(self.statistics, self.patient_ids, self.observations.clinical, bootstrap)
-            for metric in HEAD_SCORES:
-                if self.patients(metric) < LEAST_PATIENTS:
-                    draws[metric][1:] = np.nan
-            return draws
-        totals = bootstrap.totals(self.statistics, self.patient_ids)
-        if "progression" in self.statistics:
-            return progression_metrics(totals, self.observations.progression)
-        return report_draws(totals, self.observations)
+# By the first part of a group's name. Any other group is a cohort of reports.
+KINDS: dict[str, type[Scored]] = {"findings": ScoredHeads, "progression": ScoredDirections}
 
 
 @dataclass(frozen=True)
@@ -61,6 +29,15 @@ class RunStatistics:
     groups: dict[str, Scored]
     setting: dict[str, str]
     source: str
+
+    def require_same_setting(self, other: "RunStatistics") -> None:
+        for key in self.setting | other.setting:
+            ours, theirs = (run.setting.get(key, "unrecorded") for run in (self, other))
+            if ours != theirs:
+                raise MridError(
+                    f"The runs differ in {key.replace('_', ' ')}: {ours} against {theirs}. "
+                    "Evaluate both with the same `evaluate` parameters, the same lexicon and the same version of mrid."
+                )
 
     def save(self, folder: Path) -> None:
         tables = [ROW_SCHEMA.empty_table()]
@@ -84,5 +61,6 @@ class RunStatistics:
             statistics = {key: np.stack(values.tolist()) for key, values in columns.items()}
             ids, patient_ids, truths = (rows[column].tolist() for column in ("id", "patient_id", "truth"))
             observations = Observations.model_validate_json(table.schema.metadata[b"mrid.observations"])
-            groups[name] = Scored(ids, patient_ids, truths, statistics, observations)
+            kind = KINDS.get(name.partition(".")[0], ScoredReports)
+            groups[name] = kind(ids, patient_ids, truths, statistics, observations)
         return cls(groups, **json.loads(table.schema.metadata[b"mrid"]))

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import mrid
 from mrid.cli.app import app
 from mrid.errors import MridError
-from mrid.evaluation import radeval_bridge
+from mrid.evaluation.metrics import radeval
 
 TRUE = ["Edema has improved.", "No pneumothorax.", "No pneumothorax.", "Small left effusion."]
 WRITTEN = ["The edema is better.", "No pneumothorax.", "No pneumothorax.", ""]
@@ -26,8 +26,8 @@ def stand_in(monkeypatch, answer):
 
     for name in ("radeval", "RadEval"):
         monkeypatch.setitem(sys.modules, name, SimpleNamespace(RadEval=evaluator))
-    monkeypatch.setattr(radeval_bridge, "find_spec", bool)
-    monkeypatch.setattr(radeval_bridge, "version", lambda _: "2.2.1")
+    monkeypatch.setattr(radeval, "find_spec", bool)
+    monkeypatch.setattr(radeval, "version", lambda _: "2.2.1")
 
 
 def test_radcliq_is_given_both_ways_up_and_the_protocol_names_its_models(monkeypatch, tmp_path):
@@ -70,7 +70,7 @@ def test_a_failure_is_never_a_score_and_quotes_no_report(monkeypatch, answer, me
 
 
 def test_without_the_extra_the_message_says_how_to_get_it(monkeypatch):
-    monkeypatch.setattr(radeval_bridge, "find_spec", lambda _: None)
+    monkeypatch.setattr(radeval, "find_spec", lambda _: None)
     with pytest.raises(MridError, match=r"\.\[radeval\]"):
         mrid.score(TRUE, WRITTEN, radeval="radgraph")
 
@@ -94,7 +94,7 @@ def test_a_large_metric_gets_as_far_as_fetching_its_model(name, monkeypatch, tmp
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(type(get_session()), "send", refuse)
     with pytest.raises(MridError, match=r"asked the hub|Can't load the configuration of 'StanfordAIMI"):
-        radeval_bridge.RadEvalScorer([name], TRUE)
+        radeval.RadEvalScorer([name], TRUE)
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""MS-CXR-T's sentence task: does cosine similarity tell a paraphrase from a contradiction?"""
+"""What a run's embeddings are good for: finding a study's report, and MS-CXR-T's sentence task."""
 
 from typing import Any
 
@@ -10,8 +10,20 @@ from mrid.evaluation.bootstrap import Bootstrap, estimates, ratio
 FOLDS = 10
 
 
+def score_retrieval(rows: pd.DataFrame, bootstrap: Bootstrap) -> dict[str, Any]:
+    if rows.empty:
+        return {}
+    patients = rows["patient_id"].tolist()
+    draws = {
+        key: bootstrap.share(rows[[column]].assign(size=1).to_numpy(float), patients)
+        for key, column in (("recall_at_10", "recalled"), ("guess", "guess"))
+    }
+    cohort = {"count": len(rows), "patients": len(set(patients)), "reports": rows["report"].nunique()}
+    return {"cohort": cohort, "metrics": estimates(draws | {"gain": draws["recall_at_10"] - draws["guess"]})}
+
+
 def score_similarity(rows: pd.DataFrame, bootstrap: Bootstrap) -> dict[str, Any]:
-    """Accuracy and ROC-AUC on all pairs and on each named subset. Intervals resample sentence pairs."""
+    """Does cosine similarity tell a paraphrase from a contradiction? Intervals resample sentence pairs."""
     subsets = {"all": rows, **{str(name): part for name, part in rows.groupby("subset") if name}}
     scored = {}
     for name, part in subsets.items():

@@ -1,7 +1,6 @@
-import pandas as pd
 import pytest
 
-from mrid.evaluation.latex import ACCENTS, SYMBOLS, escape, latex_table
+from mrid.evaluation.table import ACCENTS, SYMBOLS, Table, escape
 from tests.latex import compile_latex
 
 
@@ -23,6 +22,6 @@ def test_any_text_compiles(tmp_path):
     characters = [*map(chr, range(0x180)), *SYMBOLS, *(f"e{accent}" for accent in ACCENTS), "\U0001fac1", "\u202e"]
     texts = ["".join(characters[start : start + 40]) for start in range(0, len(characters), 40)]
     texts += ["[1] first", "*starred", "two\n\nparagraphs", r"\input{secret}", "}", "^^5cinput"]
-    tables = [latex_table(pd.DataFrame({text: texts, "": "1"}), text, left_columns=1) for text in texts]
+    tables = [Table([text, ""], [[one, "1"] for one in texts]).as_latex(text) for text in texts]
     (tmp_path / "tables.tex").write_text("".join(tables), encoding="ascii")
     compile_latex(tmp_path / "tables.tex")

@@ -11,7 +11,7 @@ import numpy as np
 
 from mrid.errors import MridError
 from mrid.evaluation.bootstrap import Draws, Statistics, Totals
-from mrid.evaluation.metrics.metric import COUNT, Score
+from mrid.evaluation.metrics.metric import COUNT, Metric, Score
 
 # RadEval's other metrics are not offered, since some of them send the reports to a hosted language model.
 MODELS = {
@@ -23,7 +23,7 @@ MODELS = {
 RADCLIQ, INVERSE_RADCLIQ = "radcliq", "inverse_radcliq"
 # RadEval's `radcliq_v1` is a raw score for a report, but one over their mean for a set. So neither takes that key.
 OUR_KEYS = {"radcliq_v1": RADCLIQ}
-RADEVAL_SCORES = {
+SCORES = {
     "radgraph_simple": Score("RadGraph F1 (simple)", "Shared clinical entities."),
     "radgraph_partial": Score("RadGraph F1 (partial)", "Shared entities, and whether each has a relation.", True),
     "radgraph_complete": Score("RadGraph F1 (complete)", "Shared entities and relations."),
@@ -51,7 +51,7 @@ def choose_metrics(asked: Sequence[str]) -> list[str]:
 
 
 class RadEvalScorer:
-    """Scores each system against the same references."""
+    """Measures each system against the same references, with repeated pairs kept: RadCliQ depends on them."""
 
     def __init__(self, names: Sequence[str], references: Sequence[str]) -> None:
         # One list throughout: RadCliQ weights words by their rarity in it, and keeps those weights by its identity.
@@ -88,22 +88,20 @@ class RadEvalScorer:
         return statistics
 
 
-def radeval_draws(totals: Totals) -> Draws:
-    """The mean over reports of each score."""
-    measured = [key for key in RADEVAL_SCORES if PREFIX + key in totals]
-    return {key: (totals[PREFIX + key] / totals[COUNT])[:, 0] for key in measured}
-
-
-def with_inverse_radcliq(draws: Draws) -> Draws:
-    """As ReXrank lists it. RadCliQ can be negative, and across 0 its inverse has no order and no interval."""
-    if RADCLIQ not in draws:
-        return draws
-    mean = draws[RADCLIQ]
-    return draws | {INVERSE_RADCLIQ: 1 / mean if (mean > 0).all() else np.full_like(mean, np.nan)}
-
-
 @contextmanager
 def _quietly() -> Iterator[None]:
     """RadEval prints where our JSON goes, and turns off every warning of the process."""
     with redirect_stdout(sys.stderr), warnings.catch_warnings():
         yield
+
+
+def _draws(totals: Totals) -> Draws:
+    """The mean of each score. RadCliQ can be negative, and across 0 its inverse has no order and no interval."""
+    draws = {key: (totals[PREFIX + key] / totals[COUNT])[:, 0] for key in SCORES if PREFIX + key in totals}
+    if (mean := draws.get(RADCLIQ)) is not None:
+        draws[INVERSE_RADCLIQ] = 1 / mean if (mean > 0).all() else np.full_like(mean, np.nan)
+    return draws
+
+
+# Its statistics come from a `RadEvalScorer`, which only `mrid score --radeval` makes.
+RADEVAL = Metric("radeval", SCORES, statistics=lambda _: {}, draws=lambda totals, _: _draws(totals))

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.rouge.rouge import Rouge
 
-from mrid.evaluation.cleaning import clean
-from mrid.evaluation.metrics.bleu import bleu, bleu_statistics
-from mrid.evaluation.metrics.rouge_l import rouge_l
+from mrid.evaluation.metrics.metric import clean
+from mrid.evaluation.metrics.wording import bleu, bleu_statistics, rouge_l
 
 
 @pytest.mark.parametrize(

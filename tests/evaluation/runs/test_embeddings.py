@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from mrid.evaluation.bootstrap import Bootstrap
-from mrid.evaluation.runs.sentence_similarity import cross_validated_answers, score_similarity
+from mrid.evaluation.runs.embeddings import cross_validated_answers, score_similarity
 
 
 def test_roc_auc_equals_scikit_learn_with_ties_and_by_subset():
