@@ -4,10 +4,7 @@ The parent has seen only the phantom, and the cohort is real films with painted 
 preset with few steps, and are scored on the same validation patients.
 """
 
-import shutil
 import tempfile
-from contextlib import chdir
-from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -19,16 +16,15 @@ from mrid.console import say
 from mrid.evaluation.bootstrap import Bootstrap
 from mrid.evaluation.runs.comparison import RunComparison
 from mrid.evaluation.runs.statistics import STATISTICS_FILE, RunStatistics
-from mrid.project import paths
+from mrid.project import runner
 from mrid.project.settings import preset_params
-from mrid.project.start_from import with_parent
+from mrid.project.stages import STAGES
+from mrid.training.start_from import with_parent
+from mrid.workspace import Workspace
 
 PATIENTS = {"train": 60, "val": 50}
 STEPS = {"findings": 96, "stage1": 20, "stage2": 30, "stage3": 30, "stage4": 220}
-DATA_STAGES = ("source", "parse_reports", "pack_images", "build_pairs", "build_timeline", "build_labels", "reverse")
-TRAINING = ("masking_table", "label_findings", "train_encoder", "encode_images", "initialise")
-CURRICULUM = ("stage1", "stage2", "stage3", "stage4")
-SCORING = ("published_cohorts", "generate", "classify", "evaluate")
+SKIPPED = ("code", "require_gpu", "phantom", "check_weights", "finetune", "explain", "report", "final_model")
 FIGURES = {
     "clinical_f1": ("lrrg", "ce_rules.f1"),
     "change_f1": ("lrrg", "change_f1"),
@@ -38,7 +34,7 @@ FIGURES = {
 
 
 def run() -> dict[str, float]:
-    parent = paths.FINAL_MODEL.resolve()
+    parent = Workspace.final_model.resolve()
     if not (NIH.is_dir() and parent.is_dir()):
         say(f"Skipped fine-tuning: it needs the demo's model in {parent}, and NIH ChestX-ray14 in {NIH}.")
         return {}
@@ -77,10 +73,9 @@ def _small_cohort(folder: Path) -> Path:
 
 def _train_and_score(project: Path, preset: str, overrides: dict[str, object]) -> RunStatistics:
     """The stages run in this process, since starting each would take as long as the training."""
-    project.mkdir()
-    shutil.copyfile(paths.TEMPLATE / paths.PIPELINE, project / paths.PIPELINE)
-    with chdir(project):
-        saved = preset_params(preset, overrides)
-        for stage in (*DATA_STAGES, *TRAINING, *CURRICULUM, *SCORING):
-            import_module(f"stages.{stage}").main(with_parent(saved))
-        return RunStatistics.from_bytes((paths.SCORES / STATISTICS_FILE).read_bytes())
+    workspace = Workspace(project)
+    params = with_parent(preset_params(preset, overrides), workspace)
+    for stage in STAGES.values():
+        if stage.name not in SKIPPED:
+            runner.run(stage, params, workspace)
+    return RunStatistics.from_bytes((workspace.scores / STATISTICS_FILE).read_bytes())

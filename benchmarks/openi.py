@@ -11,9 +11,9 @@ from benchmarks.projects import REAL_DATA, finished_project
 from mrid.console import say
 from mrid.evaluation.metrics.clinical_efficacy import present
 from mrid.files import read_json
-from mrid.project import paths
 from mrid.sources.openi import REPORTS_ARCHIVE
 from mrid.text.labeler import RuleLabeler
+from mrid.workspace import Workspace
 
 OPENI = REAL_DATA / "openi"
 # The headings that mean just what one of the 14 findings does.
@@ -38,8 +38,8 @@ def run() -> dict[str, float]:
 
 
 def measure(project: Path) -> dict[str, float]:
-    scored = read_json(project / paths.METRICS)
-    written = pd.read_parquet(project / paths.PREDICTIONS).query("task == 'rrg'").set_index("study_id")
+    scored = read_json(project / Workspace.metrics)
+    written = pd.read_parquet(project / Workspace.predictions).query("task == 'rrg'").set_index("study_id")
     indexed = {study: terms for study, terms in _mesh_findings() if study in written.index}
     return {
         "clinical_f1": scored["rrg"]["ce_rules"]["f1"],

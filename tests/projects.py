@@ -87,9 +87,9 @@ def _dvc(arguments):
     import dvc.logger
     import dvc.stage.run
 
-    def run_command(shell, command, afresh=dvc.stage.run._run, **options):
+    def run_command(executable, command, afresh=dvc.stage.run._run, **options):
         if not (entry := _entry_point(shlex.split(command))):
-            afresh(shell, command, **options)
+            afresh(executable, command, **options)
         elif status := _forked(entry, options["cwd"], options["env"], 1):
             raise dvc.stage.run.StageCmdFailedError(command, status)
 

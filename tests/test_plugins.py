@@ -1,6 +1,5 @@
 import json
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -19,6 +18,7 @@ from mrid.project.settings import preset_params, preset_text, rewrite
 from mrid.sources.readers import READERS, choose_reader
 from mrid.training.objectives import OBJECTIVES
 from tests.evaluation.rules import shared_rules  # noqa: F401
+from tests.projects import run_stages
 from tests.tiny import tiny_bundle
 from tests.use import write_film
 
@@ -123,9 +123,10 @@ def test_a_plugin_is_in_the_fingerprints_of_just_the_stages_that_use_it():
     params = preset_params(
         "smoke", {"plugins.length": None, "plugins.mine.margin": 2, "stage3.mine": 1, "stage1.mine": 0}
     )
+    Path("params.yaml").write_text(rewrite(preset_text("demo"), params)[0])
 
     def fingerprints():
-        import_module("stages.code").main(params)
+        run_stages("code", params)
         return {file.name: json.loads(file.read_text()) for file in Path("data/code").iterdir()}
 
     before = fingerprints()

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError, validate_call
 
 from mrid.errors import MridError
-from mrid.params.schema import STAGES, Params, StageParams
+from mrid.params.schema import CURRICULUM, Params, StageParams
 
 if TYPE_CHECKING:
     from mrid.evaluation.metrics.metric import Metric
@@ -65,7 +65,7 @@ def use_project_plugins(params: Params, root: Path = Path()) -> dict[str, Plugin
                 "If it is there, `git add` it: a queued or temporary experiment sees only what git tracks."
             )
         plugins[name] = use_plugin(file, **parameters or {})
-    for stage in STAGES:
+    for stage in CURRICULUM:
         for key in getattr(params, stage).model_extra:
             _check_objective(stage, key)
     return plugins

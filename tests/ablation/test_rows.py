@@ -1,9 +1,10 @@
 import pytest
 
 from mrid.ablation.plan import check_choice
-from mrid.ablation.rows import ROW_NAMES, STAGES, Counts, rg_steps, stage_steps, table_rows
+from mrid.ablation.rows import CURRICULUM, ROW_NAMES, Counts, rg_steps, stage_steps, table_rows
 from mrid.errors import MridError
-from mrid.project.settings import PRESETS, differences, preset_params
+from mrid.params.loading import differences
+from mrid.project.settings import PRESETS, preset_params
 
 COUNTS = Counts(studies=1000, pairs=640, reversed_pairs=320)
 PAPER = preset_params("paper")
@@ -15,7 +16,7 @@ def applied(table, project=PAPER, counts=COUNTS):
 
 def schedule(params):
     steps = stage_steps(params, COUNTS)
-    return [(" ".join(getattr(params, stage).weights), steps[stage]) for stage in STAGES if steps[stage]]
+    return [(" ".join(getattr(params, stage).weights), steps[stage]) for stage in CURRICULUM if steps[stage]]
 
 
 @pytest.mark.parametrize("stage0", [0, 1.5])
@@ -68,7 +69,7 @@ def test_table_5_has_the_papers_objectives_and_stages():
 
 def test_table_6_keeps_each_stages_steps_whether_or_not_it_has_reversed_samples():
     rows = applied(6).values()
-    assert [[getattr(row, stage).reversed for stage in STAGES[1:]] for row in rows] == [
+    assert [[getattr(row, stage).reversed for stage in CURRICULUM[1:]] for row in rows] == [
         [index < count for index in range(4)] for count in range(4)
     ]
     assert all(schedule(row) == schedule(PAPER) for row in rows)

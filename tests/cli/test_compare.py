@@ -16,8 +16,8 @@ from mrid.evaluation.results import ScoredReports
 from mrid.evaluation.runs.macro_accuracy import ScoredDirections, progression_statistics
 from mrid.evaluation.runs.statistics import RunStatistics
 from mrid.evaluation.scorer import Scorer
-from mrid.project import paths
 from mrid.text.vocabulary import DIRECTIONS
+from mrid.workspace import Workspace
 from tests.evaluation.rules import shared_rules  # noqa: F401
 
 IDS = [f"{number:02}" for number in range(20)]
@@ -48,8 +48,8 @@ def scores():
 @pytest.fixture(autouse=True)
 def _two_runs(scores, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    scores(8).save("a" / paths.SCORES)
-    scores(16).save("b" / paths.SCORES)
+    scores(8).save("a" / Workspace.scores)
+    scores(16).save("b" / Workspace.scores)
 
 
 def run(*arguments):
@@ -86,18 +86,18 @@ def test_two_single_runs_are_never_starred_and_the_patients_are_counted():
 )
 def test_runs_under_different_protocols_are_refused(scores, setting, rows, message):
     lrrg = replace(scores(8).groups["lrrg"], **rows)
-    RunStatistics({"lrrg": lrrg}, SETTING | setting, "phantom").save("b" / paths.SCORES)
+    RunStatistics({"lrrg": lrrg}, SETTING | setting, "phantom").save("b" / Workspace.scores)
     with pytest.raises(MridError, match=message):
         run("a", "b")
 
 
 def test_a_damaged_or_unfinished_run_is_named():
-    file = "b" / paths.SCORES / "statistics.parquet"
+    file = "b" / Workspace.scores / "statistics.parquet"
     file.write_bytes(file.read_bytes()[:-20])
     with pytest.raises(MridError, match="of b is damaged"):
         run("a", "b")
     file.unlink()
-    ("b" / paths.PARAMS).touch()
+    ("b" / Workspace.params).touch()
     with pytest.raises(MridError, match="Run `dvc repro`"):
         run("a", "b")
 
@@ -109,10 +109,16 @@ def test_a_revision_is_read_from_dvcs_cache(scores, monkeypatch):
         run("HEAD", "a")
     monkeypatch.chdir("a")
     dvc, git = [sys.executable, "-m", "dvc"], ["git", "-c", "user.name=t", "-c", "user.email=t@example.org"]
-    steps = [[*git, "init"], [*dvc, "init"], [*dvc, "add", paths.SCORES], [*git, "add", "."], [*git, "commit", "-m."]]
+    steps = [
+        [*git, "init"],
+        [*dvc, "init"],
+        [*dvc, "add", Workspace.scores],
+        [*git, "add", "."],
+        [*git, "commit", "-m."],
+    ]
     for step in steps:
         subprocess.run(step, check=True, capture_output=True)
-    scores(16).save(Path() / paths.SCORES)
+    scores(16).save(Path() / Workspace.scores)
     assert json.loads(run("HEAD", ".", "--json"))["groups"]["lrrg"]["change_f1"]["difference"]["value"] == 0.4
     with pytest.raises(MridError, match="not a project folder, nor a git revision"):
         run("no-such-experiment", ".")

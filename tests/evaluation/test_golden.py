@@ -16,7 +16,7 @@ from mrid.ablation.rows import Row
 from mrid.cli.app import app
 from mrid.evaluation.metrics import radeval
 from mrid.evaluation.report.paper_tables import generation_table, progression_table
-from mrid.project import paths
+from mrid.workspace import Workspace
 from tests.evaluation.invented import BOOTSTRAP, evaluated, studies, written
 
 GOLDEN = Path(__file__).with_name("golden")
@@ -98,8 +98,8 @@ def test_run(state_tokens, pin):
 
 
 def test_compare(pin):
-    evaluated(0.3, 0, False).scores.save("a" / paths.SCORES)
-    evaluated(0.8, 0, True).scores.save("b" / paths.SCORES)
+    evaluated(0.3, 0, False).scores.save("a" / Workspace.scores)
+    evaluated(0.8, 0, True).scores.save("b" / Workspace.scores)
     pin(terminal=printed("compare a b --resamples 40"), json=printed("compare a b --resamples 40 --json"))
 
 

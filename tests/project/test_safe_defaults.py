@@ -67,8 +67,9 @@ def test_each_thing_outside_the_project_reruns_what_reads_it_when_it_is_replaced
 
     seen = inputs()
     assert rerun_after(os.utime, tmp_path / "encoder/weights", (0, 0)) == set()
-    assert rerun_after(replace, "encoder/weights", "1", "2") == {"check_weights", "stage0", "train_encoder"}
-    assert rerun_after(replace, "bert/weights", "1", "2") == {"check_weights", "stage0", "initialise"}
+    building = {"check_weights", "stage0", "initialise"}
+    assert rerun_after(replace, "encoder/weights", "1", "2") == {*building, "train_encoder"}
+    assert rerun_after(replace, "bert/weights", "1", "2") == building
     for name in ("chexbert.pth", "base/vocab.txt"):
         assert rerun_after(replace, name, "1", "2") == {"check_weights", "evaluate"}
     assert rerun_after(replace, "annotation.json", "1", "2") == {"published_cohorts"}

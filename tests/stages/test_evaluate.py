@@ -31,12 +31,12 @@ from mrid.findings.metrics import HEAD_SCORES
 from mrid.images.pack import pack_images
 from mrid.inference.cohort import FINDING_COLUMNS
 from mrid.params.schema import EvaluateParams
-from mrid.project import paths
 from mrid.sources.cohort.accounts import describe_cohort
 from mrid.sources.cohort.pairs import find_doubts
 from mrid.tables.frames import empty_table
 from mrid.text.vocabulary import DIRECTIONS, OPPOSITE
-from stages import evaluate, report
+from mrid.workspace import Workspace
+from tests import projects
 from tests.evaluation.rules import shared_rules  # noqa: F401
 from tests.settings import all_params
 
@@ -75,65 +75,64 @@ def studies(patients, priors):
 def write_inputs(table, source):
     for image_id in table["image_id"]:
         Image.linear_gradient("L").save(f"{image_id}.png")
-    files = {image_id: paths.project_root() / f"{image_id}.png" for image_id in table["image_id"]}
-    pack_images(files, paths.IMAGES, 16, max_unreadable=0, workers=1, resume_folder=paths.state_folder("pack"))
+    files = {image_id: Workspace.here().project / f"{image_id}.png" for image_id in table["image_id"]}
+    pack_images(files, Workspace.images, 16, max_unreadable=0, workers=1, resume_folder=Workspace.here().state("pack"))
     pairs, reports = table.drop(columns=["direction", "text"]), table[["study_id", "text"]]
-    write_parquet(paths.PAIRS, pairs)
-    write_parquet(paths.REPORTS, reports)
+    write_parquet(Workspace.pairs, pairs)
+    write_parquet(Workspace.reports, reports)
     images = pairs[["patient_id", "study_id", "image_id", "split"]].assign(view="pa", downloaded=True)
     images, contradicted = images.assign(time=pairs["gap_days"].fillna(0)), empty_table(["image_id", "reason"])
     cohort = describe_cohort(
         images, list(files), reports, pairs, contradicted, find_doubts(images, list(files), reports)
     )
-    write_json(paths.COHORT, {"source": source, **cohort})
+    write_json(Workspace.cohort, {"source": source, **cohort})
     balance = {"before": dict.fromkeys(DIRECTIONS, 1), "after": dict.fromkeys(DIRECTIONS, 2)}
     candidates = 3 if pairs["prior_study_id"].count() else 0
     summary = {"backend": "rules", "candidates": candidates, "accepted": candidates, "rejected": {}, "balance": balance}
-    write_json(paths.REVERSAL_SUMMARY, summary)
-    paths.CURVES.mkdir()
-    (paths.CURVES / "encoder.csv").write_text("step,loss,presence,side\n1,3,2,1\n2,2,1,1\n")
+    write_json(Workspace.reversal_summary, summary)
+    Workspace.curves.mkdir()
+    (Workspace.curves / "encoder.csv").write_text("step,loss,presence,side\n1,3,2,1\n2,2,1,1\n")
     for number, rows in enumerate(["", "1,2.5,2.5,\n", "", "1,2,2,\n2,1,1,1.5,4,0.1\n"], start=1):
-        (paths.CURVES / f"stage{number}.csv").write_text(f"step,loss,rg,val_rg,val_rg_guess,val_rg_margin\n{rows}")
+        (Workspace.curves / f"stage{number}.csv").write_text(f"step,loss,rg,val_rg,val_rg_guess,val_rg_margin\n{rows}")
 
 
 def write_run(patients=9, priors=True, source="manifest", answer=lambda text: text, state_findings=()):
     """A model that answers `answer(reference)`, and whose controls behave as a perfect model's would."""
     table = studies(patients, priors)
     write_inputs(table, source)
-    write_json(paths.TRAINED_MODEL / "config.json", {"network": {"state_findings": state_findings}})
+    write_json(Workspace.trained_model / "config.json", {"network": {"state_findings": state_findings}})
     val = table[table["split"] == "val"]
     paired = val.dropna(subset="prior_study_id")
     tasks = pd.concat([paired.assign(task="lrrg"), val.assign(task="rrg")]).rename(columns={"text": "reference"})
     tasks["prediction"] = [answer(text) for text in tasks["reference"]]
     tasks["truncated"] = tasks["study_id"] == "study-3-0"
-    write_parquet(paths.PREDICTIONS, tasks[["task", "study_id", "reference", "prediction", "truncated"]])
+    write_parquet(Workspace.predictions, tasks[["task", "study_id", "reference", "prediction", "truncated"]])
     heads = val.assign(finding="edema", probability=0.9, threshold=0.5, stated_direction=val["direction"])
     heads = heads.assign(**{way: (val["direction"] == way).where(val["direction"].notna()) * 1.0 for way in DIRECTIONS})
-    write_parquet(paths.FINDINGS, heads[FINDING_COLUMNS].iloc[: None if priors else 0])
+    write_parquet(Workspace.findings, heads[FINDING_COLUMNS].iloc[: None if priors else 0])
 
     truths = paired["direction"].tolist()
     answers = {"same_image": ["stable"] * len(truths), "swapped": [OPPOSITE[truth] for truth in truths]}
     if patients > 1:
         answers["wrong_prior"] = ["worsening"] * len(truths)
     controls = [paired.assign(control=name, prediction=[SAYS[way] for way in ways]) for name, ways in answers.items()]
-    write_parquet(paths.CONTROLS, pd.concat(controls)[["control", "study_id", "prediction"]])
+    write_parquet(Workspace.controls, pd.concat(controls)[["control", "study_id", "prediction"]])
     settings = [
         paired.assign(setting=name, finding="edema", origin="rule_labeler")[LABEL_COLUMNS].assign(
             **{direction: [float(way == direction) for way in ways] for direction in DIRECTIONS}
         )
         for name, ways in {"zero_shot": truths, "heads": truths, **answers}.items()
     ]
-    write_parquet(paths.PROGRESSION, pd.concat(settings))
-    write_parquet(paths.SIMILARITY, pd.DataFrame(columns=["category", "subset", "similarity"]))
-    write_parquet(paths.RETRIEVAL, val[["patient_id"]].assign(report=range(len(val)), recalled=1.0, guess=0.25))
-    write_parquet(paths.PUBLISHED_PREDICTIONS, pd.DataFrame(columns=[*COLUMNS, "prediction"]))
-    write_json(paths.PUBLISHED / "dropped.json", {})
+    write_parquet(Workspace.progression, pd.concat(settings))
+    write_parquet(Workspace.similarity, pd.DataFrame(columns=["category", "subset", "similarity"]))
+    write_parquet(Workspace.retrieval, val[["patient_id"]].assign(report=range(len(val)), recalled=1.0, guess=0.25))
+    write_parquet(Workspace.published_predictions, pd.DataFrame(columns=[*COLUMNS, "prediction"]))
+    write_json(Workspace.published / "dropped.json", {})
 
 
 def run_stages():
-    evaluate.main(PARAMS)
-    report.main(PARAMS)
-    return read_json(paths.METRICS), read_json(paths.EVALUATION)
+    projects.run_stages("evaluate report", PARAMS)
+    return read_json(Workspace.metrics), read_json(Workspace.evaluation)
 
 
 def page(folder):
@@ -145,7 +144,7 @@ def section(name, folder):
 
 
 def table_rows(name):
-    return list(csv.DictReader((paths.PUBLIC_REPORT / f"{name}.csv").read_text().splitlines()))
+    return list(csv.DictReader((Workspace.public_report / f"{name}.csv").read_text().splitlines()))
 
 
 class Elements(HTMLParser):
@@ -181,7 +180,7 @@ def finished(tmp_path_factory):
 @pytest.fixture
 def perfect(finished, _empty_project, monkeypatch):
     monkeypatch.chdir(finished)
-    return read_json(paths.METRICS), read_json(paths.EVALUATION)
+    return read_json(Workspace.metrics), read_json(Workspace.evaluation)
 
 
 def test_the_headline_has_the_public_names(perfect):
@@ -194,15 +193,15 @@ def test_the_headline_has_the_public_names(perfect):
 
 
 def test_dvc_metrics_show_is_at_most_800_characters_wide_with_every_score_present(request, capsys):
-    stages = yaml.safe_load((request.config.rootpath / paths.PIPELINE).read_text())["stages"]
+    stages = yaml.safe_load((request.config.rootpath / Workspace.pipeline).read_text())["stages"]
     declared = [file for stage in stages.values() for entry in stage.get("metrics", ()) for file in entry]
-    assert declared == [paths.METRICS.as_posix()]
+    assert declared == [Workspace.metrics.as_posix()]
     keys = {*all_scores(), *HEAD_SCORES, "mean"} - RADEVAL.scores.keys()  # Only `mrid score` has RadEval's.
     scored = {"metrics": {key: {"value": 0.123456789} for key in keys}}
     run = RunEvaluation.__new__(RunEvaluation)
     run.details = {"split": "test", "source": "manifest", "reports": dict.fromkeys(COHORTS, scored), "findings": scored}
     run.details["progression"] = dict.fromkeys(HEADLINE_SETTINGS, scored)
-    show_metrics({"": {"data": {str(paths.METRICS): {"data": run.headline}}}}, precision=5, round_digits=True)
+    show_metrics({"": {"data": {str(Workspace.metrics): {"data": run.headline}}}}, precision=5, round_digits=True)
     header, row = capsys.readouterr().out.splitlines()
     assert {"lrrg.ce.f1", "rrg.ce_rules.f1", "lrrg.meteor", "findings.auroc"} <= set(header.split())
     assert max(len(header), len(row)) <= 800
@@ -246,14 +245,14 @@ def test_the_protocol_and_what_was_left_out_are_recorded(perfect):
 
 def test_nothing_that_is_committed_holds_text_images_or_ids(perfect):
     patient_data = re.compile(r"quokka|edema has|(?:patient|study|image)-\d|data:image|<img|<image", re.IGNORECASE)
-    committed = [path for path in paths.METRICS.parent.rglob("*.*") if paths.PRIVATE_REPORT not in path.parents]
+    committed = [path for path in Workspace.metrics.parent.rglob("*.*") if Workspace.private_report not in path.parents]
     assert {path.name for path in committed} >= {"metrics.json", "evaluation.json", "index.html", "table2.tex"}
     assert [path.name for path in committed if patient_data.search(path.read_text())] == []
-    assert {"Quokka", "study-3", "data:image"} <= set(patient_data.findall(page(paths.PRIVATE_REPORT)))
+    assert {"Quokka", "study-3", "data:image"} <= set(patient_data.findall(page(Workspace.private_report)))
 
 
 def test_the_private_page_is_self_contained_and_report_text_stays_text(perfect):
-    elements = Elements(page(paths.PRIVATE_REPORT))
+    elements = Elements(page(Workspace.private_report))
     assert elements.text.count(MARKUP) == 2 * 9
     assert "script" not in dict(elements.tags)
     links = [attributes[key] for _, attributes in elements.tags for key in ("src", "href") if key in attributes]
@@ -263,7 +262,7 @@ def test_the_private_page_is_self_contained_and_report_text_stays_text(perfect):
 
 
 def test_every_abbreviation_is_explained_and_every_table_counts_its_patients(perfect):
-    body = page(paths.PUBLIC_REPORT).partition("<body>")[2]
+    body = page(Workspace.public_report).partition("<body>")[2]
     explained = " ".join([*TERMS, *(loss.name for loss in LOSSES.values()), "LaTeX"])
     capitals = re.compile(r"\b\w*[A-Z]\w*[A-Z\d]\w*")
     used = set(capitals.findall(re.sub(r"<[^>]*>", " ", body.partition('<section id="terms">')[0])))
@@ -275,19 +274,22 @@ def test_every_abbreviation_is_explained_and_every_table_counts_its_patients(per
 
 
 def test_the_page_draws_each_stages_losses_and_accounts_for_every_study(perfect):
-    training = section("training", paths.PUBLIC_REPORT)
+    training = section("training", Workspace.public_report)
     assert re.findall(r"<h3>(.*?)</h3>", training)[:2] == ["Image encoder", "Stage 1"]
     drawn = re.findall(r"<figcaption><b>(.*?)</b>", training)
     assert drawn == ["Total", "Presence", "Side", "Report generation (RG)", "Report generation (RG)"]
     assert training.count("<circle") == training.count('class="guess"') == 1
     assert "It learned: on the validation split, its loss ends at 1.50, against 4.00" in training
-    flow = " ".join(Elements(section("data", paths.PUBLIC_REPORT)).text.split())
+    flow = " ".join(Elements(section("data", Workspace.public_report)).text.split())
     assert "24 studies of 12 patients" in flow
     assert "Validation split, scored here 18 studies of 9 patients 9 with a prior" in flow
 
 
 def test_an_evaluation_with_no_training_of_a_cohort_made_from_labels_says_so(perfect, tmp_path):
-    cohort = read_json(paths.COHORT) | {"from_labels": True, "excluded_studies": {"no_frontal_view": 7, "new_cause": 2}}
+    cohort = read_json(Workspace.cohort) | {
+        "from_labels": True,
+        "excluded_studies": {"no_frontal_view": 7, "new_cause": 2},
+    }
     write_public(tmp_path, Aggregates(perfect[1], cohort, reversal={}, curves={}))
     assert "#training" not in page(tmp_path)
     assert "therefore mean little" in section("summary", tmp_path)
@@ -301,15 +303,15 @@ def test_the_tables_set_only_test_figures_beside_the_papers_rows():
     write_run(patients=12)
     _, details = run_stages()
     methods = {row["method"] for row in table_rows("table2") + table_rows("table3")}
-    assert methods == {"This run", "This run (CE by rules)"} and "0.519" not in page(paths.PUBLIC_REPORT)
-    write_json(paths.EVALUATION, details | {"split": "test"})
-    report.main(PARAMS)
+    assert methods == {"This run", "This run (CE by rules)"} and "0.519" not in page(Workspace.public_report)
+    write_json(Workspace.evaluation, details | {"split": "test"})
+    projects.run_stages("report", PARAMS)
     rows = {(row["setting"], row["method"]): row for row in table_rows("table2") + table_rows("table3")}
     paper, ours = rows["LRRG", "MRID"], rows["LRRG", "This run (CE by rules)"]
     assert (paper["f1"], paper["f1_low"], paper["data"]) == ("0.519", "", "Longitudinal-MIMIC (paper)")
     assert (ours["bleu4"], ours["f1"], ours["f1_low"], ours["meteor"]) == ("1.000", "1.000", "1.000", "")
     assert (rows["Zero-shot", "MRID"]["mean"], rows["Zero-shot", "This run"]["edema"]) == ("55.3", "100.0")
-    latex = (paths.PUBLIC_REPORT / "table3.tex").read_text()
+    latex = (Workspace.public_report / "table3.tex").read_text()
     assert r"macro-accuracy in \%" in latex
     assert r" & MRID & MS-CXR-T (paper) & 67.3 & 67.8 & 63.9 & 62.3 & 67.7 & 65.8 \\" in latex
     assert re.search(
@@ -319,28 +321,28 @@ def test_the_tables_set_only_test_figures_beside_the_papers_rows():
 
 def test_the_same_predictions_under_two_lexicons_are_not_compared():
     def evaluated():
-        evaluate.main(PARAMS)
-        return RunStatistics.from_bytes((paths.SCORES / STATISTICS_FILE).read_bytes())
+        projects.run_stages("evaluate", PARAMS)
+        return RunStatistics.from_bytes((Workspace.scores / STATISTICS_FILE).read_bytes())
 
     write_run()
-    paths.LEXICON.mkdir(parents=True)
-    (paths.LEXICON / "findings.toml").write_text('[edema]\nfinding = ["boggy lungs"]')
+    Workspace.lexicon.mkdir(parents=True)
+    (Workspace.lexicon / "findings.toml").write_text('[edema]\nfinding = ["boggy lungs"]')
     first = evaluated()
     assert RunComparison(first, evaluated(), Bootstrap(10, 0)).as_json()["groups"]
-    (paths.LEXICON / "findings.toml").write_text('[edema]\nfinding = ["wet lungs"]')
+    (Workspace.lexicon / "findings.toml").write_text('[edema]\nfinding = ["wet lungs"]')
     with pytest.raises(MridError, match="differ in lexicon"):
         RunComparison(first, evaluated(), Bootstrap(10, 0))
 
 
 def test_a_cases_heat_maps_are_on_the_private_page_alone():
     write_run()
-    paths.EXPLANATIONS.mkdir()
-    Image.linear_gradient("L").save(paths.EXPLANATIONS / "2.jpg")
+    Workspace.explanations.mkdir()
+    Image.linear_gradient("L").save(Workspace.explanations / "2.jpg")
     run_stages()
-    shown = section("heat-maps", paths.PRIVATE_REPORT)
-    assert re.findall(r"Study ([\w-]+)", shown) == [read_json(paths.SCORES / "cases.json")[2]["study_id"]]
+    shown = section("heat-maps", Workspace.private_report)
+    assert re.findall(r"Study ([\w-]+)", shown) == [read_json(Workspace.scores / "cases.json")[2]["study_id"]]
     assert shown.count('<img src="data:image/jpeg') == 1
-    assert "heat-maps" not in page(paths.PUBLIC_REPORT)
+    assert "heat-maps" not in page(Workspace.public_report)
 
 
 def test_a_model_that_says_the_opposite_has_good_bleu_and_is_caught():
@@ -350,8 +352,8 @@ def test_a_model_that_says_the_opposite_has_good_bleu_and_is_caught():
     assert metrics["lrrg"]["ce_rules"]["f1"] == 1
     assert metrics["lrrg"]["change_f1"] == pytest.approx(2 / 3)
     assert details["reports"]["lrrg"]["metrics"]["reversal_rate"]["value"] == 0.5
-    assert page(paths.PRIVATE_REPORT).count('<mark class="reversed">The edema has worsened.</mark>') == 3
-    for path in [*paths.PUBLIC_REPORT.iterdir(), *paths.PRIVATE_REPORT.iterdir()]:
+    assert page(Workspace.private_report).count('<mark class="reversed">The edema has worsened.</mark>') == 3
+    for path in [*Workspace.public_report.iterdir(), *Workspace.private_report.iterdir()]:
         assert "Phantom" in path.read_text(), path
 
 
@@ -362,8 +364,8 @@ def test_without_priors_or_labels_only_rrg_is_scored(capsys):
     assert "change_f1" not in metrics["rrg"]
     assert {"lrrg", "findings", "progression", "rrg.change_f1"} <= details["left_out"].keys()
     assert "Left out lrrg: no study of this split has a prior." in capsys.readouterr().err
-    assert page(paths.PRIVATE_REPORT).count("<img") == 9
-    assert "the model has no finding heads" in section("calibration", paths.PUBLIC_REPORT)
+    assert page(Workspace.private_report).count("<img") == 9
+    assert "the model has no finding heads" in section("calibration", Workspace.public_report)
 
 
 def test_one_patient_and_empty_predictions_score_zero_without_intervals():
@@ -373,7 +375,7 @@ def test_one_patient_and_empty_predictions_score_zero_without_intervals():
     assert "progression" not in metrics
     assert details["left_out"]["progression.edema"] == "none of its 1 labels is stable or worsening"
     assert "lrrg.wrong_prior" in details["left_out"]
-    assert "(empty)" in page(paths.PRIVATE_REPORT)
+    assert "(empty)" in page(Workspace.private_report)
 
 
 def test_a_split_without_studies_is_reported_as_such():
@@ -387,10 +389,10 @@ def test_published_cohorts_and_the_sentence_task_are_scored_when_present():
     write_run(source="mimic")
     cohorts = ["r2gen", "r2gen", "longitudinal_mimic"]
     rows = [(name, "p", "s", f"i{at}", None, "Mild edema.", "Mild edema.") for at, name in enumerate(cohorts)]
-    write_parquet(paths.PUBLISHED_PREDICTIONS, pd.DataFrame(rows, columns=[*COLUMNS, "prediction"]))
-    write_json(paths.PUBLISHED / "dropped.json", {"r2gen": 1})
+    write_parquet(Workspace.published_predictions, pd.DataFrame(rows, columns=[*COLUMNS, "prediction"]))
+    write_json(Workspace.published / "dropped.json", {"r2gen": 1})
     sentences = {"category": ["paraphrase", "contradiction"] * 10, "subset": "Swaps", "similarity": [0.9, 0.1] * 10}
-    write_parquet(paths.SIMILARITY, pd.DataFrame(sentences))
+    write_parquet(Workspace.similarity, pd.DataFrame(sentences))
     _, details = run_stages()
     assert details["sentences"]["Swaps"]["metrics"]["roc_auc"]["value"] == 1
     assert {row["data"] for row in table_rows("table2")} >= {
@@ -402,23 +404,22 @@ def test_published_cohorts_and_the_sentence_task_are_scored_when_present():
 @pytest.mark.parametrize("damage", [lambda rows: rows[1:], lambda rows: pd.concat([rows, rows[:1]])])
 def test_a_lost_or_repeated_prediction_stops_the_stage(damage):
     write_run(patients=2)
-    write_parquet(paths.PREDICTIONS, damage(pd.read_parquet(paths.PREDICTIONS)))
+    write_parquet(Workspace.predictions, damage(pd.read_parquet(Workspace.predictions)))
     with pytest.raises(MridError, match="lrrg reports do not cover each study once"):
-        evaluate.main(PARAMS)
+        projects.run_stages("evaluate", PARAMS)
 
 
 @pytest.mark.slow
 def test_the_stages_import_without_torch_and_another_process_writes_the_same_files(perfect, request):
-    outputs = [paths.EVALUATION, paths.SCORES / "statistics.parquet", paths.PRIVATE_REPORT / "index.html"]
+    outputs = [Workspace.evaluation, Workspace.scores / "statistics.parquet", Workspace.private_report / "index.html"]
     before = [path.read_bytes() for path in outputs]
     script = f"""
 import sys
 sys.path[:0] = {json.dumps([str(request.config.rootpath / folder) for folder in ("pipeline", ".")])}
 from mrid.params.schema import Params
-from stages import evaluate, published_cohorts, report
+from tests.projects import run_stages
+run_stages("published_cohorts evaluate report", Params.model_validate_json({PARAMS.model_dump_json()!r}))
 assert "torch" not in sys.modules
-for stage in (evaluate, report):
-    stage.main(Params.model_validate_json({PARAMS.model_dump_json()!r}))
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     assert [path.read_bytes() for path in outputs] == before
@@ -427,11 +428,13 @@ for stage in (evaluate, report):
 def test_a_run_in_another_language_is_scored_on_its_wording_alone():
     write_run()
     spanish = "Gran derrame en el lado derecho."
-    write_parquet(paths.PREDICTIONS, pd.read_parquet(paths.PREDICTIONS).assign(reference=spanish, prediction=spanish))
+    write_parquet(
+        Workspace.predictions, pd.read_parquet(Workspace.predictions).assign(reference=spanish, prediction=spanish)
+    )
     metrics, evaluation = run_stages()
     assert set(metrics["lrrg"]) == {"bleu1", "bleu4", "rouge_l"}
     assert "not in English" in evaluation["left_out"]["ce_rules"]
-    assert "not in English" in page(paths.PUBLIC_REPORT)
+    assert "not in English" in page(Workspace.public_report)
 
 
 @pytest.mark.parametrize("state_findings", [(), ("edema",)])
@@ -439,27 +442,27 @@ def test_state_tokens_are_named_wherever_a_score_is_set_beside_the_papers(state_
     write_run(state_findings=state_findings)
     assert run_stages()[1]["state_tokens"] == bool(state_findings)
     for name in ("table2.csv", "table3.csv", "table3.tex"):
-        assert ("This run (state tokens" in (paths.PUBLIC_REPORT / name).read_text()) == bool(state_findings)
-    assert ("has no zero-shot score" in page(paths.PUBLIC_REPORT)) == bool(state_findings)
+        assert ("This run (state tokens" in (Workspace.public_report / name).read_text()) == bool(state_findings)
+    assert ("has no zero-shot score" in page(Workspace.public_report)) == bool(state_findings)
 
 
 def test_drafts_are_scored_if_reports_were_edited_and_one_film_has_no_change_f1_of_0():
     write_run()
-    written = pd.read_parquet(paths.PREDICTIONS)
+    written = pd.read_parquet(Workspace.predictions)
     written["prediction"] = written["prediction"].where(written["task"] == "lrrg", "Mild edema.")
-    write_parquet(paths.PREDICTIONS, written.assign(draft=written["prediction"]))
+    write_parquet(Workspace.predictions, written.assign(draft=written["prediction"]))
     metrics, details = run_stages()
     assert "drafts" not in metrics and "change_f1" not in metrics["rrg"]
     assert "sided_change_f1" not in details["reports"]["rrg"]["metrics"]
     assert "could only be 0" in details["left_out"]["rrg.change_f1"]
-    write_parquet(paths.PREDICTIONS, written.assign(draft=SAYS["stable"]))
+    write_parquet(Workspace.predictions, written.assign(draft=SAYS["stable"]))
     metrics, details = run_stages()
     assert metrics["drafts"] == {"change_f1": pytest.approx(1 / 3), "ce_rules": {"f1": 1}}
     assert metrics["lrrg"]["change_f1"] == 1 and "drafts" not in details["reports"]["lrrg"]["controls"]
-    assert "own drafts" in section("reports", paths.PUBLIC_REPORT)
+    assert "own drafts" in section("reports", Workspace.public_report)
 
 
 def test_the_final_models_retrieval_stands_beside_a_guess(perfect):
     scores = {key: estimate["value"] for key, estimate in perfect[1]["retrieval"]["metrics"].items()}
     assert scores == {"recall_at_10": 1, "guess": 0.25, "gain": 0.75}
-    assert "Recall at 10" in section("retrieval", paths.PUBLIC_REPORT)
+    assert "Recall at 10" in section("retrieval", Workspace.public_report)

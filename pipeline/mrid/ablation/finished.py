@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from mrid.ablation.plan import Run
+from mrid.ablation.plan import STATE_TOKENS, Run
 from mrid.evaluation.bootstrap import DIGITS, LEAST_PATIENTS, Bootstrap, Draws, Estimate, too_few_patients
 from mrid.evaluation.display_names import PHANTOM_NOTICE, left_out_notes
 from mrid.evaluation.metrics.metric import Score
@@ -19,8 +19,6 @@ from mrid.evaluation.table import Cell, Table
 from mrid.files import write_text
 
 Record = dict[str, Cell]  # a line of a CSV file
-
-STATE_TOKENS_ADDED = "state tokens and editing"  # as `Run.additions` has it
 
 
 @dataclass(frozen=True)
@@ -127,7 +125,7 @@ class FinishedRuns:
             additions = {"every run": next(iter(additions.values()))}
         return [
             f"Beyond the paper, {row} has {', '.join(names) or 'nothing'}."
-            + ("" if STATE_TOKENS_ADDED in names else " It has no state tokens.")
+            + ("" if STATE_TOKENS in names else " It has no state tokens.")
             for row, names in additions.items()
         ]
 

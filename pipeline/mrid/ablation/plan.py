@@ -20,6 +20,7 @@ from mrid.workspace import Workspace
 # These say how runs are made and scored, and not what is trained. So both sides of a comparison take them.
 FOR_BOTH_SIDES = ("seed", "evaluate", "runtime", *(f"reversal.{key}" for key in CONNECTION_KEYS))
 BASELINE, CHANGED = "baseline", "changed"
+STATE_TOKENS = "state tokens and editing"
 
 
 class Inputs(NamedTuple):
@@ -152,7 +153,7 @@ def _additions(params: Params) -> tuple[str, ...]:
     findings = params.findings
     is_on = {
         "an image encoder trained with finding heads": findings.enabled,
-        "state tokens and editing": findings.enabled and findings.state_tokens,
+        STATE_TOKENS: findings.enabled and findings.state_tokens,
         "the comparison start": params.model.comparison_start,
         "clinical context": params.model.reads_clinical_context,
         "dropping of repeated sentences": params.generate.unique_sentences,

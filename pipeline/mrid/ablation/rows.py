@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from mrid.errors import MridError
-from mrid.params.schema import OBJECTIVES, STAGES, Params
-from mrid.project.settings import with_overrides
+from mrid.params.loading import with_overrides
+from mrid.params.schema import CURRICULUM, OBJECTIVES, Params
 from mrid.training.loop import count_steps
 
 ROW_NAMES = {4: tuple("abcd"), 5: (*"abcdefghi", "mrid"), 6: tuple("abcd")}
@@ -65,7 +65,7 @@ def table_rows(table: int, project: Params, counts: Counts, chosen: Collection[s
 
 def stage_steps(params: Params, counts: Counts) -> dict[str, int]:
     size = params.train.batch_size
-    return {stage: count_steps(getattr(params, stage), _samples(params, stage, counts), size) for stage in STAGES}
+    return {stage: count_steps(getattr(params, stage), _samples(params, stage, counts), size) for stage in CURRICULUM}
 
 
 def rg_steps(params: Params, counts: Counts) -> int:
@@ -78,7 +78,7 @@ def _samples(params: Params, stage: str, counts: Counts) -> int:
 
 
 def _encoders(project: Params, steps: Mapping[str, int]) -> Iterator[Row]:
-    only_stage0 = dict.fromkeys(STAGES, 0) | {"stage0": sum(steps.values())}
+    only_stage0 = dict.fromkeys(CURRICULUM, 0) | {"stage0": sum(steps.values())}
     yield Row("a", "Stand-in for KIA", {"finetune.epochs": 0}, only_stage0, tasks=("rrg",))
     # With one layer, nothing would read the updated prior.
     layers = {"model.dual_layers": max(project.model.dual_layers, 2)}

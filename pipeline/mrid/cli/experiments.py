@@ -8,6 +8,7 @@ import typer
 
 from mrid.cli.project import Assignments, open_project
 from mrid.errors import MridError
+from mrid.workspace import Workspace
 
 if TYPE_CHECKING:
     from mrid.ablation.plan import Run
@@ -53,7 +54,7 @@ def ablate(
     from mrid.ablation.plan import check_choice, finish_runs, plan_change, plan_table
     from mrid.ablation.results import ChangeResults, TableResults
     from mrid.evaluation.bootstrap import Bootstrap
-    from mrid.project.settings import parse_overrides, with_overrides
+    from mrid.params.loading import parse_overrides, with_overrides
 
     chosen = rows.lower().replace(",", " ").split()
     check_choice(table, chosen)
@@ -91,13 +92,12 @@ def _read_scores(run: "Run") -> "RunStatistics":
 
 def _load_run(run: str) -> "RunStatistics":
     from mrid.evaluation.runs.statistics import STATISTICS_FILE, RunStatistics
-    from mrid.project import paths
 
-    file = paths.SCORES / STATISTICS_FILE
+    file = Workspace.scores / STATISTICS_FILE
     folder = Path(run).expanduser()
     if (folder / file).is_file():
         content = (folder / file).read_bytes()
-    elif (folder / paths.PARAMS).is_file():
+    elif (folder / Workspace.params).is_file():
         raise MridError(f"The project in {run} has no {file}. Run `dvc repro` or `dvc pull` there first.")
     else:
         content = _read_revision(run, file)

@@ -38,7 +38,7 @@ CHEXBERT_BASE = "google-bert/bert-base-uncased"
 
 Device = Literal["auto", "cpu", "cuda"]
 
-STAGES = ("stage0", "stage1", "stage2", "stage3", "stage4")
+CURRICULUM = ("stage0", "stage1", "stage2", "stage3", "stage4")
 
 
 class Block(BaseModel):

@@ -9,17 +9,8 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from mrid.errors import MridError
-from mrid.params.loading import (  # noqa: F401
-    assign_value,
-    check_params,
-    find_key,
-    flatten,
-    parse_overrides,
-    parse_yaml,
-    with_overrides,
-    with_values,
-)
-from mrid.params.schema import STAGES, Params
+from mrid.params.loading import assign_value, check_params, find_key, flatten, parse_yaml, with_values
+from mrid.params.schema import CURRICULUM, Params
 
 PRESETS = ("demo", "cpu", "smoke", "openi", "nih", "gpu", "paper")
 # An upgrade does not change how a project's model is built.
@@ -49,7 +40,7 @@ def own_values(values: Mapping[str, Any]) -> dict[str, Any]:
     released = json.loads((files("mrid.project.upgrade") / "format_2.json").read_text(encoding="utf-8"))
     presets += [released["demo"] | changes | BEFORE_FORMAT_3 for changes in released.values()]
     nearest = min(presets, key=lambda preset: sum(given.get(key) != value for key, value in preset.items()))
-    free = ("plugins", *STAGES) if values.get("plugins") else ()
+    free = ("plugins", *CURRICULUM) if values.get("plugins") else ()
     return {
         key: value
         for key, value in given.items()

@@ -7,7 +7,7 @@ from mrid.errors import MridError
 from mrid.files import read_json
 from mrid.findings.states import HeadsConfig
 from mrid.params.loading import differences, with_overrides
-from mrid.params.schema import RANDOM, STAGES, Additions, Params
+from mrid.params.schema import CURRICULUM, RANDOM, Additions, Params
 from mrid.workspace import Workspace
 
 # Of `findings.learning_rate` and `train.learning_rate`, which suit weights that know nothing yet.
@@ -17,7 +17,7 @@ ENCODERS = ("model.image_encoder", "model.image_layers", "model.text_encoder")
 # These only point the stages at the parent's own files.
 POINTERS = (*ENCODERS, "data.lexicon")
 OWN_MODELS = (
-    *(Workspace.models / stage for stage in STAGES),
+    *(Workspace.models / stage for stage in CURRICULUM),
     *(Workspace.initial_model, Workspace.image_encoder, Workspace.classifiers, Workspace.final_model),
 )
 
@@ -63,7 +63,7 @@ def with_parent(saved: Params, workspace: Workspace) -> Params:
     for block in ("findings", "train"):
         overrides[f"{block}.learning_rate"] = getattr(saved, block).learning_rate * LEARNING_RATE_SHARE
     # The decoder shares its layers, so a stage without its loss would train it to forget.
-    skipped = [stage for stage in STAGES if stage == "stage0" or not getattr(saved, stage).rg]
+    skipped = [stage for stage in CURRICULUM if stage == "stage0" or not getattr(saved, stage).rg]
     return with_overrides(saved, overrides | {f"{stage}.epochs": 0 for stage in skipped})
 
 
