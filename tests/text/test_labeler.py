@@ -1,4 +1,5 @@
 import hashlib
+import os
 import tarfile
 from dataclasses import astuple
 from pathlib import Path
@@ -159,6 +160,17 @@ def test_a_custom_lexicon_replaces_ours_and_is_named(tmp_path):
     custom = RuleLabeler(tmp_path)
     assert custom.label("Wet lungs, worse. Small effusion.").findings == {"edema": "positive"}
     assert custom.name == "rules with a custom lexicon"
+
+
+def test_a_lexicon_is_compiled_once_and_again_when_it_is_edited(tmp_path, monkeypatch):
+    compiled, read_phrases = [], terms._read_phrases
+    monkeypatch.setattr(terms, "_read_phrases", lambda *source: compiled.append(source) or read_phrases(*source))
+    path = tmp_path / "findings.toml"
+    for word in ("damp", "damp", "soak"):  # Neither the size nor the time shows the edit.
+        path.write_text(f'[edema]\nfinding = ["{word}"]')
+        os.utime(path, (0, 0))
+        assert RuleLabeler(tmp_path).label(word).findings == {"edema": "positive"}
+    assert len(compiled) == 2
 
 
 @pytest.mark.parametrize(

@@ -204,8 +204,8 @@ def test_time_is_linear_in_the_length(unit):
         free_sections(report)
         return time.process_time() - started
 
-    short, long = (min(seconds(MAX_REPORT_CHARACTERS // part) for _ in range(3)) for part in (8, 1))
-    assert long < 24 * short + 0.01
+    short = min(seconds(MAX_REPORT_CHARACTERS // 8) for _ in range(3))
+    assert any(seconds(MAX_REPORT_CHARACTERS) < 24 * short + 0.01 for _ in range(3))
 
 
 def test_rich_text_is_refused_by_its_study_or_row():

@@ -1,4 +1,7 @@
-"""Step 4 of section 5.3: build whole reversed reports, or none."""
+"""Step 4 of section 5.3: build whole reversed reports, or none.
+
+A reversed report is held to the findings of the film that is now current, which are those of the prior report.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -129,7 +132,7 @@ class _Assembler:
     def reverse(self, current: list[str], prior: list[str], forward: ReportLabels, due: ReportLabels) -> str:
         """`forward` and `due` are the labels of `current` and of `prior`."""
         repairs: set[str] = set()
-        turned, known = self._dynamic(current, repairs), claims(prior, self._lexicon)
+        turned, known = self._dynamic(current, repairs), _claims(prior, self._lexicon)
         origins = {self._held_to(known, sentence, origin, repairs): origin for sentence, origin in turned}
         written = self._static(prior, list(origins), repairs) + list(origins)
         text = " ".join(written)
@@ -172,15 +175,15 @@ class _Assembler:
 
     def _held_to(self, known: set[Claim], sentence: str, origin: str, repairs: set[str]) -> str:
         """`sentence`, which must agree with the `known` findings of the prior film once a guessed cause is cut."""
-        said = claims([sentence], self._lexicon)
-        if any(claim.status != NEGATIVE and not is_stated(claim, known) for claim in said):
+        said = _claims([sentence], self._lexicon)
+        if any(claim.status != NEGATIVE and not _is_stated(claim, known) for claim in said):
             shorter = without_explanation(sentence, read(sentence, self._lexicon))
             if shorter != sentence:
                 repairs.add("explanation_cut")
-                sentence, said = shorter, claims([shorter], self._lexicon)
-        if any(contradicts(claim, known) for claim in said):
+                sentence, said = shorter, _claims([shorter], self._lexicon)
+        if any(_contradicts(claim, known) for claim in said):
             raise _Refused("contradiction", origin)
-        if any(claim.status != NEGATIVE and not is_stated(claim, known) for claim in said):
+        if any(claim.status != NEGATIVE and not _is_stated(claim, known) for claim in said):
             raise _Refused("finding_added", origin)
         return sentence
 
@@ -191,15 +194,55 @@ class _Assembler:
             kind, points_back, _ = classify(sentence, self._lexicon)
             if follows_kept := kind is Kind.STATIC and (follows_kept or not points_back):
                 kept.add(sentence)
-        static, said = [], claims([*kept, *dynamic], self._lexicon)
+        static, said = [], _claims([*kept, *dynamic], self._lexicon)
         for sentence in prior:
             if sentence in kept:
                 static.append(sentence)
-            elif plain := restated(sentence, said, self._lexicon):
+            elif plain := _restated(sentence, said, self._lexicon):
                 repairs.add("finding_restated")
                 static += dict.fromkeys(plain)
-                said |= claims(plain, self._lexicon)
+                said |= _claims(plain, self._lexicon)
         return static
+
+
+def _claims(sentences: Iterable[str], lexicon: Lexicon) -> set[Claim]:
+    return {claim for sentence in sentences for claim in classify(sentence, lexicon).claims}
+
+
+def _is_stated(claim: Claim, prior: set[Claim]) -> bool:
+    return any(claim.is_of(other) and other.status != NEGATIVE for other in prior)
+
+
+def _contradicts(claim: Claim, prior: set[Claim]) -> bool:
+    """ "The effusion has decreased" contradicts "No effusion", and "has resolved" contradicts "Small effusion"."""
+    if claim.finding == DEVICES:  # One tube can go while another stays.
+        return False
+    if claim.status == NEGATIVE:
+        return _is_stated(claim, prior)
+    stated_sizes = [other.grades for other in prior if claim.is_of(other) and other.status != NEGATIVE]
+    if not stated_sizes:
+        return any(map(claim.is_of, prior))
+    # "Stable large effusion" contradicts "Small effusion".
+    return bool(claim.grades) and any(stated_sizes) and not any(claim.grades & sizes for sizes in stated_sizes)
+
+
+def _restated(sentence: str, said: set[Claim], lexicon: Lexicon) -> Sequence[str]:
+    """A plain sentence for each finding of `sentence` that has not been `said`."""
+    if not any(_is_missing(claim, said) for claim in classify(sentence, lexicon).claims):
+        return []
+    reading = read(sentence, lexicon)
+    return [
+        on_its_own_film(reading, phrase, mention, side, found[0].status == POSITIVE)
+        for phrase, mention, side, found in stated(reading)
+        if any(_is_missing(claim, said) for claim in found)
+    ]
+
+
+def _is_missing(claim: Claim, said: set[Claim]) -> bool:
+    return claim.status != NEGATIVE and not any(
+        other.finding == claim.finding and claim.side in (other.side, None) and other.status in (claim.status, POSITIVE)
+        for other in said
+    )
 
 
 def _first_fault(backward: ReportLabels, prior: ReportLabels, forward: ReportLabels) -> tuple[str, str] | None:
@@ -225,46 +268,3 @@ def _sentences(text: str) -> list[str]:
 
 def _table(rows: Sequence[tuple[object, ...]], types: dict[str, str]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(types), dtype=object).astype(types)
-
-
-# Holding a reversed report to the findings of the film that is now current, which are those of the prior report.
-
-
-def claims(sentences: Iterable[str], lexicon: Lexicon) -> set[Claim]:
-    return {claim for sentence in sentences for claim in classify(sentence, lexicon).claims}
-
-
-def is_stated(claim: Claim, prior: set[Claim]) -> bool:
-    return any(claim.is_of(other) and other.status != NEGATIVE for other in prior)
-
-
-def contradicts(claim: Claim, prior: set[Claim]) -> bool:
-    """ "The effusion has decreased" contradicts "No effusion", and "has resolved" contradicts "Small effusion"."""
-    if claim.finding == DEVICES:  # One tube can go while another stays.
-        return False
-    if claim.status == NEGATIVE:
-        return is_stated(claim, prior)
-    stated_sizes = [other.grades for other in prior if claim.is_of(other) and other.status != NEGATIVE]
-    if not stated_sizes:
-        return any(map(claim.is_of, prior))
-    # "Stable large effusion" contradicts "Small effusion".
-    return bool(claim.grades) and any(stated_sizes) and not any(claim.grades & sizes for sizes in stated_sizes)
-
-
-def restated(sentence: str, said: set[Claim], lexicon: Lexicon) -> Sequence[str]:
-    """A plain sentence for each finding of `sentence` that has not been `said`."""
-    if not any(_is_missing(claim, said) for claim in classify(sentence, lexicon).claims):
-        return []
-    reading = read(sentence, lexicon)
-    return [
-        on_its_own_film(reading, phrase, mention, side, found[0].status == POSITIVE)
-        for phrase, mention, side, found in stated(reading)
-        if any(_is_missing(claim, said) for claim in found)
-    ]
-
-
-def _is_missing(claim: Claim, said: set[Claim]) -> bool:
-    return claim.status != NEGATIVE and not any(
-        other.finding == claim.finding and claim.side in (other.side, None) and other.status in (claim.status, POSITIVE)
-        for other in said
-    )

@@ -48,50 +48,9 @@ SERIAL = re.compile(r"[1-9]\d{4}(\.\d+)?")
 
 
 @dataclass(frozen=True)
-class Clock:
+class _Clock:
     seconds: float
     seconds_ahead_of_utc: int | None = None
-
-
-def take_clock(text: str) -> tuple[str, Clock | None]:
-    """What is left of lower-case `text` without its time of day, and that time. Raises ValueError for 25:61."""
-    found = CLOCK.search(text)
-    if not found:
-        return text, None
-    hours, minutes = int(found["hours"]), int(found["minutes"] or 0)
-    seconds = float((found["seconds"] or "0").replace(",", "."))
-    if found["half"]:
-        if hours > 12:
-            raise ValueError("hour out of range")
-        hours = hours % 12 + (12 if found["half"] == "p" else 0)
-    total = hours * 3600 + minutes * 60 + seconds
-    if minutes >= 60 or seconds >= 61 or total > SECONDS_PER_DAY:
-        raise ValueError("time out of range")
-    zone = int(found["zone_hours"] or 0) * 3600 + int(found["zone_minutes"] or 0) * 60
-    rest = f"{text[: found.start()]} {text[found.end() :]}"
-    if not (found["utc"] or found["sign"]):
-        return rest, Clock(total)
-    return rest, Clock(total, -zone if found["sign"] == "-" else zone)
-
-
-def add_colons(texts: Collection[str]) -> dict[str, str]:
-    """Respell the times that have no colon. What 930 means depends on the rest of its column."""
-    numbers = [text for text in texts if re.fullmatch(r"\d+(\.\d+)?", text)]
-    if all(re.fullmatch(r"\d{1,4}(\.0)?", text) for text in numbers):  # 930 for 09:30
-        return {text: _from_digits(f"{int(float(text)) * 100}") for text in numbers}
-    if all(float(text) < 1 for text in numbers):  # A spreadsheet's fraction of a day
-        minutes = {text: divmod(round(float(text) * SECONDS_PER_DAY), 60) for text in numbers}
-        return {text: f"{whole // 60}:{whole % 60:02}:{seconds:02}" for text, (whole, seconds) in minutes.items()}
-    if all(re.fullmatch(r"\d\d?(\.\d\d?)?", text) for text in numbers):  # 9.30, or 9.3 once it was a number
-        return {text: f"{float(text):.2f}".replace(".", ":") for text in numbers}
-    # DICOM's HHMMSS.fff. MIMIC writes it as a float, so 742.5 is 00:07:42.5; a zero that was kept means HHMM.
-    return {text: _from_digits(f"{text}00" if re.fullmatch(r"0\d{3}", text) else text) for text in numbers}
-
-
-def _from_digits(text: str) -> str:
-    whole, point, fraction = text.partition(".")
-    whole = whole.zfill(6)
-    return f"{whole[:-4]}:{whole[-4:-2]}:{whole[-2:]}{point}{fraction}"
 
 
 @dataclass(frozen=True)
@@ -99,7 +58,7 @@ class _Cell:
     """`days` has the day since 1970 under each reading that gives a real date; NaN if the cell is too vague."""
 
     days: Mapping[str, float]
-    clock: Clock | None = None
+    clock: _Clock | None = None
 
 
 def parse_times(
@@ -120,7 +79,7 @@ def parse_times(
     own_clocks = [None] * len(texts) if times is None else _parse_clocks(_tidy(times))
     parts = []
     for text, own in zip(texts, own_clocks, strict=True):
-        clock = own or cells[text].clock or Clock(0)
+        clock = own or cells[text].clock or _Clock(0)
         # Databases write a bare date as its midnight.
         day_only = own is None and clock.seconds == 0
         parts.append(
@@ -153,12 +112,12 @@ def _first_rows(texts: pd.Series) -> dict[str, Hashable]:
 def _parse_cell(text: str, row: Hashable) -> _Cell:
     if SERIAL.fullmatch(text):
         day, seconds = divmod(round(float(text) * SECONDS_PER_DAY), SECONDS_PER_DAY)
-        return _Cell(dict.fromkeys(ORDERS, SPREADSHEET_EPOCH + day - EPOCH), Clock(seconds))
+        return _Cell(dict.fromkeys(ORDERS, SPREADSHEET_EPOCH + day - EPOCH), _Clock(seconds))
     if compact := COMPACT.fullmatch(text):
         year, month, day_digits, hours, minutes, second_digits, zone = compact.groups("")
         text = f"{year}-{month}-{day_digits} " + (f"{hours}:{minutes}:{second_digits or '00'}{zone}" if hours else "")
     with suppress(ValueError):
-        rest, clock = take_clock(text)
+        rest, clock = _take_clock(text)
         days = _readings(rest) if text else UNDATED
         if any(order in days for order in ORDERS):
             return _Cell(days, clock)
@@ -287,16 +246,57 @@ def _check_not_half_converted(cells: Mapping[Hashable, _Cell], order: DateOrder)
         )
 
 
-def _parse_clocks(texts: pd.Series) -> list[Clock | None]:
+def _parse_clocks(texts: pd.Series) -> list[_Clock | None]:
     rows = _first_rows(texts)
-    respelled = add_colons(rows)
-    clocks: dict[str, Clock | None] = {"": None}
+    respelled = _add_colons(rows)
+    clocks: dict[str, _Clock | None] = {"": None}
     for text, row in rows.items():
         with suppress(ValueError):
-            rest, clock = take_clock(respelled.get(text, text))
+            rest, clock = _take_clock(respelled.get(text, text))
             # A spreadsheet may put a date of its own before the time.
             if clock and re.fullmatch(r"(\d{4}-\d\d-\d\d)?t?\s*", rest):
                 clocks[text] = clock
         if text not in clocks:
             raise MridError(f"Row {row}: the time is not a real one, or its spelling is unknown. Write it like 14:30.")
     return [clocks[text] for text in texts]
+
+
+def _take_clock(text: str) -> tuple[str, _Clock | None]:
+    """What is left of lower-case `text` without its time of day, and that time. Raises ValueError for 25:61."""
+    found = CLOCK.search(text)
+    if not found:
+        return text, None
+    hours, minutes = int(found["hours"]), int(found["minutes"] or 0)
+    seconds = float((found["seconds"] or "0").replace(",", "."))
+    if found["half"]:
+        if hours > 12:
+            raise ValueError("hour out of range")
+        hours = hours % 12 + (12 if found["half"] == "p" else 0)
+    total = hours * 3600 + minutes * 60 + seconds
+    if minutes >= 60 or seconds >= 61 or total > SECONDS_PER_DAY:
+        raise ValueError("time out of range")
+    zone = int(found["zone_hours"] or 0) * 3600 + int(found["zone_minutes"] or 0) * 60
+    rest = f"{text[: found.start()]} {text[found.end() :]}"
+    if not (found["utc"] or found["sign"]):
+        return rest, _Clock(total)
+    return rest, _Clock(total, -zone if found["sign"] == "-" else zone)
+
+
+def _add_colons(texts: Collection[str]) -> dict[str, str]:
+    """Respell the times that have no colon. What 930 means depends on the rest of its column."""
+    numbers = [text for text in texts if re.fullmatch(r"\d+(\.\d+)?", text)]
+    if all(re.fullmatch(r"\d{1,4}(\.0)?", text) for text in numbers):  # 930 for 09:30
+        return {text: _from_digits(f"{int(float(text)) * 100}") for text in numbers}
+    if all(float(text) < 1 for text in numbers):  # A spreadsheet's fraction of a day
+        minutes = {text: divmod(round(float(text) * SECONDS_PER_DAY), 60) for text in numbers}
+        return {text: f"{whole // 60}:{whole % 60:02}:{seconds:02}" for text, (whole, seconds) in minutes.items()}
+    if all(re.fullmatch(r"\d\d?(\.\d\d?)?", text) for text in numbers):  # 9.30, or 9.3 once it was a number
+        return {text: f"{float(text):.2f}".replace(".", ":") for text in numbers}
+    # DICOM's HHMMSS.fff. MIMIC writes it as a float, so 742.5 is 00:07:42.5; a zero that was kept means HHMM.
+    return {text: _from_digits(f"{text}00" if re.fullmatch(r"0\d{3}", text) else text) for text in numbers}
+
+
+def _from_digits(text: str) -> str:
+    whole, point, fraction = text.partition(".")
+    whole = whole.zfill(6)
+    return f"{whole[:-4]}:{whole[-4:-2]}:{whole[-2:]}{point}{fraction}"

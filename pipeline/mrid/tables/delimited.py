@@ -25,10 +25,8 @@ HEADER_SEARCH_CHARACTERS = 1 << 17
 EXCEL_DELIMITER_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*$', re.IGNORECASE | re.MULTILINE)
 
 
-# A table's bytes as text. No character is ever replaced: two ids that differ only there would become one.
-
-
 def decode(path: Readable, content: bytes) -> str:
+    """No character is ever replaced: two ids that differ only there would become one."""
     encoding = chardet.detect(
         content,
         max_bytes=len(content) + 1,

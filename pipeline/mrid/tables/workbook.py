@@ -45,13 +45,38 @@ def read_workbook(path: Readable, content: bytes, required: Sequence[str]) -> li
 def _read_sheets(path: Readable, content: bytes) -> dict[str, list[Row]]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # They are about styles and other things that hold no values.
-        workbook = openpyxl.load_workbook(without_blank_cells(path, content), read_only=True, data_only=True)
+        workbook = openpyxl.load_workbook(_without_blank_cells(path, content), read_only=True, data_only=True)
         sheets = {}
         for sheet in workbook.worksheets:
             if sheet.sheet_state == "visible":
                 sheet.reset_dimensions()  # Some programs write a wrong size, which would cut the table short.
                 sheets[sheet.title] = [_row_text(path, *row) for row in enumerate(sheet.iter_rows(), start=1)]
     return {title: rows for title, rows in sheets.items() if any(map(any, rows))}
+
+
+def _without_blank_cells(path: Readable, content: bytes) -> io.BytesIO:
+    """Formatting a whole row or column stores each of its cells, and openpyxl would make an object of every one."""
+    slim = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as workbook, zipfile.ZipFile(slim, "w") as written:
+        for name in workbook.namelist():
+            with workbook.open(name) as part:
+                is_text = re.search(r"worksheets/[^/]*\.xml$|sharedStrings\.xml$", name)
+                written.writestr(name, b"".join(_filled(path, part)) if is_text else part.read())
+    return slim
+
+
+def _filled(path: Readable, part: IO[bytes]) -> Iterator[bytes]:
+    rest = b""
+    while chunk := part.read(CHUNK_BYTES):
+        if len(chunk) == CHUNK_BYTES and b"<" not in chunk:
+            raise cell_too_long(path)
+        chunk = rest + chunk
+        end = max(chunk.rfind(ROW_START), 0) or len(chunk)
+        rows, rest = chunk[:end], chunk[end:]
+        # Searching for a value is many times quicker than matching each cell.
+        if not (rest and rows.startswith(ROW_START)) or b"</v>" in rows or b"</is>" in rows:
+            yield BLANK_ROW.sub(b"", BLANK_CELL.sub(b"", rows))
+    yield BLANK_ROW.sub(b"", BLANK_CELL.sub(b"", rest))
 
 
 def _row_text(path: Readable, number: int, cells: Sequence[Any]) -> Row:
@@ -80,31 +105,3 @@ def _cell_text(cell: Any) -> str:
             return str(duration).zfill(8)
         case value:
             return str(value)
-
-
-# Taking the empty cells out of a workbook before it is parsed. Formatting a whole row or column stores each of its
-# cells, and openpyxl would make an object of every one.
-
-
-def without_blank_cells(path: Readable, content: bytes) -> io.BytesIO:
-    slim = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(content)) as workbook, zipfile.ZipFile(slim, "w") as written:
-        for name in workbook.namelist():
-            with workbook.open(name) as part:
-                is_text = re.search(r"worksheets/[^/]*\.xml$|sharedStrings\.xml$", name)
-                written.writestr(name, b"".join(_filled(path, part)) if is_text else part.read())
-    return slim
-
-
-def _filled(path: Readable, part: IO[bytes]) -> Iterator[bytes]:
-    rest = b""
-    while chunk := part.read(CHUNK_BYTES):
-        if len(chunk) == CHUNK_BYTES and b"<" not in chunk:
-            raise cell_too_long(path)
-        chunk = rest + chunk
-        end = max(chunk.rfind(ROW_START), 0) or len(chunk)
-        rows, rest = chunk[:end], chunk[end:]
-        # Searching for a value is many times quicker than matching each cell.
-        if not (rest and rows.startswith(ROW_START)) or b"</v>" in rows or b"</is>" in rows:
-            yield BLANK_ROW.sub(b"", BLANK_CELL.sub(b"", rows))
-    yield BLANK_ROW.sub(b"", BLANK_CELL.sub(b"", rest))

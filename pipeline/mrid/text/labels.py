@@ -1,4 +1,4 @@
-"""What a labeler says about one report."""
+"""What a labeler says about one report, and the plain sentences that say the same."""
 
 from dataclasses import dataclass, field
 
@@ -36,12 +36,10 @@ class ReportLabels:
     """`left`, `right` or `bilateral`, for each positive or uncertain finding that the report gives a side."""
 
 
-# A finding's state in plain words, which the labeler reads back as that state.
-
-
 def plain_sentence(
     finding: str, present: bool = True, side: str | None = None, direction: str | None = None, in_prior: bool = False
 ) -> str:
+    """A finding's state in words that the labeler reads back as that state."""
     subject = " ".join(filter(None, [side, NAMES.get(finding, finding.replace("_", " "))]))
     if direction == "worsening" and not in_prior:
         return f"New {subject}."

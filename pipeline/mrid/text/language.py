@@ -74,16 +74,17 @@ def _is_known(words: list[str], known: frozenset[str]) -> bool:
 def finding_words(folder: Path | None) -> frozenset[str]:
     """Every word of a finding's names."""
     path = lexicon_file(folder, "findings.toml")
-    return _file_words(path, path.stat().st_mtime_ns)
+    return _file_words(path, path.read_bytes())
 
 
 def _lexicon_words(folder: Path | None) -> frozenset[str]:
     paths = [lexicon_file(folder, name) for name in WORD_FILES]
-    return frozenset().union(*(_file_words(path, path.stat().st_mtime_ns) for path in paths))
+    return frozenset().union(*(_file_words(path, path.read_bytes()) for path in paths))
 
 
 @cache
-def _file_words(path: Path, version: int) -> frozenset[str]:
+def _file_words(path: Path, content: bytes) -> frozenset[str]:
+    """`content` is only the cache's key, so that an edited file is read again."""
     return frozenset(_WORD.findall(" ".join(_phrases(read_lexicon_file(path))).lower()))
 
 

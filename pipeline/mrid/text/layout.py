@@ -13,14 +13,12 @@ from mrid.text.headers import find_headers, stands_alone
 
 FULL_IN_PROSE = 0.7  # of the longest line, which a header or a proportional font may have made longer
 
-_BULLET = r"(?:[•·▪■●○◦‣⁃►➢→\uf0b7\uf0a7] ?|[-*+\u2013\u2014]{1,2}(?: |(?=[^\W\d_]{2}))|o (?=[A-Z]))"  # noqa: RUF001
-BULLET = re.compile(_BULLET)
+BULLET = re.compile(r"(?:[•·▪■●○◦‣⁃►➢→\uf0b7\uf0a7] ?|[-*+\u2013\u2014]{1,2}(?: |(?=[^\W\d_]{2}))|o (?=[A-Z]))")  # noqa: RUF001
 _BOX = re.compile(r"(?P<empty>\[ ?\]|☐) ?|(?:\[[xX✓]\]|[☑☒]) ?")
 LIST_MARK = re.compile(
-    rf"{_BULLET}|\(?\d\d?[.)](?: |(?=[A-Za-z]{{2}}))|\(?(?:[a-h]|[iv]{{1,3}})\) |[a-h]\. |{_BOX.pattern}"
+    rf"{BULLET.pattern}|\(?\d\d?[.)](?: |(?=[A-Za-z]{{2}}))|\(?(?:[a-h]|[iv]{{1,3}})\) |[a-h]\. |{_BOX.pattern}"
 )
-_LABEL = r"[^\W\d_][\w/&,() -]{1,40}(?::(?!\d\d)|\? (?i:yes|no)$)"
-LABEL = re.compile(_LABEL)
+LABEL = re.compile(r"[^\W\d_][\w/&,() -]{1,40}(?::(?!\d\d)|\? (?i:yes|no)$)")
 _LABELLED = re.compile(r":[^.]*$")
 _SHORT_ANSWER = re.compile(
     r"(?=[:? .])(?::|\?| [-=]|(?<=\w) ?\.{3,}) ?(?:(?P<yes>y|yes|\+)|n|no|(?<=: )[-\u2013])(?=[.;,]?$|[.;] )",
@@ -40,24 +38,14 @@ _STOPPED = re.compile(r"[.!?。][)\]\"']*$")
 _STOP_INSIDE = re.compile(r"[^\W\d_]{3}\. +\w")
 
 
-# What the words on either side of a line break say about whether a sentence goes on across it.
-
-
-class Edge(Enum):
-    BOUND = "no sentence can end, or begin, like this"
-    LEANING = "an adjective that is still waiting for its noun"
-    FREE = "sentences often end, or begin, like this"
-    UNKNOWN = "the words do not tell"
-
-
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-VERBS = _words(
+_VERBS = _words(
     "is are was were be been has have had appears appear appearing remains remain seems seem looks become becomes"
 )
-LINKS = _words(
+_LINKS = _words(
     """
     of and or nor but with without within in on at to for from by than as into over under since versus vs between
     which that whereas while although though due via along near overlying suggesting suggests suggest represent
@@ -73,9 +61,9 @@ _LEADERS = _words(
     """
 )
 # No sentence ends on one of these, unless it is the answer to a checklist.
-NEEDS_MORE = (VERBS - {"remains", "remain"}) | LINKS | _LEADERS
+_NEEDS_MORE = (_VERBS - {"remains", "remain"}) | _LINKS | _LEADERS
 # These stand before a noun ("a small effusion") or finish a statement ("the effusion is small").
-ADJECTIVES = _words(
+_ADJECTIVES = _words(
     """
     small tiny trace minimal mild moderate severe large extensive patchy diffuse subtle marked slight multiple old
     healed chronic acute focal interstitial interval significant more less upper middle lower new left right bilateral
@@ -85,24 +73,26 @@ ADJECTIVES = _words(
     present absent unremarkable intact negative low prominent displaced calcified lobar linear streaky
     """
 )
-DISEASES = _words(
+_DISEASES = _words(
     """
     pneumothorax pneumothoraces effusion effusions edema oedema consolidation consolidations atelectasis pneumonia
     cardiomegaly opacity opacities opacification infiltrate infiltrates nodule nodules mass masses fracture fractures
     emphysema congestion scarring fibrosis thickening collapse hernia adenopathy lymphadenopathy granuloma granulomas
     """
 )
-DISEASE = rf"\b(?i:{'|'.join(sorted(DISEASES))})\b"
-FINDINGS = DISEASES | _words("abnormality abnormalities disease process findings change changes limits lesion lesions")
-ENDINGS = FINDINGS | _words("worse better place position situ midline bilaterally size yes none")
-OPENINGS = FINDINGS | (ADJECTIVES - _words("seen noted identified visualized visible present absent likely"))
-OPENINGS |= _words("the a an heart lungs pleural pulmonary cardiac mediastinum mediastinal trachea bones")
-CLAUSE_OPENINGS = _words("no there nil")
-CARRIES_ON = (
-    VERBS | LINKS | _words("seen noted identified visualized present consistent compatible concerning compared")
+DISEASE = rf"\b(?i:{'|'.join(sorted(_DISEASES))})\b"
+_FINDINGS = _DISEASES | _words(
+    "abnormality abnormalities disease process findings change changes limits lesion lesions"
 )
-_BEFORE_A_NOUN = LINKS - {"than"} | _words("no a an any the .")
-_BEFORE_AN_ANSWER = VERBS | FINDINGS | _words(": = than not")
+_ENDINGS = _FINDINGS | _words("worse better place position situ midline bilaterally size yes none")
+_OPENINGS = _FINDINGS | (_ADJECTIVES - _words("seen noted identified visualized visible present absent likely"))
+_OPENINGS |= _words("the a an heart lungs pleural pulmonary cardiac mediastinum mediastinal trachea bones")
+_CLAUSE_OPENINGS = _words("no there nil")
+_CARRIES_ON = (
+    _VERBS | _LINKS | _words("seen noted identified visualized present consistent compatible concerning compared")
+)
+_BEFORE_A_NOUN = _LINKS - {"than"} | _words("no a an any the .")
+_BEFORE_AN_ANSWER = _VERBS | _FINDINGS | _words(": = than not")
 _STATES = _words("stable normal clear intact unremarkable negative seen visible present absent")
 
 _TOKEN = re.compile(r"[^\W_]+|[^\w\s]|_+")
@@ -110,37 +100,13 @@ _ENDS_IN_ANSWER = re.compile(r"(?:[:?=]|\.\.|\s[-\u2013\u2014]|\t) ?(?:no|nil|a|
 LOOK_BACK = 60  # characters
 
 
-def ending(text: str) -> Edge:
-    tail = text[-LOOK_BACK:].lower()
-    *before, last = _TOKEN.findall(tail)
-    if _ENDS_IN_ANSWER.search(tail) or (last == "no" and before and before[-1] in FINDINGS and "," not in tail):
-        return Edge.FREE
-    if last in NEEDS_MORE or last in ",(/&-<>":
-        return Edge.BOUND
-    if last not in ADJECTIVES:
-        return Edge.FREE if last in ENDINGS else Edge.UNKNOWN
-    passed = ""
-    while before and (before[-1] in ADJECTIVES or before[-1].endswith("ly") or before[-1] in ("to", "and", "-")):
-        passed = before.pop()
-    if before[-2:] in (["on", "the"], ["limits", "of"]):
-        return Edge.FREE
-    if not before or before[-1] in _BEFORE_A_NOUN or before[-2:-1] == ["there"] or passed == "and":
-        return Edge.LEANING
-    if last in _STATES or last.endswith("ed") or before[-1] in _BEFORE_AN_ANSWER:
-        return Edge.FREE
-    return Edge.LEANING if before[-1] == "," else Edge.UNKNOWN
+class Edge(Enum):
+    """What the words on one side of a line break say about whether a sentence goes on across it."""
 
-
-def first_word(line: str) -> str:
-    token = _TOKEN.match(line)
-    return token[0] if token else ""
-
-
-def opening(line: str) -> Edge:
-    word = first_word(line).lower()
-    if word in CARRIES_ON or word in ",;:)./&":
-        return Edge.BOUND
-    return Edge.FREE if word in OPENINGS or word in CLAUSE_OPENINGS else Edge.UNKNOWN
+    BOUND = "no sentence can end, or begin, like this"
+    LEANING = "an adjective that is still waiting for its noun"
+    FREE = "sentences often end, or begin, like this"
+    UNKNOWN = "the words do not tell"
 
 
 class _Page(NamedTuple):
@@ -208,6 +174,28 @@ def as_prose(lines: Iterable[str]) -> str:
     return " ".join(one if is_stopped(one) else f"{one.rstrip(' ,;:')}." for one in statements)
 
 
+def ending(text: str) -> Edge:
+    """What the last words of `text` say about the line break after them."""
+    tail = text[-LOOK_BACK:].lower()
+    *before, last = _TOKEN.findall(tail)
+    if _ENDS_IN_ANSWER.search(tail) or (last == "no" and before and before[-1] in _FINDINGS and "," not in tail):
+        return Edge.FREE
+    if last in _NEEDS_MORE or last in ",(/&-<>":
+        return Edge.BOUND
+    if last not in _ADJECTIVES:
+        return Edge.FREE if last in _ENDINGS else Edge.UNKNOWN
+    passed = ""
+    while before and (before[-1] in _ADJECTIVES or before[-1].endswith("ly") or before[-1] in ("to", "and", "-")):
+        passed = before.pop()
+    if before[-2:] in (["on", "the"], ["limits", "of"]):
+        return Edge.FREE
+    if not before or before[-1] in _BEFORE_A_NOUN or before[-2:-1] == ["there"] or passed == "and":
+        return Edge.LEANING
+    if last in _STATES or last.endswith("ed") or before[-1] in _BEFORE_AN_ANSWER:
+        return Edge.FREE
+    return Edge.LEANING if before[-1] == "," else Edge.UNKNOWN
+
+
 def _without_marks(line: str) -> str:
     if bullet := BULLET.match(line):
         line = line[bullet.end() :]
@@ -236,14 +224,14 @@ def _crosses_a_blank_line(tail: str, line: str) -> bool:
 
 def _is_wrapped(tail: str, line: str, first_line: str, is_full: bool, page: _Page) -> bool:
     """Whether `line` goes on from `tail`. `is_full` says that its first word would not have fitted there."""
-    end, start, word = ending(tail), opening(line), first_word(line)
+    end, start, word = ending(tail), _opening(line), _first_word(line)
     if LIST_MARK.match(line):
         return end is Edge.BOUND and word.isdigit() and is_full and not LIST_MARK.match(first_line)
     if first_line == tail and stands_alone(tail):
         return start is Edge.BOUND and word.islower() and is_full
     if end is Edge.BOUND:
         is_labelled = word[0].isupper() and LABEL.match(line) and (":" in tail or not tail[-1].isalpha())
-        return not (is_labelled or (word.istitle() and word.lower() in CLAUSE_OPENINGS))
+        return not (is_labelled or (word.istitle() and word.lower() in _CLAUSE_OPENINGS))
     if tail.endswith(":"):
         return not _opens_an_item(line)
     if _opens_a_section(line):
@@ -253,16 +241,28 @@ def _is_wrapped(tail: str, line: str, first_line: str, is_full: bool, page: _Pag
         return word.islower() and has_capitals and is_full and not _LABELLED.search(tail)
     is_flowing = is_full and page.is_prose
     if word.islower() and has_capitals:
-        names_a_second_finding = tail.rpartition(" ")[2].lower() in FINDINGS and word not in FINDINGS
+        names_a_second_finding = tail.rpartition(" ")[2].lower() in _FINDINGS and word not in _FINDINGS
         return is_flowing or not (start is end is Edge.FREE) or (is_full and not names_a_second_finding)
     if word.istitle() and word[1:].isalpha():  # a new sentence, or a name such as Kerley
         if end is Edge.LEANING:
-            return start is Edge.UNKNOWN or word.lower() in FINDINGS
+            return start is Edge.UNKNOWN or word.lower() in _FINDINGS
         return is_flowing and start is end is Edge.UNKNOWN
     # The case of the letters tells nothing.
-    if start is Edge.BOUND or (end is Edge.LEANING and word.lower() not in CLAUSE_OPENINGS) or is_flowing:
+    if start is Edge.BOUND or (end is Edge.LEANING and word.lower() not in _CLAUSE_OPENINGS) or is_flowing:
         return True
-    return is_full and end is Edge.UNKNOWN and (start is Edge.UNKNOWN or word.lower() in FINDINGS)
+    return is_full and end is Edge.UNKNOWN and (start is Edge.UNKNOWN or word.lower() in _FINDINGS)
+
+
+def _first_word(line: str) -> str:
+    token = _TOKEN.match(line)
+    return token[0] if token else ""
+
+
+def _opening(line: str) -> Edge:
+    word = _first_word(line).lower()
+    if word in _CARRIES_ON or word in ",;:)./&":
+        return Edge.BOUND
+    return Edge.FREE if word in _OPENINGS or word in _CLAUSE_OPENINGS else Edge.UNKNOWN
 
 
 def _has_capitals(line: str) -> bool:

@@ -1,4 +1,4 @@
-"""A report's text without the markup that an export wrapped it in: HTML, Markdown and escaped line breaks."""
+"""A report's text without the markup that an export wrapped it in: HL7's escapes, HTML and Markdown."""
 
 import re
 import unicodedata
@@ -29,6 +29,7 @@ _HEADING = re.compile(r"^[ \t]*#{1,6}[ \t]+(.*)", re.MULTILINE)
 _EMPHASIS = re.compile(r"\*{2,}|`+|(?<![\w*])(\*|_{1,2})(?=[^\W_])([^*_]+)(?<=\S)\1(?![\w*])")
 _TABLE_ROW = re.compile(r"^[ \t]*\|(.*)\|[ \t]*$", re.MULTILINE)
 
+# HL7's escapes, from chapter 2 of its standard.
 _DELIMITERS = {"F": "|", "S": "^", "T": "&", "R": "~", "E": "\\"}
 # The other commands only indent or fill.
 _COMMANDS = {"br": "\n", "ce": "\n", "sp": "\n\n", "sk": " "}
@@ -45,7 +46,7 @@ def without_markup(report: str) -> str:
     """What a reader would see, with each line break as a newline. "<5 mm" is no tag, and "rt&lt" no entity."""
     if report.lstrip().startswith("{\\rtf"):
         raise MridError("A report is in Rich Text Format. Export the reports as plain text or HTML.")
-    text = _LINE_BREAK.sub("\n", without_hl7(report))
+    text = _LINE_BREAK.sub("\n", _without_hl7(report))
     for _ in range(MOST_ESCAPINGS):
         if "<" in text or "&" in text:
             text = _without_html(text)
@@ -57,6 +58,31 @@ def without_markup(report: str) -> str:
     if "|" in text:
         text = _TABLE_ROW.sub(lambda row: "- " + ": ".join(filter(None, map(str.strip, row[1].split("|")))), text)
     return _EMPHASIS.sub(r"\2", text) if any(mark in text for mark in "*_`") else text
+
+
+def _without_hl7(text: str) -> str:
+    """Less the escapes and separators of HL7 version 2's types TX and FT. The tilde of "~5 mm" stays."""
+    if "~" in text or "^" in text:
+        text = _SEPARATOR.sub(lambda mark: mark[0] if _means_about(mark) else "\n", text)
+    return _ESCAPE.sub(_unescaped, text) if "\\" in text else text
+
+
+def _means_about(mark: re.Match[str]) -> bool:
+    """Before a number, unless it touches the end of a statement, as in "No effusion~5 mm nodule"."""
+    if mark["number"] is None:
+        return False
+    before = mark.string[max(mark.start() - LOOK_BACK, 0) : mark.start()]
+    return before[-1:] != "." and (not before[-1:].isalpha() or ending(before) is Edge.BOUND)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    if escape["command"]:
+        return _COMMANDS.get(escape["command"].lower(), "")
+    if escape["bytes"]:
+        # Only the message's header named its character set. Some systems pad each character to two bytes.
+        content = bytes.fromhex(escape["bytes"]).replace(b"\0", b"")
+        return content.decode("utf-8", "ignore") or content.decode("latin-1")
+    return _DELIMITERS.get(escape["delimiter"], "")
 
 
 def _without_html(text: str) -> str:
@@ -118,31 +144,3 @@ class _VisibleText(HTMLParser):
             self._pending = "\n\n"
         elif tag in LINE_TAGS:
             self._pending = self._pending or "\n"
-
-
-# The text of an HL7 version 2 field, without the escapes and separators of its types TX and FT (chapter 2).
-
-
-def without_hl7(text: str) -> str:
-    """With a newline for each line break. The tilde of "~5 mm" means "about", and stays."""
-    if "~" in text or "^" in text:
-        text = _SEPARATOR.sub(lambda mark: mark[0] if _means_about(mark) else "\n", text)
-    return _ESCAPE.sub(_unescaped, text) if "\\" in text else text
-
-
-def _means_about(mark: re.Match[str]) -> bool:
-    """Before a number, unless it touches the end of a statement, as in "No effusion~5 mm nodule"."""
-    if mark["number"] is None:
-        return False
-    before = mark.string[max(mark.start() - LOOK_BACK, 0) : mark.start()]
-    return before[-1:] != "." and (not before[-1:].isalpha() or ending(before) is Edge.BOUND)
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    if escape["command"]:
-        return _COMMANDS.get(escape["command"].lower(), "")
-    if escape["bytes"]:
-        # Only the message's header named its character set. Some systems pad each character to two bytes.
-        content = bytes.fromhex(escape["bytes"]).replace(b"\0", b"")
-        return content.decode("utf-8", "ignore") or content.decode("latin-1")
-    return _DELIMITERS.get(escape["delimiter"], "")

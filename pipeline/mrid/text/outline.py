@@ -5,6 +5,7 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from mrid.text.headers import SPELLINGS, find_headers
+from mrid.text.identifiers import BLANK
 from mrid.text.layout import DISEASE, LIST_MARK, unwrap
 from mrid.text.sentences import split_as_written
 
@@ -100,7 +101,7 @@ def without_telephones(text: str) -> str:
     if not _TELEPHONE.search(text):
         return text
     return " ".join(
-        _TELEPHONE.sub("___", sentence)
+        _TELEPHONE.sub(BLANK, sentence)
         for sentence in split_as_written(text)
         if _DISEASE.search(sentence) or not (_TELEPHONE.search(sentence) and _OFFERS_CONTACT.match(sentence))
     )

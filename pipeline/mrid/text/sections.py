@@ -56,7 +56,7 @@ PLACEHOLDER = re.compile(
     re.IGNORECASE,
 )
 
-SECTIONS = ("indication", "history")
+REQUEST_SECTIONS = ("indication", "history")
 LONGEST_COINCIDENCE = 3  # words
 # "Provisional findings impression", which the official parser files under history.
 _PROVISIONAL = re.compile(r"\bpfi\W*?:", re.IGNORECASE)
@@ -117,6 +117,31 @@ def given_sections(findings: str, impression: str) -> Sections:
     return _of_prose(*([without_telephones(as_prose(lines))] for lines in unsigned))
 
 
+def find_indication(report: str) -> str:
+    """Why the film was asked for. Only the opening of each such section counts, as unheaded findings may follow."""
+    # Above MIMIC's banner are addenda and wet reads, which are findings.
+    sections = outline(_PROVISIONAL.sub("Impression:", without_markup(MIMIC_BANNER.split(report)[-1])))
+    has_findings = any(name == "findings" for name, _ in sections)
+    parts: list[str] = []
+    for name, lines in takewhile(lambda section: section.name not in ("findings", "impression"), sections):
+        if name in REQUEST_SECTIONS:
+            *earlier, last = list(takewhile(bool, lines)) or [""]
+            first = f"{as_prose(earlier)} {last}".strip()
+            parts += [first] if "" in lines or has_findings else split_as_written(first)[:1]
+    return " ".join(parts)
+
+
+def without_findings(indication: str, text: str | None) -> str | None:
+    """`indication` on one line, less any sentence that it shares with the study's `text`."""
+    reported = [words for sentence in split_sentences(text or "") if (words := _words(sentence))]
+    kept = [
+        sentence
+        for sentence in split_as_written(indication)
+        if (words := _words(sentence)) and not any(_overlap(words, other) for other in reported)
+    ]
+    return " ".join(kept) or None
+
+
 def _on_one_line(section: str | None) -> str:
     """Only MIMIC's sections still have line breaks. Nearly all are plain wraps, which need no closer look."""
     if not section:
@@ -160,31 +185,6 @@ def _official_name(header: str) -> str:
         return EXACT_NAMES[name]
     inside = next((known for known in NAMES_INSIDE if known in name), None)
     return inside or ("findings" if VIEW_NAME.search(name) else name)
-
-
-def find_indication(report: str) -> str:
-    """The opening of each such section: findings with no header of their own often follow it."""
-    # Above MIMIC's banner are addenda and wet reads, which are findings.
-    sections = outline(_PROVISIONAL.sub("Impression:", without_markup(MIMIC_BANNER.split(report)[-1])))
-    has_findings = any(name == "findings" for name, _ in sections)
-    parts: list[str] = []
-    for name, lines in takewhile(lambda section: section.name not in ("findings", "impression"), sections):
-        if name in SECTIONS:
-            *earlier, last = list(takewhile(bool, lines)) or [""]
-            first = f"{as_prose(earlier)} {last}".strip()
-            parts += [first] if "" in lines or has_findings else split_as_written(first)[:1]
-    return " ".join(parts)
-
-
-def without_findings(indication: str, text: str | None) -> str | None:
-    """`indication` on one line, less any sentence that it shares with the study's `text`."""
-    reported = [words for sentence in split_sentences(text or "") if (words := _words(sentence))]
-    kept = [
-        sentence
-        for sentence in split_as_written(indication)
-        if (words := _words(sentence)) and not any(_overlap(words, other) for other in reported)
-    ]
-    return " ".join(kept) or None
 
 
 def _overlap(asked: str, reported: str) -> bool:

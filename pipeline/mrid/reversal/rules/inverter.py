@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from mrid.reversal.changes import CAME, DEVICES, WENT, StatedChange, find_changes, is_aside, is_doubted
-from mrid.reversal.rules.names import Unsure, as_sentence, letters_of, on_side
+from mrid.reversal.rules.names import Unsure, as_sentence, on_side
+from mrid.reversal.rules.roles import Role, roles_of, shape
 from mrid.reversal.rules.subjects import LASTING, Subject, subject_of_changes
 from mrid.reversal.verify import Inversion
 from mrid.text.labels import POSITIVE
@@ -67,6 +68,18 @@ def by_change_word(changes: list[StatedChange]) -> list[list[StatedChange]]:
     return [[change for change in changes if change.cue.position == position] for position in positions]
 
 
+def still_unchanged(reading: Reading, group: list[StatedChange]) -> str | None:
+    """A sentence for things that are stable, or None if they cannot be named."""
+    if any(change.mention and change.mention.term in (PRONOUN, APPEARANCES, WHOLE_FILM) for change in group):
+        return None
+    try:
+        subject = subject_of_changes(reading, group, drop=[])
+    except Unsure:
+        return None
+    name = f"possible {subject}" if is_doubted(reading, group[0]) else subject
+    return f"stable {name}" if subject.frame == "adjective" else f"the {name} {subject.verb('is', 'are')} unchanged"
+
+
 def _invert(reading: Reading) -> Iterator[str]:
     changes = [change for change in find_changes(reading) if change.cue.rank > 0 or change.direction != "stable"]
     moved = [change for change in changes if change.direction != "stable" and not change.is_removal]
@@ -89,23 +102,13 @@ def _invert(reading: Reading) -> Iterator[str]:
             yield sentence
 
 
-def still_unchanged(reading: Reading, group: list[StatedChange]) -> str | None:
-    """A sentence for things that are stable, or None if they cannot be named."""
-    if any(change.mention and change.mention.term in (PRONOUN, APPEARANCES, WHOLE_FILM) for change in group):
-        return None
-    try:
-        subject = subject_of_changes(reading, group, drop="")
-    except Unsure:
-        return None
-    name = f"possible {subject}" if is_doubted(reading, group[0]) else subject
-    return f"stable {name}" if subject.frame == "adjective" else f"the {name} {subject.verb('is', 'are')} unchanged"
-
-
 def _is_lower_bound(reading: Reading, change: StatedChange) -> bool:
     """As "stable" is in "stable or slightly better"."""
-    return (
-        change.direction == "stable" and re.match("[&-]y*c", letters_of(reading)[change.cue.position + 1 :]) is not None
-    )
+    return change.direction == "stable" and _is_followed_by("[and to] filler* change", reading, change)
+
+
+def _is_followed_by(pattern: str, reading: Reading, change: StatedChange) -> bool:
+    return shape(pattern).match(roles_of(reading), change.cue.position + 1) is not None
 
 
 def _conflict(one: StatedChange, other: StatedChange) -> bool:
@@ -129,7 +132,7 @@ def _turn(reading: Reading, group: list[StatedChange], alternatives: list[Stated
         return _came_or_went(reading, group)
     if _may_describe_one_film(reading, change, change.mention):
         raise Unsure("may_describe_one_film")
-    subject = subject_of_changes(reading, group, drop="g")
+    subject = subject_of_changes(reading, group, drop=[Role.SIZE])
     if True in wholes:  # "New or worsening opacity"
         if " or " not in reading.text:
             raise Unsure("changes_conflict")
@@ -150,7 +153,7 @@ def _of_the_film(reading: Reading, change: StatedChange) -> str:
 
 def _came_or_went(reading: Reading, group: list[StatedChange]) -> str:
     """Its size stays in its name, since one film alone shows it."""
-    change, subject = group[0], subject_of_changes(reading, group, drop="")
+    change, subject = group[0], subject_of_changes(reading, group, drop=[])
     things = {one.mention.term for one in group if one.mention}
     is_unsure = change.is_guess or is_doubted(reading, change)
     if any(one.mention and one.mention.size == POSITIVE and one.mention.term.kind == "neutral" for one in group):
@@ -175,26 +178,26 @@ def _came_or_went(reading: Reading, group: list[StatedChange]) -> str:
 def _by_degree(reading: Reading, group: list[StatedChange], subject: Subject) -> str:
     change = group[0]
     word, degree = reading.tokens[change.cue.position], _degree(reading, change)
-    form, names_its_measure = form_of(word), re.search(" of |size", subject.text)
-    respect = _respect(reading, change) or "in size" * (is_of_size(word, group) and not names_its_measure)
+    form, names_its_measure = _form_of(word), re.search(" of |size", subject.text)
+    respect = _respect(reading, change) or "in size" * (_is_of_size(word, group) and not names_its_measure)
     if any(_is_lower_bound(reading, one) for one in find_changes(reading) if one.mention is change.mention):
-        turned = opposite(word, group, "er" if form == "er" else "ed")
+        turned = _opposite(word, group, "er" if form == "er" else "ed")
         return f"{subject.definite} {subject.verb('is', 'are')} stable or {_DEGREES.get(degree, '')} {turned}"
     if change.is_guess:
-        return f"findings suggestive of {opposite(word, group, 'ing')} {subject}"
+        return f"findings suggestive of {_opposite(word, group, 'ing')} {subject}"
     if is_doubted(reading, change):
-        return f"possibly {opposite(word, group, 'ing')} {subject}"
+        return f"possibly {_opposite(word, group, 'ing')} {subject}"
     if subject.frame == "noun" or (subject.frame == "adjective" and respect and form != "er"):
-        noun = opposite(word, group, "noun")
+        noun = _opposite(word, group, "noun")
         link = f"{respect} of" if respect else "of" if noun == "worsening" else "in"
         return f"{degree or 'interval'} {noun} {link} {subject.definite}"
     # Of an opacity or an organ, "increased" alone may mean more than is normal.
     is_disease = all(one.mention and _is_disease(one) for one in group)
     if subject.frame == "adjective" and (form != "er" or word.words in ("more", "less")):
         is_level = word.term.kind == "level" and is_disease
-        return f"{_DEGREES.get(degree, '')} {opposite(word, group, 'ed' if is_level else 'ing')} {subject}"
+        return f"{_DEGREES.get(degree, '')} {_opposite(word, group, 'ed' if is_level else 'ing')} {subject}"
     is_perfect = form == "ed" and not (is_disease and _follows_is(reading, change))
-    turned = opposite(word, group, form)
+    turned = _opposite(word, group, form)
     predicate = " ".join(
         (
             subject.verb("has", "have") if is_perfect else subject.verb("is", "are"),
@@ -204,9 +207,37 @@ def _by_degree(reading: Reading, group: list[StatedChange], subject: Subject) ->
         )
     )
     # After a plural, "larger on the left" would compare the two sides.
-    if subject.place and not subject.is_plural and _is_placed_last(reading, change):
+    if subject.place and not subject.is_plural and _is_followed_by("in? article? side", reading, change):
         return f"{subject.text} {predicate} {subject.place}"
     return f"{subject.definite} {predicate}"
+
+
+def _form_of(word: Token) -> str:
+    """A key of `_AMOUNT` and `_STATE`."""
+    if word.term.kind == "comparative":
+        return "er"
+    return "ing" if word.words.endswith(("ing", "ive")) else "ed"
+
+
+def _opposite(word: Token, changes: list[StatedChange], form: str) -> str:
+    """The opposite of `word`, the change word of all of `changes`, in the `form` that its sentence needs."""
+    first, _, quality = word.words.partition(" ")
+    if form == "er" and first in ("more", "less") and quality not in ("", "well"):
+        return f"{'less' if first == 'more' else 'more'} {quality}"
+    return (_AMOUNT if _is_amount(word, changes) else _STATE)[changes[0].direction][form]
+
+
+def _is_of_size(word: Token, changes: list[StatedChange]) -> bool:
+    """A heart, or a nodule that has grown, does not "decrease": it decreases in size."""
+    is_organ = all(change.mention and change.mention.term.kind == "organ" for change in changes)
+    return _is_amount(word, changes) and (is_organ or _GROWTH.search(word.words) is not None)
+
+
+def _is_amount(word: Token, changes: list[StatedChange]) -> bool:
+    # More air is better and more of a finding is worse, so only "better" and "worse" suit a list of both.
+    if any(change.mention and change.mention.term.kind in AIR_KINDS for change in changes):
+        return False
+    return word.term.kind in ("amount", "level") or word.words in _SIZES or _GROWTH.search(word.words) is not None
 
 
 def _is_disease(change: StatedChange) -> bool:
@@ -219,10 +250,6 @@ def _is_disease(change: StatedChange) -> bool:
 
 def _follows_is(reading: Reading, change: StatedChange) -> bool:
     return any(token.words in ("is", "are") for token in reading.tokens[: change.cue.position][-2:])
-
-
-def _is_placed_last(reading: Reading, change: StatedChange) -> bool:
-    return re.match("i?a?s", letters_of(reading)[change.cue.position + 1 :]) is not None
 
 
 def _degree(reading: Reading, change: StatedChange) -> str:
@@ -272,33 +299,3 @@ def _is_partly_left(reading: Reading, change: StatedChange) -> bool:
     return not left or any(
         change.mention and term.value in ("lung_opacity", change.mention.term.value) for term in left
     )
-
-
-# The word for the opposite of a change of degree, in the form that its sentence needs.
-
-
-def form_of(word: Token) -> str:
-    if word.term.kind == "comparative":
-        return "er"
-    return "ing" if word.words.endswith(("ing", "ive")) else "ed"
-
-
-def opposite(word: Token, changes: list[StatedChange], form: str) -> str:
-    """The opposite of `word`, which is the change word of all of `changes`."""
-    first, _, quality = word.words.partition(" ")
-    if form == "er" and first in ("more", "less") and quality not in ("", "well"):
-        return f"{'less' if first == 'more' else 'more'} {quality}"
-    return (_AMOUNT if _is_amount(word, changes) else _STATE)[changes[0].direction][form]
-
-
-def is_of_size(word: Token, changes: list[StatedChange]) -> bool:
-    """A heart, or a nodule that has grown, does not "decrease": it decreases in size."""
-    is_organ = all(change.mention and change.mention.term.kind == "organ" for change in changes)
-    return _is_amount(word, changes) and (is_organ or _GROWTH.search(word.words) is not None)
-
-
-def _is_amount(word: Token, changes: list[StatedChange]) -> bool:
-    # More air is better and more of a finding is worse, so only "better" and "worse" suit a list of both.
-    if any(change.mention and change.mention.term.kind in AIR_KINDS for change in changes):
-        return False
-    return word.term.kind in ("amount", "level") or word.words in _SIZES or _GROWTH.search(word.words) is not None

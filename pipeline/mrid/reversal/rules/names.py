@@ -1,56 +1,62 @@
 """Quoting a finding's name from its sentence: "the small left apical pneumothorax", with nothing that is of one date.
 
-Each token becomes a letter, so that the shape of a name is a short pattern:
-
-    n  a thing of the lexicon     s  a side         p  a place         g  a size or a length    m  another modifier
-    u  an unlisted word           w  one in -ed or -ing, which may be a verb                    x  a hidden word
-    a  an article                 i  "in", "near"   o  "of"            &  a list's link         -  "to"
-    c  a change word              t  a time         v  a verb          h  a hedge               y  a filler
-    |  anything else
+A name grows outwards from its head, the word that the lexicon knows, for as long as the words' roles fit a name.
 """
 
 import re
-from functools import lru_cache
+from collections.abc import Collection
 from itertools import takewhile
 from typing import NamedTuple
 
 from mrid.reversal.changes import DEVICES
 from mrid.reversal.decompose import is_plural
+from mrid.reversal.rules.roles import Role, roles_of, shape
 from mrid.text.labels import BILATERAL
-from mrid.text.reading.measures import GRADES
-from mrid.text.reading.phrases import CHANGE_KINDS, LIST_LINKS, Mention, Phrase
+from mrid.text.reading.phrases import Mention, Phrase
 from mrid.text.reading.statements import Reading
-from mrid.text.reading.terms import THING_KINDS, UNKNOWN, Term, Token
+from mrid.text.reading.terms import Token
 
-_BY_WORDS = (
-    dict.fromkeys([*GRADES, "marked", "extensive", "slight", "significant", "#", "x", "cm", "mm", "sized"], "g")
-    | dict.fromkeys(["lungs", "chest", "thorax", "aspect"], "p")
-    | dict.fromkeys(["throughout", "involving", "under", "across", "between"], "i")
-    | dict.fromkeys(["known", "established", "residual", "remaining", "diameter", "patient", "'s"], "y")
-    | dict.fromkeys(["after", "following", "status post", "obscuring", "obscures", "obscured by", "overlies"], "|")
-    | dict.fromkeys(
-        ["either", "for", "by", "into", "shown", "its", "their", "than", "day", "days", "view", "projection"], "|"
-    )
-    | dict.fromkeys(["widening", "enlargement", "prominence"], "u")
-    | {"to": "-", "xxxx": "x"}
+_DESCRIBES = "side place size modifier unlisted"
+_MODIFIERS = (
+    f"(?: [{_DESCRIBES} hidden change filler thing]"
+    "| (?<! [time hidden]) participle"  # "loculated", but no verb as in "today confirmed"
+    f"| (?<= [{_DESCRIBES} change]) and+ (?= filler? [{_DESCRIBES} change])"  # "left and right"
+    f"| (?<= [{_DESCRIBES}]) to (?= [{_DESCRIBES}])"  # "small to moderate"
+    "| (?<= change) to (?= filler? change) )*"  # "stable to slightly increased"
 )
-_BY_VALUE = {"place": "p", "degree": "m", "quality": "m", "article": "a", "at": "i", "beside": "i", "of": "o"}
-_BY_KIND = {"side": "s", "size": "m", "time": "t", "noun": "t", "verb": "v", "hedge": "h"}
+# "Small left | effusion", and "patchy areas of basal | atelectasis"
+_BEFORE_HEAD = shape(f"(?: {_MODIFIERS} [thing unlisted modifier participle] of article? )? {_MODIFIERS} $")
+
+_SITE = (
+    f"article? (?: [{_DESCRIBES} hidden thing]"
+    "| participle (?= [side place modifier unlisted thing])"  # "the collapsed left lobe"
+    "| (?<= [side place unlisted]) [and to] in? article? (?= [side place])"  # "the mid and lower zones"
+    "| (?<= [side place unlisted]) of article? (?= [side place]) )*"  # "the base of the left lung"
+    "(?: unlisted size | [side place unlisted thing hidden] )"  # It ends on a noun, or on its number: "rib 5".
+)
+_AFTER_HEAD = shape(
+    "(?: [side place modifier]* thing )*"  # the rest of a compound: "pneumonic | consolidation"
+    "(?: unlisted (?! [article in unlisted of]) )?"  # a noun that the lexicon lacks: "pacemaker | pocket"
+    f"(?: of {_SITE} )?"  # "collapse | of the left lung"
+)
+_RUNS_ON = shape(f"[{_DESCRIBES}]* thing")
+_PLACE = shape(
+    f"in {_SITE} (?! time)"  # "in the left base", but not "in the upright view"
+    "| (?<! [side place modifier unlisted in article]) side [side place unlisted]*"  # "bilaterally"
+    f"(?! [{_DESCRIBES} thing])"
+)
+# These lead up to a name and are no part of it: "radiograph confirms | new edema", "placement of a | catheter".
+_LEAD = shape("[unlisted participle hidden filler]+ (?= change)")
+_LEAD_OF_A_DEVICE = shape(".* of article?")
+_NEVER_QUOTED = (Role.CHANGE, Role.FILLER, Role.HIDDEN)
+
 # The lexicon has a few phrases that are a change word and a thing at once: "increased opacity".
 CUE_IN_A_NOUN = re.compile(r"^(?:increased|lower|higher) | (?:are|appear) .*", re.IGNORECASE)
 NAMES_A_SIDE = re.compile(
     r"\b(?:left|right|bi(?:lateral|bas|apical)|both|bases|apices|lingul|retrocardiac|middle lobe|[LR][UML]L)"
 )
 _ADJECTIVE = re.compile(r"(?:mediastinal|cardiac|ic|ed)$")
-_PARTICIPLE = re.compile(r"..(?:ed|ing)$")
-
-_MODIFIERS = r"(?:[spgmuxcyn]|(?<![tx])w|(?<=[spgmuc])&+(?=y?[spgmuc])|(?<=[spgmu])-(?=[spgmu])|(?<=c)-(?=y?c))*"
-_BEFORE_HEAD = re.compile(rf"(?:{_MODIFIERS}[numw]oa?)?{_MODIFIERS}$")
-_SITE = r"a?(?:[spmuxng]|w(?=[spmun])|(?<=[spu])[&-]i?a?(?=[sp])|(?<=[spu])oa?(?=[sp]))*(?:ug|[spunx])"
-_AFTER_HEAD = re.compile(rf"(?:[spm]*n)*(?:u(?![aiuo]))?(?:o{_SITE})?")
-_RUNS_ON = re.compile("[uspmg]*n")
-_BREAK = re.compile(r":|\s-|--|[\u2013\u2014]\s")
-_PLACE = re.compile(rf"i{_SITE}(?!t)|(?<![spmuia])s[spu]*(?![nmuspg])")
+_COLON_OR_DASH = re.compile(r":|\s-|--|[\u2013\u2014]\s")
 
 
 class Unsure(Exception):
@@ -70,77 +76,39 @@ class Name(NamedTuple):
         return f"{self.text} {self.place}".strip()
 
 
-@lru_cache(1)
-def letters_of(reading: Reading) -> str:
-    """A letter for each token. "Enlarged" and "not seen" are change words only where the reader took them so."""
-    cues = {cue.position for _, mention in reading.mentions() for cue in mention.cues}
-    return "".join(
-        "c" if at in cues and token.term.kind != "verb" else _letter(token.term, token.words)
-        for at, token in enumerate(reading.tokens)
-    )
-
-
-def name_of(reading: Reading, phrase: Phrase, mention: Mention, drop: str) -> Name:
-    """The name of `mention`, without the modifiers whose letters are in `drop`."""
-    letters, head, stop = letters_of(reading), phrase.positions[mention.at], phrase.positions[-1] + 1
-    before = _BEFORE_HEAD.search(letters[:head], phrase.positions[0])
-    after = _AFTER_HEAD.match(letters, head + 1, stop)
-    assert before and after  # Both patterns match nothing at all.
-    start, end = before.start(), after.end()
-    # These lead up to a name and are no part of it: "radiograph confirms new edema", "placement of a catheter".
-    if lead := re.match(".*oa?" if mention.term.value == DEVICES else "[uwxy]+(?=c)", letters[start:head]):
-        start += lead.end()
-    start = _past_heading(reading, start, head, end)
-    kept = [at for at in range(start, end) if letters[at] not in drop + "cyx" or (at > head and letters[at - 1] == "u")]
+def name_of(reading: Reading, phrase: Phrase, mention: Mention, drop: Collection[Role]) -> Name:
+    """The name of `mention`, without the modifiers whose roles are in `drop`."""
+    roles, head, phrase_end = roles_of(reading), phrase.positions[mention.at], phrase.positions[-1] + 1
+    start, end = _extent(reading, phrase, mention)
+    kept = [
+        at
+        for at in range(start, end)
+        if roles[at] not in (*drop, *_NEVER_QUOTED) or (at > head and roles[at - 1] == Role.UNLISTED)
+    ]
     if not kept or _ADJECTIVE.search(reading.tokens[kept[-1]].words):
         raise Unsure("name_unclear")  # The noun lies elsewhere: "mediastinal and hilar nodes", "the lobe is collapsed".
-    if _RUNS_ON.match(letters, end, stop) or _has_two_findings(reading.tokens[head:end]):
+    if _RUNS_ON.match(roles, end, phrase_end) or _has_two_findings(reading.tokens[head:end]):
         raise Unsure("name_unclear")  # A comma is missing: "vascular congestion interstitial edema".
-    last_noun = head + len(letters[head + 1 : end].partition("o")[0])
-    noun = letters.find("o", start, head) - 1 if "o" in letters[start:head] else last_noun
-    return Name(
-        start,
-        end,
-        _quote(reading, letters, kept),
-        place_in(reading, end, stop),
-        is_plural(CUE_IN_A_NOUN.sub("", reading.tokens[noun].words)),
-    )
-
-
-def _has_two_findings(tokens: list[Token]) -> bool:
-    """As "edema basal atelectasis" has, and neither "pneumonic consolidation" nor "opacity of pneumonia"."""
-    nouns = takewhile(lambda token: token.words != "of", tokens)
-    findings = (token for token in nouns if token.term.kind in ("finding", "sign"))
-    return len({token.start for token in findings if not token.words.endswith(("ic", "ive", "ed", "glass"))}) > 1
-
-
-def _past_heading(reading: Reading, start: int, head: int, end: int) -> int:
-    """Where a name starts that was read across a colon or a dash, as in "Lungs: new edema"."""
-    tokens, letters = reading.tokens, letters_of(reading)
-    for at in range(start + 1, end):
-        if _BREAK.search(reading.text, tokens[at - 1].end, tokens[at].start):
-            heading = letters[:at]
-            if at <= head and re.fullmatch("p*s[sp]*", heading):  # "Left lung: ..." is part of the name.
-                continue
-            if at > head or start or re.search("[nsc]", heading):
-                raise Unsure("name_unclear")
-            start = at
-    return start
+    # A verb agrees with the word before the first "of", or else with the last: "areas of collapse have".
+    first_of = roles.find(Role.OF, start, end)
+    noun = reading.tokens[(first_of if first_of >= 0 else end) - 1].words
+    place = place_in(reading, end, phrase_end)
+    return Name(start, end, _quote(reading, kept), place, is_plural(CUE_IN_A_NOUN.sub("", noun)))
 
 
 def place_in(reading: Reading, start: int, end: int) -> str:
     """The places among these tokens, up to anything that they are compared with."""
-    letters = letters_of(reading)
+    roles = roles_of(reading)
     end = next((at for at in range(start, end) if reading.tokens[at].term.value == "than"), end)
-    places = [one for one in _PLACE.finditer(letters, start, end) if "s" in one[0] or one[0].endswith("p")]
-    quoted = [
-        _quote(reading, letters, [at for at in range(*one.span()) if letters[at] != "x" or letters[at - 1] == "u"])
-        for one in places
-    ]
-    return " ".join(
-        text if one[0][0] == "i" or text.endswith("ly") else f"in {'the ' * (not text.startswith('both'))}{text}"
-        for one, text in zip(places, quoted, strict=True)
-    )
+    places = []
+    for place in _PLACE.finditer(roles, start, end):
+        if Role.SIDE in place[0] or place[0].endswith(Role.PLACE):
+            kept = [at for at in range(*place.span()) if roles[at] != Role.HIDDEN or roles[at - 1] == Role.UNLISTED]
+            text = _quote(reading, kept)
+            if not (place[0].startswith(Role.IN) or text.endswith("ly")):
+                text = f"in {text}" if text.startswith("both") else f"in the {text}"
+            places.append(text)
+    return " ".join(places)
 
 
 def on_side(side: str) -> str:
@@ -152,46 +120,61 @@ def as_sentence(text: str) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
 
-@lru_cache(1 << 14)
-def _letter(term: Term, words: str) -> str:
-    kind, value = term
-    if kind in THING_KINDS:
-        return "n"
-    if words in _BY_WORDS and kind != "link":
-        return _BY_WORDS[words]
-    if term == UNKNOWN:
-        return "w" if _PARTICIPLE.search(words) else "u"
-    if kind == "link":
-        return "&" if value in LIST_LINKS else "|"
-    if kind == "side" and {"left", "right"} <= set(words.split()):  # "Left greater than right" is of one film.
-        return "|"
-    if kind in CHANGE_KINDS:
-        return "c"
-    return "y" if value == "plain" else _BY_VALUE.get(value, "|") if kind == "word" else _BY_KIND.get(kind, "|")
+def _extent(reading: Reading, phrase: Phrase, mention: Mention) -> tuple[int, int]:
+    """The first token of the name, and the one after its last."""
+    roles, head = roles_of(reading), phrase.positions[mention.at]
+    before = _BEFORE_HEAD.search(roles, phrase.positions[0], head)
+    after = _AFTER_HEAD.match(roles, head + 1, phrase.positions[-1] + 1)
+    assert before and after  # Both patterns also match no token at all.
+    lead = (_LEAD_OF_A_DEVICE if mention.term.value == DEVICES else _LEAD).match(roles, before.start(), head)
+    return _past_heading(reading, lead.end() if lead else before.start(), head, after.end()), after.end()
 
 
-def _quote(reading: Reading, letters: str, kept: list[int]) -> str:
+def _past_heading(reading: Reading, start: int, head: int, end: int) -> int:
+    """Where a name starts that was read across a colon or a dash, as in "Lungs: new edema"."""
+    tokens, roles = reading.tokens, roles_of(reading)
+    for at in range(start + 1, end):
+        if _COLON_OR_DASH.search(reading.text, tokens[at - 1].end, tokens[at].start):
+            heading = roles[:at]
+            if at <= head and shape("place* side [side place]*").fullmatch(heading):
+                continue  # "Left lung: ..." is part of the name.
+            if at > head or start or shape("[thing side change]").search(heading):
+                raise Unsure("name_unclear")
+            start = at
+    return start
+
+
+def _has_two_findings(tokens: list[Token]) -> bool:
+    """As "edema basal atelectasis" has, and neither "pneumonic consolidation" nor "opacity of pneumonia"."""
+    nouns = takewhile(lambda token: token.words != "of", tokens)
+    findings = (token for token in nouns if token.term.kind in ("finding", "sign"))
+    return len({token.start for token in findings if not token.words.endswith(("ic", "ive", "ed", "glass"))}) > 1
+
+
+def _quote(reading: Reading, kept: list[int]) -> str:
     """The words of the `kept` tokens, less any link that has lost what it linked."""
-    text, end = "", 0
+    roles, text, end = roles_of(reading), "", 0
     for index, at in enumerate(kept):
         token = reading.tokens[at]
-        if (letters[at] in "&-" and not _still_links(letters, kept, index)) or (letters[at] in "oa" and not text):
-            continue
-        if token.start < end:  # One phrase, with several parts.
+        is_loose_link = roles[at] in (Role.AND, Role.TO) and not _still_links(roles, kept, index)
+        is_lead = roles[at] in (Role.OF, Role.ARTICLE) and not text
+        is_quoted = token.start < end  # One phrase may play several parts.
+        if is_loose_link or is_lead or is_quoted:
             continue
         words = reading.text[token.start : token.end]
-        if at and letters[at - 1] == "c" and reading.tokens[at - 1].start == token.start:
+        if at and roles[at - 1] == Role.CHANGE and reading.tokens[at - 1].start == token.start:
             words = CUE_IN_A_NOUN.sub("", words)
-        gap = reading.text[end : token.start] if kept[index - 1 : index] == [at - 1] and text else " "
-        gap = " " if _BREAK.search(gap) else gap
-        text += gap + (words.lower() if reading.text.isupper() or (words[1:].islower() or words == "A") else words)
+        if reading.text.isupper() or words[1:].islower() or words == "A":  # An abbreviation keeps its capitals.
+            words = words.lower()
+        gap = reading.text[end : token.start] if text and kept[index - 1] == at - 1 else " "
+        text += (" " if _COLON_OR_DASH.search(gap) else gap) + words
         end = token.end
     return text.strip()
 
 
-def _still_links(letters: str, kept: list[int], index: int) -> bool:
-    """Whether a link joins what it did, or words of one class, as in "(large) right and (small) left effusions"."""
+def _still_links(roles: str, kept: list[int], index: int) -> bool:
+    """Whether a link joins what it did, or words of one role, as in "(large) right and (small) left effusions"."""
     if not 0 < index < len(kept) - 1:
         return False
     before, at, after = kept[index - 1 : index + 2]
-    return before == at - 1 and (after == at + 1 or letters[after] in letters[before] + "s")
+    return before == at - 1 and (after == at + 1 or roles[after] in (roles[before], Role.SIDE))

@@ -4,7 +4,8 @@ from contextlib import suppress
 
 from mrid.reversal.changes import CAME, DEVICES, find_changes, guesses
 from mrid.reversal.rules.inverter import by_change_word, still_unchanged
-from mrid.reversal.rules.names import NAMES_A_SIDE, Unsure, as_sentence, letters_of, name_of, on_side
+from mrid.reversal.rules.names import NAMES_A_SIDE, Unsure, as_sentence, name_of, on_side
+from mrid.reversal.rules.roles import Role, roles_of
 from mrid.text.reading.direction import DIRECTION
 from mrid.text.reading.phrases import CHANGE_KINDS, PRONOUN, Mention, Phrase
 from mrid.text.reading.statements import Reading
@@ -19,13 +20,14 @@ def unchanged_part(sentence: str, reading: Reading) -> list[str]:
     stable = [change for change in find_changes(reading) if change.cue.value == "stable"]
     if any(change.mention and change.mention.term == PRONOUN for change in stable):
         return []
-    letters, mentions = letters_of(reading), {change.mention for change in stable}
+    roles, mentions = roles_of(reading), {change.mention for change in stable}
     cues = {change.cue.position for change in stable}
     is_whole = all(
         mentions.issuperset(phrase.mentions)
         and all(term.value in ("stable", "persisting") for term in phrase.terms if term.kind in CHANGE_KINDS)
         and not phrase.has("negation")
-        and not any(letters[at] in ("w" if cues.intersection(phrase.positions) else "wu") for at in phrase.positions)
+        and not any(roles[at] == Role.PARTICIPLE for at in phrase.positions)
+        and (cues.intersection(phrase.positions) or not any(roles[at] == Role.UNLISTED for at in phrase.positions))
         for phrase in reading.phrases
     )
     if is_whole and not any(token.term.kind == "aside" for token in reading.tokens):
@@ -35,9 +37,9 @@ def unchanged_part(sentence: str, reading: Reading) -> list[str]:
 
 def may_hide_a_change(reading: Reading) -> bool:
     """Whether a finding that is not called stable has a verb that the lexicon lacks: "and the edema has ebbed"."""
-    letters, stable = letters_of(reading), {change.mention for change in find_changes(reading)}
+    roles, stable = roles_of(reading), {change.mention for change in find_changes(reading)}
     return any(
-        any(letters[at] == "w" for at in phrase.positions)
+        any(roles[at] == Role.PARTICIPLE for at in phrase.positions)
         for phrase, mention in reading.mentions()
         if mention not in stable
         and not mention.denied
@@ -53,8 +55,9 @@ def on_its_own_film(reading: Reading, phrase: Phrase, mention: Mention, side: st
     plain = reading.words_of(phrase, mention) if mention.term.value == OTHER else mention.term.value.replace("_", " ")
     name = f"{plain} {on_side(side) if side else ''}"
     if mention.term.kind != "organ" and side == mention.side and not any(cue.side for cue in mention.cues):
+        drop = [Role.PARTICIPLE, Role.SIZE] if has_moved else [Role.PARTICIPLE]
         with suppress(Unsure):  # The plain name says less, and is as true.
-            quoted = str(name_of(reading, phrase, mention, drop="wg" if has_moved else "w"))
+            quoted = str(name_of(reading, phrase, mention, drop))
             name = quoted if not side or NAMES_A_SIDE.search(quoted) else f"{quoted} {on_side(side)}"
     return as_sentence(name if is_sure else f"possible {name}")
 
@@ -65,5 +68,6 @@ def without_explanation(sentence: str, reading: Reading) -> str:
     start = next((at for at, is_guess in enumerate(guesses(reading)) if is_guess), None)
     if start is None or reading.phrases[start].positions[0] <= last:
         return sentence
-    end = len(letters_of(reading)[: reading.phrases[start].positions[0]].rstrip("|&hvy"))
+    lead_in = Role.OTHER + Role.AND + Role.HEDGE + Role.VERB + Role.FILLER
+    end = len(roles_of(reading)[: reading.phrases[start].positions[0]].rstrip(lead_in))
     return as_sentence(reading.text[: reading.tokens[max(end, last + 1) - 1].end])

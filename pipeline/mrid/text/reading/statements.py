@@ -1,4 +1,4 @@
-"""What one sentence states."""
+"""What one sentence states: as statements for the labeler, and beside its words for those who rewrite it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -40,8 +40,68 @@ class Statement(NamedTuple):
     found_on: str | None = None  # both sides in "bilateral effusions, increased on the left", where `side` is left
 
 
+@dataclass(frozen=True, eq=False, slots=True)
+class Reading:
+    """A sentence's phrases beside its words."""
+
+    text: str
+    tokens: list[Token]
+    """A phrase's `positions` and a cue's `position` index these."""
+    phrases: list[Phrase]
+    """A sentence of more than MAX_TERMS terms has none."""
+
+    def mentions(self) -> list[tuple[Phrase, Mention]]:
+        return [(phrase, mention) for phrase in self.phrases for mention in phrase.mentions]
+
+    def words_of(self, phrase: Phrase, mention: Mention) -> str:
+        return self.tokens[phrase.positions[mention.at]].words
+
+
 @lru_cache(RECENT_SENTENCES)
-def read_sentence(terms: tuple[Term, ...], report_compares: bool) -> list[Phrase]:
+def read(sentence: str, lexicon: Lexicon) -> Reading:
+    """`sentence`, read as part of a report that compares with an earlier study."""
+    text, tokens = lexicon.tokens(sentence)
+    terms = tuple([token.term for token in tokens])
+    return Reading(text, tokens, _read_sentence(terms, True) if len(terms) <= MAX_TERMS else [])
+
+
+def read_statements(terms: tuple[Term, ...], report_compares: bool) -> tuple[Statement, ...]:
+    phrases = (phrase for piece in _pieces(terms) for phrase in _read_sentence(piece, report_compares))
+    stated = (one for phrase in phrases for mention in phrase.mentions for one in statements_of(phrase, mention))
+    return tuple(dict.fromkeys(stated))
+
+
+def statements_of(phrase: Phrase, mention: Mention) -> list[Statement]:
+    if _is_broken_hardware(phrase, mention) or _is_elsewhere(phrase, mention):
+        return []
+    kind, finding = mention.term
+    if mention.term == PRONOUN:
+        finding = EARLIER
+    status = _status(mention)
+    changes: Sequence[tuple[str | None, str | None]] = directions(mention) if _can_change(mention) else []
+    gone = {cue.side for cue in mention.cues if cue.value in ("gone", "removed")}
+    if gone and all(way == "improving" for _, way in changes) and gone & {None, mention.side}:
+        status = NEGATIVE
+    tentative = all(cue.rank <= 0 for cue in mention.cues)
+    statements = []
+    for side, direction in changes or [(mention.side, None)]:
+        if finding in ORGAN_FINDINGS:
+            statements.append(Statement(finding, status, None, direction, tentative))
+        elif mention.side == BILATERAL:
+            found_on = _OTHER_SIDE.get(side) if side in gone else None
+            statements.append(Statement(finding, status, side, direction, tentative, found_on or BILATERAL))
+        else:  # In "the left effusion has resolved and the right is larger", each side has its own status.
+            went = direction == "improving" and (side in gone or (None in gone and side == mention.side))
+            statements.append(Statement(finding, NEGATIVE if went else status, side, direction, tentative, side))
+    if kind == "sign":  # congestion is not called edema, but the film is not normal either
+        return [Statement(OTHER, status, None, None), *(statement._replace(status=None) for statement in statements)]
+    if kind in ("clearness", "inflation", "neutral", "hardware", "elsewhere", "clinical", "film"):
+        return [statement._replace(status=None) for statement in statements]
+    return statements
+
+
+@lru_cache(RECENT_SENTENCES)
+def _read_sentence(terms: tuple[Term, ...], report_compares: bool) -> list[Phrase]:
     """The phrases of a sentence of at most MAX_TERMS terms, with all that it says of each mention.
 
     `report_compares` settles "increased opacity", which is a change only if there is a study to compare with.
@@ -54,12 +114,6 @@ def read_sentence(terms: tuple[Term, ...], report_compares: bool) -> list[Phrase
     if APPEARANCES in terms or any(phrase.loose_cues for phrase in phrases):
         _mark_whole_film(phrases, terms)
     return phrases
-
-
-def read_statements(terms: tuple[Term, ...], report_compares: bool) -> tuple[Statement, ...]:
-    phrases = (phrase for piece in _pieces(terms) for phrase in read_sentence(piece, report_compares))
-    stated = (one for phrase in phrases for mention in phrase.mentions for one in statements_of(phrase, mention))
-    return tuple(dict.fromkeys(stated))
 
 
 def _mark_whole_film(phrases: list[Phrase], terms: tuple[Term, ...]) -> None:
@@ -115,35 +169,6 @@ def _is_elsewhere(phrase: Phrase, mention: Mention) -> bool:
     return mention.term.value in ("fracture", "edema", "pleural_effusion") and phrase.has("elsewhere")
 
 
-def statements_of(phrase: Phrase, mention: Mention) -> list[Statement]:
-    if _is_broken_hardware(phrase, mention) or _is_elsewhere(phrase, mention):
-        return []
-    kind, finding = mention.term
-    if mention.term == PRONOUN:
-        finding = EARLIER
-    status = _status(mention)
-    changes: Sequence[tuple[str | None, str | None]] = directions(mention) if _can_change(mention) else []
-    gone = {cue.side for cue in mention.cues if cue.value in ("gone", "removed")}
-    if gone and all(way == "improving" for _, way in changes) and gone & {None, mention.side}:
-        status = NEGATIVE
-    tentative = all(cue.rank <= 0 for cue in mention.cues)
-    statements = []
-    for side, direction in changes or [(mention.side, None)]:
-        if finding in ORGAN_FINDINGS:
-            statements.append(Statement(finding, status, None, direction, tentative))
-        elif mention.side == BILATERAL:
-            found_on = _OTHER_SIDE.get(side) if side in gone else None
-            statements.append(Statement(finding, status, side, direction, tentative, found_on or BILATERAL))
-        else:  # In "the left effusion has resolved and the right is larger", each side has its own status.
-            went = direction == "improving" and (side in gone or (None in gone and side == mention.side))
-            statements.append(Statement(finding, NEGATIVE if went else status, side, direction, tentative, side))
-    if kind == "sign":  # congestion is not called edema, but the film is not normal either
-        return [Statement(OTHER, status, None, None), *(statement._replace(status=None) for statement in statements)]
-    if kind in ("clearness", "inflation", "neutral", "hardware", "elsewhere", "clinical", "film"):
-        return [statement._replace(status=None) for statement in statements]
-    return statements
-
-
 def _status(mention: Mention) -> str | None:
     status = mention.size if mention.term.kind == "organ" else POSITIVE
     if mention.term.kind == "density" and mention.size == NEGATIVE:
@@ -165,29 +190,3 @@ def _can_change(mention: Mention) -> bool:
     if mention.term.kind == "clearness":
         return any(cue.value in ("improving", "worsening") for cue in mention.cues)
     return True
-
-
-# A sentence's reading beside its words, for callers that quote or rewrite it.
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Reading:
-    text: str
-    tokens: list[Token]
-    """A phrase's `positions` and a cue's `position` index these."""
-    phrases: list[Phrase]
-    """A sentence of more than MAX_TERMS terms has none."""
-
-    def mentions(self) -> list[tuple[Phrase, Mention]]:
-        return [(phrase, mention) for phrase in self.phrases for mention in phrase.mentions]
-
-    def words_of(self, phrase: Phrase, mention: Mention) -> str:
-        return self.tokens[phrase.positions[mention.at]].words
-
-
-@lru_cache(RECENT_SENTENCES)
-def read(sentence: str, lexicon: Lexicon) -> Reading:
-    """`sentence`, read as part of a report that compares with an earlier study."""
-    text, tokens = lexicon.tokens(sentence)
-    terms = tuple([token.term for token in tokens])
-    return Reading(text, tokens, read_sentence(terms, True) if len(terms) <= MAX_TERMS else [])

@@ -13,6 +13,7 @@ from mrid.text.layout import ANSWERED_QUESTION
 from mrid.text.reading.measures import spell_out_measures
 from mrid.text.vocabulary import (
     FINDINGS,
+    LEXICON_FILES,
     NO_FINDING,
     Vocabulary,
     lexicon_file,
@@ -20,6 +21,7 @@ from mrid.text.vocabulary import (
 )
 
 OTHER = "other"
+KEPT_LEXICONS = 8
 RECENT_SENTENCES = 1 << 10  # The labeler and reversal ask about one sentence in turn.
 
 # The kinds of term that name a thing. Their value is a finding, or OTHER.
@@ -64,8 +66,35 @@ class Lexicon:
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder, self.vocabulary = folder, Vocabulary.read(folder)
-        phrases = _read_phrases(folder, self.vocabulary)
+        contents = tuple(lexicon_file(folder, name).read_bytes() for name in LEXICON_FILES)
+        self._matcher = _compiled(folder, contents)
 
+    def terms(self, sentence: str) -> tuple[Term, ...]:
+        return tuple([term for term, _, _, _ in self._matcher.match(_words(spell_out_measures(sentence)))])
+
+    def tokens(self, sentence: str) -> tuple[str, list[Token]]:
+        """`sentence` with its contractions, signs and pairs of sizes spelled out, and where its terms stand there."""
+        text = _spelled_out(spell_out_measures(sentence)).replace("\u0130", "I")  # the one letter that grows if lowered
+        spans = [piece.span() for piece in _PIECE.finditer(text.lower())]
+        matches = self._matcher.match(_words(text))
+        return text, [Token(term, words, spans[first][0], spans[last][1]) for term, words, first, last in matches]
+
+
+@cache
+def packaged_lexicon() -> Lexicon:
+    return Lexicon()
+
+
+@lru_cache(KEPT_LEXICONS)
+def _compiled(folder: Path | None, contents: tuple[bytes, ...]) -> "_Matcher":
+    """Compiling takes half a second. `contents` are only the cache's key, so that an edited file is read again."""
+    return _Matcher(_read_phrases(folder, Vocabulary.read(folder)))
+
+
+class _Matcher:
+    """Finds a lexicon's phrases among words."""
+
+    def __init__(self, phrases: Mapping[str, list[Term]]) -> None:
         # spaCy takes seconds to import, which a stage that labels nothing should not pay.
         import spacy
         from spacy.matcher import PhraseMatcher
@@ -73,8 +102,8 @@ class Lexicon:
 
         vocabulary = spacy.blank("en").vocab
         self._doc = partial(Doc, vocabulary)
-        self._matcher = PhraseMatcher(vocabulary)
-        self._match = lru_cache(RECENT_SENTENCES)(self._longest_phrases)
+        self._spacy = PhraseMatcher(vocabulary)
+        self.match = lru_cache(RECENT_SENTENCES)(self._longest_phrases)
         self._phrases: dict[int, tuple[str, list[Term]]] = {}
         # For each word that names a finding only with its site: the sites, and what it then means.
         self._sited: dict[str, dict[tuple[str, ...], list[Term]]] = {}
@@ -83,24 +112,14 @@ class Lexicon:
                 word, site = phrase.split(_GAP)
                 self._sited.setdefault(word, {})[tuple(site.split())] = terms
                 continue
-            self._matcher.add(phrase, [self._doc(phrase.split())])
+            self._spacy.add(phrase, [self._doc(phrase.split())])
             # A phrase with several parts reads as a link, then cues, then things.
             in_order = sorted(terms, key=lambda term: (term.kind != "link", term.kind in THING_KINDS))
             self._phrases[vocabulary.strings[phrase]] = phrase, in_order
 
-    def terms(self, sentence: str) -> tuple[Term, ...]:
-        return tuple([term for term, _, _, _ in self._match(_words(spell_out_measures(sentence)))])
-
-    def tokens(self, sentence: str) -> tuple[str, list[Token]]:
-        """`sentence` with its contractions, signs and pairs of sizes spelled out, and where its terms stand there."""
-        text = _spelled_out(spell_out_measures(sentence)).replace("\u0130", "I")  # the one letter that grows if lowered
-        spans = [piece.span() for piece in _PIECE.finditer(text.lower())]
-        matches = self._match(_words(text))
-        return text, [Token(term, words, spans[first][0], spans[last][1]) for term, words, first, last in matches]
-
     def _longest_phrases(self, words: tuple[str, ...]) -> list[_Match]:
         """Read from the left, taking the longest phrase each time. An unlisted word, adverbs aside, is UNKNOWN."""
-        matches = sorted(self._matcher(self._doc(list(words))), key=itemgetter(2))
+        matches = sorted(self._spacy(self._doc(list(words))), key=itemgetter(2))
         longest = {start: (end, key) for key, start, end in matches}
         found: list[_Match] = []
         start = 0
@@ -136,11 +155,6 @@ class Lexicon:
                 if not is_listed and (term.kind == "link" or term.kind in THING_KINDS or is_elsewhere):
                     break
         return []
-
-
-@cache
-def packaged_lexicon() -> Lexicon:
-    return Lexicon()
 
 
 def _spelled_out(text: str) -> str:
