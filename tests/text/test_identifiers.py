@@ -28,6 +28,11 @@ def as_taught(text):
         ("Discussed with Dr. Ann Quillfeather at 14:30.", "Discussed with Dr. ___ ___ at 14:30."),
         ("DISCUSSED WITH DR. QUILL. MILD EDEMA.", "DISCUSSED WITH DR. ___. MILD EDEMA."),
         ("Patient Ann O'Quill is rotated.", "Patient ___ ___ is rotated."),
+        ("Discussed with White. Petrov was notified.", "Discussed with ___. ___ was notified."),
+        ("Thornbury placed the tube, as Haddad wished. Mbeki", "___ placed the tube, as ___ wished. ___"),
+        ("Ishikawa has the films.", "___ has the films."),
+        ("CALLED TO KOWALSKI BY PHONE.", "CALLED TO ___ BY PHONE."),
+        ("discussed with fairbanks by phone.", "discussed with ___ by phone."),
         ("病历号1154433。结节3.5厘米。", "病历号___。结节3.5厘米。"),
     ],
 )
@@ -43,11 +48,26 @@ def test_an_identifier_is_blanked(text, expected):
         "T11-T12, T10 T11 T12, L3-4-5, ribs 4-5-6, 10-12 and the 10th-12th. COVID-19 in a 93-year-old.",
         "1. Edema. 2.No effusion in the lower 1/3. It may 2 be seen on MR. Recommend CT.",
         "Swan-Ganz catheter. Mild Cardiomegaly. Right PICC in the SVC. Discussed with Dr. ___ on ___.",
+        "Pneumothorax will be followed. Opacity obscured the heart. Discussed with the team.",
         "Geringer Pleuraerguss, geringer als zuvor. Keine Stauungszeichen, keine Infiltrate.",
     ],
 )
 def test_sizes_levels_and_terms_stay(text):
     assert as_taught(text) == text
+
+
+def test_a_name_that_every_report_shares_is_blanked_and_an_eponym_is_not():
+    texts = ["A Hickman catheter. Read by Lindqvist.", "Clear lungs (Yamamoto). Lindqvist sees no edema."] * 10
+    assert set(without_identifiers(texts, list(map(str, range(20))))) == {
+        "A Hickman catheter. Read by ___.",
+        "Clear lungs (___). ___ sees no edema.",
+    }
+
+
+def test_another_languages_nouns_stay_and_its_full_names_go():
+    texts = ["Kein Erguss und keine Stauung.", "Normales Herz."] * 5
+    taught = without_identifiers([*texts, "Kein Erguss, laut Jana Ottweiler."], list("abcdefghijk"))
+    assert taught == [*texts, "Kein Erguss, laut ___ ___."]
 
 
 def test_no_sample_holds_an_identifier_and_the_references_are_whole():

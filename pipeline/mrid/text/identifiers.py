@@ -2,9 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from sys import intern
+from typing import NamedTuple
 
-from mrid.text.vocabulary import lexicon_file, read_lexicon_file
+from mrid.text.language import ENGLISH, english_words, finding_words, is_foreign, language_problem
+from mrid.text.layout import DISEASE
 
 BLANK = "___"  # as in MIMIC's reports
 MIN_PATIENTS = 5  # What this many share belongs to none of them.
@@ -36,39 +40,142 @@ _MEASURE = re.compile(
 _CODE = re.compile(r"(?:\(\d+\) ?(?=\d)|\+(?=\d))?[A-Za-z\d]+(?:(?:[-/_\N{EN DASH}]|(?<=\d)[. ](?=\d))[A-Za-z\d]+)*")
 _DIGITS = re.compile(r"\d+")
 
-_TITLE = r"\b(?:(?:Drs?|Mrs?|Ms|Prof|DRS?|drs?|MRS|mrs)\. ?|(?:Drs?|DR|Mrs?|Ms|Miss|Prof|Professor|Doctor) (?=[A-Z]))"
-_WORD = r"[^\W\d_]+(?:['\N{RIGHT SINGLE QUOTATION MARK}-][^\W\d_]+)*"
-_TITLED = re.compile(rf"({_TITLE})((?:[A-Z]\. ?)*(?:(?:van|von|der|de|al) )*{_WORD})((?: {_WORD}){{0,2}})")
-_CAPITALISED = r"[A-ZÀ-Þ](?:['\N{RIGHT SINGLE QUOTATION MARK}][A-Z])?[a-zß-ÿ][^\W\d_]*"
-_FULL_NAME = re.compile(rf"\b{_CAPITALISED}(?:(?:,? |-| [A-Z]\.? ){_CAPITALISED})+")
 _LETTERS = re.compile(r"[^\W\d_]+(?:['\N{RIGHT SINGLE QUOTATION MARK}][A-Z][^\W\d_]+)?")
-_TERMS = set(_LETTERS.findall(str(read_lexicon_file(lexicon_file(None, "findings.toml")))))
+_WORD = r"[^\W\d_]+(?:['\N{RIGHT SINGLE QUOTATION MARK}-][^\W\d_]+)*"
+_NAME = rf"(?:[A-Z]\. ?)*(?:(?:van|von|der|de|al) )*{_WORD}"
+_TITLE = r"\b(?:(?:Drs?|Mrs?|Ms|Prof|DRS?|drs?|MRS|mrs)\. ?|(?:Drs?|DR|Mrs?|Ms|Miss|Prof|Professor|Doctor) (?=[A-Z]))"
+_TITLED = re.compile(rf"({_TITLE})(?:[A-Z]\. ?)*(?:(?:van|von|der|de|al) )*(?:{_WORD}|{BLANK})")
+_TOLD = (
+    r"(?:discussed|communicated|conveyed|relayed|given|sent|called|(?:tele)?phoned|paged|faxed|spoken?|"
+    r"notified|informed|told|read|dictated|transcribed|signed|reviewed|reported|interpreted|"
+    r"verified|approved|acknowledged|placed|inserted|performed|requested)"
+)
+_ROLE = r"(?:nurse|resident|attending|radiologist|technologist|physician|surgeon|registrar|sister|rn|np)"
+_PEOPLE = rf"{_NAME}(?:(?:,| and|/)? ?\b{_NAME}){{0,2}}"
+# Where a person is named. No finding is, so even a name that all reports share, or one in any case, is known here.
+_AFTER_A_CUE = re.compile(
+    rf"\b(?:{_TITLE}|(?i:(?:{_TOLD}(?: [\w:/]+){{0,5}}? (?:with|to|by)|notified|informed|paged|d/w|per|cc|thanks|"
+    rf"{_ROLE})\b[:,]? ))(?=({_PEOPLE}))"
+)
+_BEFORE_A_CUE = re.compile(
+    rf"(?<![\w'-])({_WORD})(?=,? \(?(?:M\.?D|RN|NP|PA-C)\b|(?i: (?:was |were |has been |is )?(?:made )?"
+    r"(?:aware|notified|informed|paged|told|contacted|agree[sd]|concurs|requested|asked|will|to follow up|"
+    r"[a-z]+ed (?:the|an?|this|these))\b))"
+)
+_NAMES_NOBODY = re.compile(
+    rf"drs?|mrs?|ms|prof\w*|doctor|{_ROLE}|{_TOLD}|thanks|patient|team|and|record|accession|call", re.IGNORECASE
+)
+_ENDS_THE_TEXT = re.compile(r"\W*$")
+_BEFORE_A_NOUN = re.compile(r"(?:'s)?(?:[ -][A-Z]\w*)*[ -](\w+)")
+
+
+class _Report(NamedTuple):
+    text: str
+    people: dict[int, str]
+    """The words that stand where a person is named, by where they start."""
+    words: tuple[str, ...]
+    """The others, each once."""
 
 
 def without_identifiers(texts: Sequence[str], patients: Sequence[str]) -> list[str]:
-    """Each text with `BLANK` for its long numbers, dates, addresses and names. Sizes and levels of the spine stay.
+    """Each text with `BLANK` for its long numbers, dates, addresses and names. Sizes and levels of the spine stay."""
+    reports = {text: _report(_without_numbers(text)) for text in set(texts)}
+    names = _names([reports[text] for text in texts], patients)
+    blanked = {text: _without_names(report, names) for text, report in reports.items()}
+    return [blanked[text] for text in texts]
 
-    A name is known by its title, or as capitalised words in a row which are neither in the lexicon nor, in lower
-    case, in any of the texts.
-    """
+
+def widely_shared(pieces: Iterable[Iterable[str]], patients: Iterable[str]) -> set[str]:
+    """The words or characters that `MIN_PATIENTS` have. `pieces` holds those of each text."""
     users: defaultdict[str, set[str]] = defaultdict(set)
-    for text, patient in zip(texts, patients, strict=True):
-        for word in set(_LETTERS.findall(text)):
-            if len(users[word]) < MIN_PATIENTS:
-                users[word].add(patient)
-    proper = {word for word in users if len(word) > 1 and word.lower() not in users and word.lower() not in _TERMS}
-    rare = {word for word in proper if len(users[word]) < MIN_PATIENTS}
+    for found, patient in zip(pieces, patients, strict=True):
+        for piece in set(found):
+            if len(users[piece]) < MIN_PATIENTS:
+                users[piece].add(patient)
+    return {piece for piece in users if len(users[piece]) == MIN_PATIENTS}
 
-    def without_rare(words: str) -> str:
-        return _LETTERS.sub(lambda word: BLANK if word[0] in rare else word[0], words)
 
-    def titled(name: re.Match[str]) -> str:
-        return name[1] + BLANK + without_rare(name[3])
+def _names(reports: list[_Report], patients: Sequence[str]) -> set[str]:
+    """The names in a cohort's reports, in lower case. They are found with no list of names.
 
-    def full_name(name: re.Match[str]) -> str:
-        return without_rare(name[0]) if sum(word in proper for word in _LETTERS.findall(name[0])) > 1 else name[0]
+    A word is ordinary if the lexicon has it, or a report has it in lower case where no person is named. Any other is
+    a name throughout if it ever stands where a person is named, or if its capital marks it as one.
+    """
+    shared = widely_shared((report.words for report in reports), patients)
+    words = {word for report in reports for word in report.words}
+    ordinary = english_words() | set(filter(str.islower, words))
+    # A report that is all in capitals shows an ordinary word only by how many share it.
+    ordinary |= {word.lower() for one in reports if one.text.isupper() for word in shared.intersection(one.words)}
+    proper = {word for word in words if word[0].isupper() and not word.isupper() and word.lower() not in ordinary}
+    cued = {word for report in reports for word in report.people.values() if not (word.isupper() and word in shared)}
+    texts = {report.text for report in reports if not proper.isdisjoint(report.words)}
+    is_english = not language_problem(report.text for report in reports)
+    foreign = set(filter(is_foreign, texts)) if is_english else texts
+    marked = _by_capital(texts - foreign, proper, shared) | (_in_full_names(foreign, proper) - shared)
+    names = {name.lower() for name in cued | marked} - ordinary
+    return {name for name in names if len(name) > 1 and not _NAMES_NOBODY.fullmatch(name)}
 
-    return [_FULL_NAME.sub(full_name, _TITLED.sub(titled, _without_numbers(text))) for text in texts]
+
+def _by_capital(texts: set[str], proper: set[str], shared: set[str]) -> set[str]:
+    """The `proper` words that few patients share, or that stand inside a sentence or alone at the end of a report.
+
+    An eponym is spared: many patients share it, and it stands before a noun, as in "Hickman catheter".
+    """
+    nouns = {word for word in finding_words(None) if len(word) > 3} - ENGLISH
+    marked, eponyms = set(), set()
+    for word in (word for text in texts for word in _LETTERS.finditer(text) if word[0] in proper):
+        text, end = word.string, word.end()
+        if word[0] not in shared or not _starts_a_sentence(word, ".!?:;)") or _ENDS_THE_TEXT.match(text, end):
+            marked.add(word[0])
+        if word[0] in shared and (following := _BEFORE_A_NOUN.match(text, end)) and following[1] in nouns:
+            eponyms.add(word[0])
+    return marked - eponyms
+
+
+def _in_full_names(texts: set[str], proper: set[str]) -> set[str]:
+    """The `proper` words that stand side by side. In another language, such as German, any noun may have a capital."""
+    return {
+        word[0]
+        for text in texts
+        for first, second in pairwise(_LETTERS.finditer(text))
+        if {first[0], second[0]} <= proper and text[first.end() : second.start()] in (" ", ", ", "-")
+        for word in (first, second)
+    }
+
+
+def _without_names(report: _Report, names: set[str]) -> str:
+    def blanked(word: re.Match[str]) -> str:
+        # "Discussed with White" names somebody, though white is a word.
+        is_person = word.start() in report.people and word[0][1:].islower() and word[0].istitle()
+        is_person = is_person and not (re.fullmatch(DISEASE, word[0]) or _starts_a_sentence(word, ".!?"))
+        return BLANK if is_person or word[0].lower() in names else word[0]
+
+    has_names = report.people or not names.isdisjoint(map(str.lower, report.words))
+    return _TITLED.sub(rf"\1{BLANK}", _LETTERS.sub(blanked, report.text) if has_names else report.text)
+
+
+def _report(text: str) -> _Report:
+    people = _people(text)
+    words = (word[0] for word in _LETTERS.finditer(text) if word.start() not in people) if people else None
+    return _Report(text, people, tuple(map(intern, set(words or _LETTERS.findall(text)))))
+
+
+def _people(text: str) -> dict[int, str]:
+    spans = [found.span(1) for cue in (_AFTER_A_CUE, _BEFORE_A_CUE) for found in cue.finditer(text)]
+    people = {}
+    for start, end in spans:
+        for word in _LETTERS.finditer(text, start, end):
+            is_more = word.start() == start or word[0][0].isupper() or text.islower()
+            if _NAMES_NOBODY.fullmatch(word[0]):
+                continue
+            if word[0].lower() in ENGLISH or not is_more:
+                break
+            people[word.start()] = word[0]
+    return people
+
+
+def _starts_a_sentence(word: re.Match[str], stops: str) -> bool:
+    return word.string[: word.start()].rstrip(" -*(\"'")[-1:] in stops
 
 
 def _without_numbers(text: str) -> str:

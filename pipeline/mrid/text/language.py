@@ -47,7 +47,7 @@ def language_problem(reports: Iterable[str], lexicon: Path | None = None, *, gen
     """
     texts = list(reports)
     sample = [words for text in texts[:: len(texts) // REPORTS_SAMPLED + 1] if (words := _WORD.findall(text.lower()))]
-    english = _lexicon_words(None) | ENGLISH | EVERYDAY
+    english = english_words()
     own = _lexicon_words(lexicon) - english if lexicon else set()
     if sum(not own.isdisjoint(words) for words in sample) >= LEAST_OWN_SHARE * len(sample):
         return None
@@ -60,6 +60,15 @@ def language_problem(reports: Iterable[str], lexicon: Path | None = None, *, gen
         return None
     language = "the language of the lexicon" if lexicon else "English, the labeler's language"
     return f"most of the {'generated ' if generated else ''}reports are not in {language}"
+
+
+def english_words() -> frozenset[str]:
+    """The words of the packaged lexicon, and the small ones between them."""
+    return _lexicon_words(None) | ENGLISH | EVERYDAY
+
+
+def is_foreign(text: str) -> bool:
+    return _shows_another_language(_WORD.findall(text.lower()))
 
 
 def _shows_another_language(words: list[str]) -> bool:
