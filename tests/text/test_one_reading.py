@@ -129,7 +129,7 @@ STATEMENTS = [
 HEADERS = {
     "history": ["History", "Clinical details", "Indication", "Reason for exam", "Clinical information"],
     "findings": ["Findings", "Report", "Finding", "Observations", "Imaging findings"],
-    "impression": ["Impression", "Conclusion", "Opinion", "Impression(s)", "Summary", "Addendum"],
+    "impression": ["Impression", "Conclusion", "Opinion", "Impression(s)", "Summary"],
 }
 SIGNED = [
     "",

@@ -35,8 +35,9 @@ SPELLINGS = {
     r"cxr|reference|radiology|final|full|original|radiologist s) )*"
     r"(?:finding|report|observation|description|result|interpretation|narrative)(?:s| s| text)?|"
     r"(?:imaging|radiology) notes?|findins|findindgs|findgings|findngs|findnings|finidngs|chest two views",
-    "addendum": r"(?:(?:final|report|first|second|third|begin|end|(?:start|end) of) )?"
-    r"(?:addendum|addenda|amendment|correction|erratum|update)(?: (?:by|on|to|dated|from) .*| begins| starts| ends)?|"
+    "addendum_end": r"end (?:of )?addend(?:um|a)|addendum ends?",
+    "addendum": r"(?:(?:final|report|first|second|third|begin|start of) )?"
+    r"(?:addendum|addenda|amendment|correction|erratum|update)(?: (?:by|on|to|dated|from) .*| begins| starts)?|"
     r"(?:addended|amended|supplementary) report",
     "comment": r"comments?",
     "diagnosis": r"(?:final )?diagnos[ie]s|dx",

@@ -1,17 +1,22 @@
 """The rule labeler: CheXbert's 14 findings, and how each has changed, from a report's words."""
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from mrid.text.addenda import amended
 from mrid.text.labels import BILATERAL, NEGATIVE, OVERALL, POSITIVE, UNCERTAIN, Change, ReportLabels
+from mrid.text.outline import body_and_addenda
 from mrid.text.reading.direction import depends_on_report
 from mrid.text.reading.statements import EARLIER, ORGAN_FINDINGS, POINTERS, Statement, read_statements
 from mrid.text.reading.terms import OTHER, Lexicon, Term
 from mrid.text.sentences import split_sentences
 
 CACHED_SENTENCES = 300_000
+# Most texts have none of these, and need not be searched for headers.
+_MAY_AMEND = re.compile("addend|amend|correction|erratum|update|supplementary")
 
 # When a report says several things of one finding, the first of these wins, as in CheXpert.
 _PRECEDENCE = (POSITIVE, UNCERTAIN, NEGATIVE)
@@ -41,12 +46,15 @@ class RuleLabeler:
         words = lexicon if isinstance(lexicon, Lexicon) else Lexicon(lexicon)
         self.name = "rules" if words.folder is None else "rules with a custom lexicon"
         self.observations, terms = words.vocabulary.observations, words.terms
-        self.terms = terms
+        self.terms, self._lexicon = terms, words
         # Sentences that differ only in words of the same meaning are read once.
         read = lru_cache(CACHED_SENTENCES)(_read_sentence)
         self._sentence = lru_cache(CACHED_SENTENCES)(lambda sentence: read(terms(sentence)))
 
     def label(self, text: str) -> ReportLabels:
+        if _MAY_AMEND.search(text.lower()):
+            body, addenda = body_and_addenda(text)
+            text = " ".join(amended([body], addenda, self._lexicon)) if addenda else text
         return self.label_sentences(split_sentences(text))
 
     def label_sentences(self, sentences: Iterable[str]) -> ReportLabels:

@@ -36,11 +36,15 @@ class ReportLabels:
     """`left`, `right` or `bilateral`, for each positive or uncertain finding that the report gives a side."""
 
 
+def plain_name(finding: str) -> str:
+    return NAMES.get(finding, finding.replace("_", " "))
+
+
 def plain_sentence(
     finding: str, present: bool = True, side: str | None = None, direction: str | None = None, in_prior: bool = False
 ) -> str:
     """A finding's state in words that the labeler reads back as that state."""
-    subject = " ".join(filter(None, [side, NAMES.get(finding, finding.replace("_", " "))]))
+    subject = " ".join(filter(None, [side, plain_name(finding)]))
     if direction == "worsening" and not in_prior:
         return f"New {subject}."
     return f"{subject.capitalize()} {PREDICATES[direction] if present else 'has resolved'}."

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mrid.text.headers import SPELLINGS, find_headers
 from mrid.text.identifiers import BLANK
-from mrid.text.layout import DISEASE, LIST_MARK, unwrap
+from mrid.text.layout import DISEASE, LIST_MARK, as_prose, unwrap
 from mrid.text.sentences import split_as_written
 
 UNHEADED = "unheaded"
@@ -82,18 +82,24 @@ def outline(report: str) -> list[Section]:
         if name not in REPORTED and at > last_findings:
             is_closing = concluded or (has_text and name not in ("comparison", "technique"))
             lines, rest = _divide(name, lines, is_closing)
-        sections += [Section(name, lines), *([Section(UNHEADED, rest)] if rest else [])]
+        # An addendum is often signed or dated above its text.
+        resumed = "addendum" if sections and sections[-1] == Section("addendum", []) else UNHEADED
+        sections += [Section(name, lines), *([Section(resumed, rest)] if rest else [])]
         has_text = has_text or any(rest) or (name in REPORTED and any(lines))
         concluded = concluded or (name == "impression" and (last_findings >= 0 or len(sections) > 2))
     return sections
 
 
-def without_signatures(section: str) -> list[str]:
-    """The lines of a section that a dataset keeps apart. Headers such as `Comparison:` stay in its text."""
-    kept: list[str] = []
-    for name, lines in _under_headers(section, ("signature", *REPORTED)):
-        kept += _divide(name, lines, is_closing=True)[1] if name == "signature" else lines
-    return kept
+def body_and_addenda(text: str, *, signatures: bool = True) -> tuple[str, list[str]]:
+    """The prose outside any addendum, and that of each. Headers such as `Comparison:` stay in it."""
+    body: list[str] = []
+    addenda = []
+    for name, lines in _under_headers(text, (*REPORTED, "addendum_end", *([] if signatures else ["signature"]))):
+        if name == "addendum":
+            addenda.append(as_prose(lines))
+        else:
+            body += _divide(name, lines, is_closing=True)[1] if name == "signature" else lines
+    return as_prose(body), addenda
 
 
 def without_telephones(text: str) -> str:
@@ -114,11 +120,23 @@ def _under_headers(report: str, names: Container[str] = SPELLINGS) -> list[Secti
         for header in (header for header in find_headers(line) if header.name in names):
             if before := line[start : header.start].strip(" |"):
                 sections[-1].lines.append(before)
-            sections.append(Section(header.name, []))
+            sections.append(Section(UNHEADED if header.name == "addendum_end" else header.name, []))
             start = header.end
         if (rest := line[start:].strip(" |").removeprefix(":").lstrip()) or (not line and sections[-1].lines):
             sections[-1].lines.append(rest)
-    return sections
+    return _with_addenda_whole(sections)
+
+
+def _with_addenda_whole(sections: list[Section]) -> list[Section]:
+    """An addendum may have its own findings and impression, which the report then has twice."""
+    names, whole = [section.name for section in sections], sections[:1]
+    for at, section in enumerate(sections[1:], start=1):
+        last = whole[-1]
+        is_second = section.name in names[:at] or (not any(last.lines) and section.name in names[at + 1 :])
+        is_within = last.name == "addendum" and section.name in ("findings", "impression") and is_second
+        whole.append(section._replace(name="addendum") if is_within else section)
+        names[at] = whole[-1].name
+    return whole
 
 
 def _is_letterhead(lines: list[str], names: list[str]) -> bool:

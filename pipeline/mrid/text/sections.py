@@ -10,9 +10,11 @@ from functools import lru_cache
 from itertools import takewhile
 
 from mrid.errors import MridError
+from mrid.text.addenda import amended
 from mrid.text.layout import as_prose, is_stopped, unwrap
 from mrid.text.markup import without_markup
-from mrid.text.outline import UNHEADED, outline, without_signatures, without_telephones
+from mrid.text.outline import UNHEADED, body_and_addenda, outline, without_telephones
+from mrid.text.reading.terms import packaged_lexicon
 from mrid.text.sentences import split_as_written, split_sentences
 
 MAX_REPORT_CHARACTERS = 20_000
@@ -92,7 +94,7 @@ def mimic_sections(report: str) -> Sections:
 
 
 def free_sections(report: str) -> Sections:
-    """What a report says of its film, whatever its layout and markup. An addendum follows the impression."""
+    """What a report says of its film, whatever its layout and markup. An addendum corrects the rest, and follows it."""
     report = _prepare(report)
     if (banner := MIMIC_BANNER.search(report)) and not UNINDENTED.search(report, banner.end()):
         if (official := mimic_sections(report)).text:
@@ -101,9 +103,9 @@ def free_sections(report: str) -> Sections:
     sections = outline(without_markup(report))
 
     def said_under(*names: str) -> list[str]:
-        return [without_telephones(as_prose(section.lines)) for section in sections if section.name in names]
+        return [as_prose(section.lines) for section in sections if section.name in names]
 
-    return _of_prose(said_under("findings", UNHEADED), said_under("impression") + said_under("addendum"))
+    return _reported(said_under("findings", UNHEADED), said_under("impression"), said_under("addendum"))
 
 
 def whole_report(report: str) -> str:
@@ -112,9 +114,11 @@ def whole_report(report: str) -> str:
 
 
 def given_sections(findings: str, impression: str) -> Sections:
-    """Sections that a dataset keeps apart. They lose only markup, signatures and telephone numbers."""
-    unsigned = (without_signatures(without_markup(section)) for section in (findings, impression))
-    return _of_prose(*([without_telephones(as_prose(lines))] for lines in unsigned))
+    """Sections that a dataset keeps apart. They lose markup, signatures, telephone numbers and what is overruled."""
+    (first, early), (second, late) = (
+        body_and_addenda(without_markup(section), signatures=False) for section in (findings, impression)
+    )
+    return _reported([first], [second], early + late)
 
 
 def find_indication(report: str) -> str:
@@ -150,6 +154,12 @@ def _on_one_line(section: str | None) -> str:
         return as_prose(unwrap(PLAIN_WRAP.sub(" ", section)))
     line = " ".join(section.split())
     return line if is_stopped(line) else as_prose([line])
+
+
+def _reported(findings: list[str], impression: list[str], addenda: list[str]) -> Sections:
+    body = findings + impression
+    texts = list(map(without_telephones, amended(body, addenda, packaged_lexicon()) if any(addenda) else body))
+    return _of_prose(texts[: len(findings)], texts[len(findings) :])
 
 
 def _of_prose(findings: list[str], impression: list[str]) -> Sections:

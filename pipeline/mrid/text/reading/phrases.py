@@ -1,6 +1,6 @@
 """Cutting a sentence's terms into phrases, each about one thing, and finding the side of each thing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from operator import attrgetter
@@ -11,7 +11,7 @@ from mrid.text.reading.terms import PLAIN, THING_KINDS, UNKNOWN, Term
 
 PRONOUN, ARTICLE, THAN, OF, AT = (Term("word", key) for key in ("pronoun", "article", "than", "of", "at"))
 DEGREE, QUALITY, PLACE = (Term("word", key) for key in ("degree", "quality", "place"))
-SEEN = Term("verb", "seen")
+SEEN, NOT = Term("verb", "seen"), Term("negation", "before")
 CHANGE_KINDS = ("change", "comparative", "amount", "level")
 LIST_LINKS = ("comma", "and", "or", "slash")
 _KIND = attrgetter("kind")
@@ -74,7 +74,7 @@ class Phrase:
         return bool(self.mentions) and self.has("verb", start=self.mentions[0].at)
 
 
-def read_phrases(terms: Iterable[Term]) -> list[Phrase]:
+def read_phrases(terms: Sequence[Term]) -> list[Phrase]:
     phrases = _join_modifiers(_drop_asides(_cut(terms)))
     named = False
     for phrase in phrases:
@@ -96,10 +96,32 @@ def closing_link(phrases: list[Phrase], index: int) -> str | None:
     return next((phrase.link for phrase in phrases[index:] if phrase.link != "comma"), None)
 
 
-def _cut(terms: Iterable[Term]) -> list[Phrase]:
-    phrases = [Phrase("stop")]
+def _wrong_side(terms: Sequence[Term]) -> range:
+    """Where the sentence names a side only to rule it out: "the effusion is on the right, not on the left"."""
+    sides = [at for at, term in enumerate(terms) if term.kind == "side"] if NOT in terms else []
+    for at in sides if len({terms[at] for at in sides}) > 1 else ():
+        start, end = at, at + 1
+        while start and terms[start - 1] in (AT, ARTICLE):
+            start -= 1
+        while end < len(terms) and terms[end] in (PLACE, PLAIN):
+            end += 1
+        if start and terms[start - 1] == NOT and (end == len(terms) or terms[end].kind == "link"):
+            # The link goes too, in "not on the left but on the right" and in "the right, not left, effusion".
+            joins = terms[end : end + 1] == (Term("link", "but"),) or not any(map(_is_thing, terms[:start]))
+            return range(start - 1, end + joins)
+    return range(0)
+
+
+def _is_thing(term: Term) -> bool:
+    return term.kind in THING_KINDS or term == PRONOUN
+
+
+def _cut(terms: Sequence[Term]) -> list[Phrase]:
+    phrases, skipped = [Phrase("stop")], _wrong_side(terms)
     for position, term in enumerate(terms):
         last = phrases[-1]
+        if position in skipped:
+            continue
         if term.kind != "link":
             last.terms.append(_READ_AS.get(term.value, UNKNOWN) if term.kind == "noun" else term)
             last.positions.append(position)

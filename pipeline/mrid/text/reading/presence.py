@@ -1,6 +1,7 @@
 """Whether each mention is denied, doubted or, for an organ, enlarged."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from mrid.text.labels import NEGATIVE, POSITIVE
 from mrid.text.reading.phrases import (
@@ -9,6 +10,7 @@ from mrid.text.reading.phrases import (
     CHANGE_KINDS,
     DEGREE,
     LIST_LINKS,
+    NOT,
     OF,
     QUALITY,
     SEEN,
@@ -17,9 +19,8 @@ from mrid.text.reading.phrases import (
     Phrase,
 )
 from mrid.text.reading.scope import reach
-from mrid.text.reading.terms import PLAIN, UNKNOWN, Term
+from mrid.text.reading.terms import PLAIN, THING_KINDS, UNKNOWN, Term
 
-_NOT = Term("negation", "before")
 _ANSWER = Term("negation", "answer")
 _PRIOR = Term("time", "prior")
 _NEW = Term("change", "new")
@@ -29,12 +30,16 @@ _UNIMPROVED = Term("change", "unimproved")
 
 def fold_negations(phrases: list[Phrase]) -> None:
     """Replace a negation that is about the next cue, not about a finding, by what the two mean together."""
-    for phrase in phrases:
+    for index, phrase in enumerate(phrases):
         terms = phrase.terms
-        for at in [at for at, term in enumerate(terms) if term == _NOT]:
+        _fold_into_predicate(phrases, index)
+        for at in [at for at, term in enumerate(terms) if term == NOT]:
             cue = next((later for later in range(at + 1, len(terms)) if not _is_padding(terms, later)), None)
             if cue is not None and (meaning := _negated(phrase, cue)):
                 terms[at], terms[cue] = PLAIN, meaning
+                if meaning.kind == "change" and any(mention.at > cue for mention in phrase.mentions):
+                    for other in takewhile(_is_known_alternative, phrases[index + 1 :]):
+                        other.link = "and"  # "No change in the edema or the effusion" doubts neither.
                 for later in range(cue + 1, len(terms)):  # "neither better nor worse"
                     if terms[later].kind in CHANGE_KINDS and meaning in (_NO_DIRECTION, _UNIMPROVED):
                         terms[later] = meaning
@@ -45,7 +50,7 @@ def mark_presence(phrases: list[Phrase]) -> None:
         for at, term in enumerate(phrase.terms):
             if term == _ANSWER and not _is_answer(phrases, index, at):
                 continue
-            if term == _NOT and not _is_answer(phrases, index, at):
+            if term == NOT and not _is_answer(phrases, index, at):
                 for mention in _governed(phrases, index, at):
                     mention.denied = True
             elif term.kind == "negation":
@@ -60,6 +65,25 @@ def mark_presence(phrases: list[Phrase]) -> None:
                 mention.hedged = True
 
 
+def _fold_into_predicate(phrases: list[Phrase], index: int) -> None:
+    """In "neither the edema nor the effusion has changed", it is the change that is denied."""
+    first = phrases[index]
+    if first.terms[0] != NOT or first.is_clause() or first.has(*CHANGE_KINDS) or not first.mentions:
+        return
+    for last in phrases[index + 1 : index + 2]:
+        cue = next((at for at, term in enumerate(last.terms) if term.kind in CHANGE_KINDS), 0)
+        is_predicate = last.mentions and last.has_finite_verb(last.mentions[-1].at, cue)
+        # What has not "developed", and does not "persist", is absent.
+        is_of_degree = last.terms[cue].value in ("any", "improving", "worsening", "gone")
+        if last.link == "or" and last.terms[0] == NOT and is_predicate and is_of_degree:
+            last.link, last.terms[cue] = "and", _negated(last, cue) or _NO_DIRECTION
+            first.terms[0] = last.terms[0] = PLAIN
+
+
+def _is_known_alternative(phrase: Phrase) -> bool:
+    return phrase.link == "or" and phrase.terms[0] == ARTICLE and not phrase.has(*CHANGE_KINDS)
+
+
 def _is_answer(phrases: list[Phrase], index: int, at: int) -> bool:
     """Whether a negation answers the finding before it: "effusion: no", "edema (negative)", "mass: nil seen"."""
     phrase = phrases[index]
@@ -68,7 +92,7 @@ def _is_answer(phrases: list[Phrase], index: int, at: int) -> bool:
     if at < len(phrase.terms) - 1 and index + 1 < len(phrases):
         return False  # "effusion: no definite | or large pneumothorax"
     if phrase.mentions:
-        return phrase.terms[at] == _NOT or UNKNOWN not in phrase.terms[phrase.mentions[-1].at : at]
+        return phrase.terms[at] == NOT or UNKNOWN not in phrase.terms[phrase.mentions[-1].at : at]
     return len(phrase.terms) == 1 and phrase.link in ("comma", "with") and phrase.terms[at] == _ANSWER
 
 
@@ -102,14 +126,20 @@ def _governed(phrases: list[Phrase], index: int, at: int) -> Iterator[Mention]:
     """What follows a "no" or a "possible", to the end of its list."""
     source = phrases[index]
     yield from (mention for mention in source.mentions if mention.at > at)
-    denies = source.terms[at] == _NOT
+    denies = source.terms[at] == NOT
     for later in range(index + 1, len(phrases)):
         phrase = phrases[later]
         if phrase.link in ("comma", "and"):
             if phrase.is_clause() and (source.has("verb") or not _is_bare(phrase)):
                 return
             in_list = phrase.link == "comma" and _is_denied_item(phrases, later)
-            if denies and not (in_list or (_is_bare(phrase) and bool(phrases[later - 1].mentions))):
+            # An article opens a new remark, unless it is in a list of three or the first item has one too.
+            last = phrases[later - 1]
+            is_parallel = (
+                last is not source and last.link == "comma" and NOT not in last.terms
+            ) or ARTICLE in source.terms[at:]
+            is_item = _is_bare(phrase) or (is_parallel and _is_general(phrase) and phrase.link == "and")
+            if denies and not (in_list or (is_item and bool(last.mentions))):
                 return
         elif phrase.link not in ("or", "slash", "meaning") or (denies and _is_aside_to(source, phrase)):
             return
@@ -122,7 +152,14 @@ def _is_denied_item(phrases: list[Phrase], index: int) -> bool:
     if last is None or last.link not in LIST_LINKS or phrase.has("change", "hedge"):
         return False
     details = sum([phrase.has("side"), DEGREE in phrase.terms, phrase.terms[0] == ARTICLE])
-    return not details and _is_bare(last) if last.link == "and" else details < 2
+    if last.link != "and":
+        return details < 2
+    return (not details and _is_bare(last)) or (_is_general(phrase) and _is_general(last))
+
+
+def _is_general(phrase: Phrase) -> bool:
+    """Whether it is a thing's name with at most an article, as "a pneumothorax" is and "a small effusion" is not."""
+    return all(term in (ARTICLE, QUALITY) or term.kind in THING_KINDS for term in phrase.terms)
 
 
 def _is_aside_to(source: Phrase, phrase: Phrase) -> bool:
