@@ -1,4 +1,5 @@
 import hashlib
+import os
 import tarfile
 from dataclasses import astuple
 from pathlib import Path
@@ -92,6 +93,19 @@ def test_changes(labeler, text, expected):
         ("No pneumothorax, large effusion, and mild edema.", "pleural_effusion edema", "", "pneumothorax"),
         ("No edema, patchy opacity, or effusion.", "no_finding", "", "edema lung_opacity pleural_effusion"),
         ("No edema, large effusion and pneumothorax.", "no_finding", "", "edema pleural_effusion pneumothorax"),
+        ("No evidence of pneumonia, edema, and a pneumothorax.", "no_finding", "", "pneumonia edema pneumothorax"),
+        ("No sign of a fracture and an effusion.", "no_finding", "", "fracture pleural_effusion"),
+        ("No pneumothorax, and a small effusion.", "pleural_effusion", "", "pneumothorax"),
+        ("No pneumothorax, and an effusion.", "pleural_effusion", "", "pneumothorax"),
+        ("No edema, no effusion, and a pneumothorax.", "pneumothorax", "", "edema pleural_effusion"),
+        ("No edema or pneumonia, and a pacemaker.", "support_devices no_finding", "", "edema pneumonia"),
+        ("No edema, effusion, and a 5 mm nodule.", "lung_lesion", "", "edema pleural_effusion"),
+        ("Neither the edema nor the effusion has changed.", "edema pleural_effusion", "", ""),
+        ("Neither edema nor effusion has developed.", "no_finding", "", "edema pleural_effusion"),
+        ("No change in the edema or the effusion.", "edema pleural_effusion", "", ""),
+        ("The effusion is no longer increasing. Failure of resolution of edema.", "edema pleural_effusion", "", ""),
+        ("The pneumothorax has not recurred. R/o pneumonia.", "no_finding", "", "pneumothorax"),
+        ("Edema w/o effusion. Nothing to suggest pneumonia.", "edema", "", "pleural_effusion pneumonia"),
         ("Fluid collections lie in both pleural spaces.", "pleural_effusion", "", ""),
         ("The left pleural cavity holds air and fluid.", "pleural_effusion pneumothorax", "", ""),
         ("The pleural spaces are free of fluid.", "no_finding", "", "pleural_effusion"),
@@ -161,6 +175,17 @@ def test_a_custom_lexicon_replaces_ours_and_is_named(tmp_path):
     assert custom.name == "rules with a custom lexicon"
 
 
+def test_a_lexicon_is_compiled_once_and_again_when_it_is_edited(tmp_path, monkeypatch):
+    compiled, read_phrases = [], terms._read_phrases
+    monkeypatch.setattr(terms, "_read_phrases", lambda *source: compiled.append(source) or read_phrases(*source))
+    path = tmp_path / "findings.toml"
+    for word in ("damp", "damp", "soak"):  # Neither the size nor the time shows the edit.
+        path.write_text(f'[edema]\nfinding = ["{word}"]')
+        os.utime(path, (0, 0))
+        assert RuleLabeler(tmp_path).label(word).findings == {"edema": "positive"}
+    assert len(compiled) == 2
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -217,6 +242,8 @@ def test_findings_agree_with_openis_mesh_terms(labeler, real_data):
         ("Opacities are better on the right and worse on the left.", {"lung_opacity": "bilateral"}),
         ("Loculated right hydropneumothorax.", {"pleural_effusion": "right", "pneumothorax": "right"}),
         ("There is a left effusion. It has resolved.", {}),
+        ("The effusion is on the right rather than the left.", {"pleural_effusion": "right"}),
+        ("The effusion is not on the left but on the right.", {"pleural_effusion": "right"}),
     ],
 )
 def test_a_finding_that_is_there_has_the_side_that_the_report_gives_it(labeler, report, sides):

@@ -47,7 +47,7 @@ def language_problem(reports: Iterable[str], lexicon: Path | None = None, *, gen
     """
     texts = list(reports)
     sample = [words for text in texts[:: len(texts) // REPORTS_SAMPLED + 1] if (words := _WORD.findall(text.lower()))]
-    english = _lexicon_words(None) | ENGLISH | EVERYDAY
+    english = english_words()
     own = _lexicon_words(lexicon) - english if lexicon else set()
     if sum(not own.isdisjoint(words) for words in sample) >= LEAST_OWN_SHARE * len(sample):
         return None
@@ -62,6 +62,15 @@ def language_problem(reports: Iterable[str], lexicon: Path | None = None, *, gen
     return f"most of the {'generated ' if generated else ''}reports are not in {language}"
 
 
+def english_words() -> frozenset[str]:
+    """The words of the packaged lexicon, and the small ones between them."""
+    return _lexicon_words(None) | ENGLISH | EVERYDAY
+
+
+def is_foreign(text: str) -> bool:
+    return _shows_another_language(_WORD.findall(text.lower()))
+
+
 def _shows_another_language(words: list[str]) -> bool:
     other_script = sum(word[0] > "\u024f" for word in words) > len(words) / 2
     return other_script or sum(word in FOREIGN for word in words) > sum(word in ENGLISH for word in words)
@@ -74,16 +83,17 @@ def _is_known(words: list[str], known: frozenset[str]) -> bool:
 def finding_words(folder: Path | None) -> frozenset[str]:
     """Every word of a finding's names."""
     path = lexicon_file(folder, "findings.toml")
-    return _file_words(path, path.stat().st_mtime_ns)
+    return _file_words(path, path.read_bytes())
 
 
 def _lexicon_words(folder: Path | None) -> frozenset[str]:
     paths = [lexicon_file(folder, name) for name in WORD_FILES]
-    return frozenset().union(*(_file_words(path, path.stat().st_mtime_ns) for path in paths))
+    return frozenset().union(*(_file_words(path, path.read_bytes()) for path in paths))
 
 
 @cache
-def _file_words(path: Path, version: int) -> frozenset[str]:
+def _file_words(path: Path, content: bytes) -> frozenset[str]:
+    """`content` is only the cache's key, so that an edited file is read again."""
     return frozenset(_WORD.findall(" ".join(_phrases(read_lexicon_file(path))).lower()))
 
 
