@@ -4,7 +4,6 @@ import io
 import json
 import tracemalloc
 import zipfile
-from contextlib import suppress
 from datetime import date, datetime, time
 
 import openpyxl
@@ -16,7 +15,6 @@ from hypothesis import strategies as st
 from mrid.errors import MridError
 from mrid.files import HeldFile
 from mrid.tables import workbook as workbook_module
-from mrid.tables.delimited import decode
 from mrid.tables.read import read_table
 
 COLUMNS = ["patient_id", "image", "report"]
@@ -142,7 +140,7 @@ REFUSALS = {
     "Parquet file that is damaged": FORMS["parquet"][:200],
     "line 2: it is not a whole JSON object": b'{"patient_id": 1}\n{"report": "Secret\n',
     "line 1: it is not a whole JSON object": b'# Secret\n{"patient_id": 1}\n',
-    "line 2: the encoding is not UTF-8": (HEADER + "é,a,Secret\n".encode()) + "é,b,Secret\n".encode("cp1252"),
+    "the encoding is not.*or is mixed": (HEADER + "é,a,Secret\n".encode()) + "é,b,Secret\n".encode("cp1252"),
     "row 2: it has a value beyond the limit of 2,000": workbook([COLUMNS, [*[None] * 2000, "Secret"]]),
     "an object for each column": b'{"patient_id": {"0": "1"}, "report": {"0": "Secret"}}',
     "old .xls": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
@@ -181,36 +179,7 @@ def test_another_scripts_own_encoding_is_refused_and_its_unicode_is_read(read, e
 
 
 @pytest.mark.parametrize(
-    ("encoding", "name"),
-    [
-        ("cp1250", "Dvořák"),
-        ("cp1252", "Dvoøák"),  # the same bytes
-        ("cp1254", "Doğan"),
-        ("cp1257", "Jānis"),
-        ("iso8859_2", "Šmíd"),
-        ("cp850", "Schröder"),
-        ("mac_roman", "García"),
-    ],
-)
-def test_a_letter_that_depends_on_the_code_page_is_refused(read, encoding, name):
-    rows = [COLUMNS, *([number, "a", "The lungs are clear."] for number in range(20)), [name, "b", "Secret"]]
-    with pytest.raises(MridError, match=r"line 22: the encoding is not UTF-8.*code page.*CSV UTF-8") as caught:
-        read(saved(rows, encoding))
-    assert "Secret" not in str(caught.value)
-
-
-@pytest.mark.parametrize("encoding", ["cp1250", "cp1252", "cp1254", "cp1257"])
-def test_a_code_page_of_windows_is_never_misread(encoding):
-    accepted = []
-    for character in bytes(range(128, 256)).decode(encoding, "ignore"):
-        with suppress(MridError):
-            assert decode("table", f"id\nab {character} cd".encode(encoding)) == f"id\nab {character} cd"
-            accepted.append(character)
-    assert set(accepted) >= set("äöüßé°±")
-
-
-@pytest.mark.parametrize(
-    "cell", ["\u041f1", "\u201cMüller\u2019s café\u201d ± 2°", "encoding: latin1, é", "tile_x1024_y2.png"]
+    "cell", ["\u041f1", "\u201cL\u2019œdème\u201d ± 2°", "encoding: latin1, é", "tile_x1024_y2.png"]
 )
 def test_cells_that_look_like_another_encoding_or_an_escape_stay_as_typed(read, cell):
     rows = [COLUMNS, ["1", "a", cell]]
@@ -283,7 +252,7 @@ def test_any_cells_come_back_from_any_dialect(read, body, delimiter, encoding, q
     rows = [[row[place] for place in order] for row in [list(map(spell, COLUMNS)), *body]]
     try:
         table = read(saved([*titles, *rows], encoding, delimiter=delimiter, quoting=quoting))
-    except MridError as error:  # Most accents may as well be of another code page.
+    except MridError as error:  # A jumble of accents may as well be in another script.
         assert encoding == "cp1252" and "CSV UTF-8" in str(error)
     else:
         assert table[COLUMNS].to_numpy().tolist() == body

@@ -15,13 +15,9 @@ from mrid.tables.header import Row, best_header, missing_names
 
 WINDOWS = "cp1252"
 READ = ["ascii", "utf-8", "utf-8-sig", WINDOWS, "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
-# A table has too little prose to show its code page: Dvořák in Windows-1250 is Dvoøák in Windows-1252. So only the
-# characters are read that the Latin code pages of Windows share. A sign in a word is a letter of DOS or a Mac.
-SIGNS = "°±\xd7©®•…\u2018\u2019“”\u2013—"
-UNSURE = re.compile(
-    rf"[^\0-\x7f\xa0ÄÖÜäöüßÉéÓóµ{SIGNS}]|[A-Za-z](?!\u2019[st]\b|”(?!\w))[{SIGNS}]|[”…•][a-z]"
-    r"|[A-Za-z]\xa0[a-z]|µ(?![mgl]\b)"
-)
+# Other scripts are looked for only to be refused, since a table has too little prose to tell them from each other.
+# Left to choose among every encoding, the library takes Western tables for Baltic or Turkish ones.
+REFUSED = ["gb18030", "big5hkscs", "cp932", "cp949", "cp1251", "cp1253", "cp1255"]
 SAVE_AS_UTF8 = 'Save it as "CSV UTF-8" or as .xlsx.'
 
 DELIMITERS = ",;\t|"
@@ -32,23 +28,23 @@ EXCEL_DELIMITER_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*$', re.IGNORECASE | re.MU
 def decode(path: Readable, content: bytes) -> str:
     """No character is ever replaced: two ids that differ only there would become one."""
     encoding = chardet.detect(
-        content, max_bytes=len(content) + 1, include_encodings=READ, no_match_encoding=None, compat_names=False
+        content,
+        max_bytes=len(content) + 1,
+        include_encodings=READ + REFUSED,
+        no_match_encoding=None,
+        compat_names=False,
     )["encoding"]
     if encoding is None:
-        raise MridError(f"{path} is not a text table in UTF-8, UTF-16 or Windows-1252, or is damaged. {SAVE_AS_UTF8}")
+        raise MridError(f"{path} is not a text table, or is damaged. {SAVE_AS_UTF8}")
+    # Two files that were joined can hold one patient's id in both encodings.
+    if encoding not in READ or (encoding == WINDOWS and not content.decode("utf-8", "ignore").isascii()):
+        raise MridError(f"{path}: the encoding is not UTF-8, UTF-16 or Windows-1252, or is mixed. {SAVE_AS_UTF8}")
+    if encoding == WINDOWS:
+        say(f"{path} is not UTF-8, so it is read as Windows-1252. If it is in another encoding: {SAVE_AS_UTF8}")
     try:
-        text = content.decode(encoding)
+        return content.decode(encoding).replace("\ufeff", "").removesuffix("\x1a")
     except UnicodeDecodeError:
         raise MridError(f"{path} is damaged or cut short. Copy or download it again.") from None
-    if encoding == WINDOWS:
-        if unsure := UNSURE.search(text):
-            line = len(text[: unsure.end()].splitlines())
-            raise MridError(
-                f"{path}, line {line}: the encoding is not UTF-8, and a character there depends on which code page it "
-                f"is, such as Windows-1252 or Windows-1250. {SAVE_AS_UTF8}"
-            )
-        say(f"{path} is not UTF-8, so it is read as Windows-1252.")
-    return text.replace("\ufeff", "").removesuffix("\x1a")
 
 
 def read_delimited(path: Readable, text: str, required: Sequence[str]) -> list[Row]:
