@@ -228,7 +228,7 @@ stages:
       - data.val_share
       - data.test_share
       - data.split_seed
-      - reports/inherited.json:
+      - reports/inherited.json: [inherited]
     outs: [models/initial]
 
   stage1:

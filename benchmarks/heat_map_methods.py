@@ -11,23 +11,23 @@ from mrid.inference.prediction import Examination
 SHOWN = "severity_gradients"
 
 
-def severity_difference(reading: Examination) -> np.ndarray:
+def severity_difference(examined: Examination) -> np.ndarray:
     """The heads' own grid for the finding that changed most, in the worse film minus the better."""
-    worse, better = _severity_maps(reading)
+    worse, better = _severity_maps(examined)
     return (worse - better).clip(min=0)
 
 
-def severity_map(reading: Examination) -> np.ndarray:
+def severity_map(examined: Examination) -> np.ndarray:
     """That grid in the worse film alone."""
-    return _severity_maps(reading)[0]
+    return _severity_maps(examined)[0]
 
 
 @torch.no_grad()
-def _severity_maps(reading: Examination) -> list[np.ndarray]:
-    encoder = reading.predictor.encoder
+def _severity_maps(examined: Examination) -> list[np.ndarray]:
+    encoder = examined.predictor.encoder
     assert encoder.heads
-    maps = encoder.heads.severity_maps(encoder.feature_maps(reading.crops)[1])
-    return sorted(maps[:, encoder.heads.config.findings.index(most_changed(reading))].cpu().numpy(), key=np.sum)[::-1]
+    maps = encoder.heads.severity_maps(encoder.feature_maps(examined.crops)[1])
+    return sorted(maps[:, encoder.heads.config.findings.index(most_changed(examined))].cpu().numpy(), key=np.sum)[::-1]
 
 
 OTHERS = (severity_map, severity_difference, pixel_gradients)

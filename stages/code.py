@@ -13,5 +13,5 @@ def main(params: Params, workspace: Workspace) -> None:
     require_current(workspace)
     Fingerprints(params, workspace).write_all()
     if params.model.start_from:
-        values = ", ".join(f"{key} {value}" for key, value in flatten(read_json(workspace.inherited)))
+        values = ", ".join(f"{key} {value}" for key, value in flatten(read_json(workspace.inherited)["inherited"]))
         say(f"model.start_from brings its own encoders, and these in place of the values in params.yaml: {values}.")

@@ -27,5 +27,5 @@ def main(params: Params, workspace: Workspace) -> None:
     cases = enumerate(read_json(workspace.scores / CASES_FILE))
     workspace.explanations.mkdir(parents=True, exist_ok=True)
     for place, case in [(place, case) for place, case in cases if case["prior_image_id"]][:CASES_EXPLAINED]:
-        reading = Examination(predictor, store.read([case["image_id"], case["prior_image_id"]]))
-        save_figure(explain_pair(reading, cautions), workspace.explanations / f"{place}.jpg")
+        examined = Examination(predictor, store.read([case["image_id"], case["prior_image_id"]]))
+        save_figure(explain_pair(examined, cautions), workspace.explanations / f"{place}.jpg")

@@ -25,17 +25,17 @@ def main(model: str | Path = Workspace.final_model) -> None:
     predictor, example = load_predictor(model), next(unseen_examples())
     with tempfile.TemporaryDirectory() as folder:
         files = example.save(Path(folder))
-        reading = Examination.of_files(predictor, files)
+        examined = Examination.of_files(predictor, files)
         current, prior = (seen_part(read_film(file, predictor, FILM_SIZE), predictor.bundle.images) for file in files)
 
     figure = Figure(figsize=(10.4, 2.9), layout="constrained")
     *panels, text = figure.subplots(1, 4, width_ratios=[1, 1, 1, 1.25])
-    pictures = {"Prior": prior, "Current": current, "Heat map": overlay(current, heat_map(reading))}
+    pictures = {"Prior": prior, "Current": current, "Heat map": overlay(current, heat_map(examined))}
     for axes, (title, picture) in zip(panels, pictures.items(), strict=True):
         axes.imshow(picture, cmap="gray", vmin=0, vmax=255)
         axes.set_title(title, loc="left", size=10, weight="bold")
     text.set_title("Generated report", loc="left", size=10, weight="bold")
-    text.text(0, 0.98, textwrap.fill(reading.report, 40), va="top", size=9.5)
+    text.text(0, 0.98, textwrap.fill(examined.report, 40), va="top", size=9.5)
     text.text(0, 0.02, textwrap.fill(f"Truth: {example.caption}.", 44), size=8.5, color="#5d6875")
     figure.supxlabel("Phantom: drawn films, not a patient's.", x=0.005, ha="left", size=9, color="#b3261e")
     for axes in figure.axes:

@@ -76,9 +76,8 @@ def test_a_single_stage_reads_the_lexicon_as_it_is_now_and_the_next_run_undoes_t
 
 
 def test_films_that_changed_are_not_packed_under_their_old_stamps(project):
-    write_film(next(project.glob("data/phantom/**/*.jpg")).with_suffix(".png")).rename(
-        next(project.glob("data/phantom/**/*.jpg"))
-    )
+    film = next(project.glob(f"data/phantom/**/{pd.read_parquet(project / Workspace.pairs)['image_id'][0]}.jpg"))
+    write_film(film.with_suffix(".png")).rename(film)
     assert "1 films have changed" in run(project, "dvc repro -sf pack_images", succeeds=False)
 
 
@@ -89,11 +88,11 @@ def test_a_parent_that_is_set_between_runs_is_recorded_with_the_values_that_ran(
     shutil.copytree(project / "models/final", project.parent / "parent")
     set_params(project, model={"start_from": str(project.parent / "parent"), "width": 64})
     run(project, "dvc repro -sf stage3")
-    assert rate() == read_json(project / Workspace.inherited)["train"]["learning_rate"] == 0.0005
+    assert rate() == read_json(project / Workspace.inherited)["inherited"]["train"]["learning_rate"] == 0.0005
 
     run(project, "dvc repro initialise")
     recorded = read_params(project / "dvc.lock")["stages"]["initialise"]["params"]["reports/inherited.json"]
-    assert recorded["model"] == {"width": 32} and str(project.parent) not in json.dumps(recorded)
+    assert recorded["inherited"]["model"] == {"width": 32} and str(project.parent) not in json.dumps(recorded)
     assert "settles model.width" in run(project, "mrid ablate --set model.width=48", succeeds=False)
 
     run(project, "git checkout params.yaml")

@@ -27,13 +27,13 @@ def test_the_heat_lies_where_the_films_differ_and_adds_up_to_the_change_in_sever
     films = NoiseFilms().read(["a", "a"]) // 2
     films[0, 6:14, 36:44] += 30
     for ordered in (films, films[::-1].copy()):
-        reading = Examination(load_predictor(folder), ordered)
-        row, column = peak(heat_map(reading), 48)
+        examined = Examination(load_predictor(folder), ordered)
+        row, column = peak(heat_map(examined), 48)
         assert 2 <= row < 14 and 32 <= column < 44
         with monkeypatch.context() as patched:
             patched.setattr("mrid.inference.heat_map.gaussian_filter", lambda parts, _: np.full((1, 1), parts.sum()))
-            now, before = (film.scores[0, SEVERITY].item() for film in reading.encoded)
-            assert severity_gradients(reading, "edema").sum() == pytest.approx(abs(now - before), rel=0.02)
+            now, before = (film.scores[0, SEVERITY].item() for film in examined.encoded)
+            assert severity_gradients(examined, "edema").sum() == pytest.approx(abs(now - before), rel=0.02)
 
 
 def test_an_example_is_unseen_has_changed_and_has_its_masks_in_the_current_pose():

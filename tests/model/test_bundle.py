@@ -17,8 +17,8 @@ FORMAT_1 = Path(__file__).parents[1] / "fixtures/format_1/bundles/demo"
 
 def answers(bundle):
     predictor = Predictor(bundle, ALONE.device, bundle.record.generate)
-    reading = Examination(predictor, NoiseFilms().read(["current", "prior"]))
-    return {"report": reading.report, "progression": predictor.classify(reading.compared)[0].flatten().tolist()}
+    examined = Examination(predictor, NoiseFilms().read(["current", "prior"]))
+    return {"report": examined.report, "progression": predictor.classify(examined.compared)[0].flatten().tolist()}
 
 
 def test_bf16_prediction_stays_close_and_keeps_the_adapter_in_fp32():

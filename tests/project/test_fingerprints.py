@@ -47,7 +47,7 @@ def copied_code(tmp_path_factory):
         ("model/decoder.py", "def beam_search(", "def beam_search(_, ", {"generate"}, {"stage4", "train_encoder"}),
         ("params/schema.py", "items() if weight}", "items()}", CURRICULUM, {"pack_images", "initialise", "generate"}),
         ("workspace.py", "data/pairs", "data/couples", {"build_pairs", "stage1"}, set()),
-        ("text/lexicon/cues.toml", "\n", "\n\n", {"evaluate", "build_labels"}, {"stage1", "initialise"}),
+        ("text/lexicon/cues.toml", "\n", "\n\n", {"evaluate", "build_labels"}, {"pack_images", "encode_images"}),
         ("text/lexicon/changes.json", "\n", "\n\n", {"stage1", "classify"}, {"pack_images"}),
         ("evaluation/report/templates/page.html", "\n", "\n\n", {"report"}, {"evaluate"}),
         ("bundle/card.py", "## ", "### ", {"final_model"}, set(STAGES) - {"final_model"}),

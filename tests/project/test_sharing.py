@@ -39,7 +39,7 @@ def test_an_upgraded_project_pushes_only_models_until_the_team_takes_the_documen
         for file in map(Path, inner or [output if Path(output).suffix else f"{output}/part"]):
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(f"<{output}>")
-    Workspace.inherited.write_text("{}")
+    Workspace.inherited.write_text('{"inherited": {}}')
     run(project, "dvc commit --force")
 
     def pushed(folder):

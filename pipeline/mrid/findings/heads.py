@@ -83,9 +83,6 @@ def _pool(grid: Tensor) -> Tensor:
     return torch.cat([grid.mean(dim=(2, 3)), grid.amax(dim=(2, 3))], dim=1) / 2
 
 
-# Carrying trained finding heads over to a new cohort, whose findings may be others.
-
-
 def joined_heads(known: HeadsConfig, taught: HeadsConfig, findings: Sequence[str]) -> HeadsConfig:
     """What the parent predicts and what the new cohort teaches, as far as it is among the lexicon's `findings`."""
 

@@ -1,4 +1,7 @@
-"""Training the image encoder and its heads on each finding's presence, side and direction, as a stand-in for KIA."""
+"""Training the image encoder and its heads on each finding's presence, side and direction, as a stand-in for KIA.
+
+Shapes: N films of a split, B of a batch, P of those with their prior in it, K findings, S the packed size.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -27,13 +30,9 @@ PRESENCE_WEIGHT = 0.25
 SIDE_WEIGHT = 0.3
 
 
-# A split's films with their labels, as arrays, and an order that keeps a patient's films together. Shapes: N films, K
-# findings.
-
-
 @dataclass(frozen=True)
 class LabeledFilms:
-    """Each film comes after its prior. A prior with no report of its own has no labels."""
+    """A split's films, each after its prior. A prior with no report of its own has no labels."""
 
     image_ids: list[str]
     priors: np.ndarray  # [N] the row of each film's prior, or UNLABELED
@@ -92,10 +91,6 @@ def _in_series(prior_of: dict[str, str | None]) -> list[str]:
         ordered.append(pending.pop())
         pending += followers.get(ordered[-1], [])
     return ordered
-
-
-# The image encoder's losses: each finding's presence, its side, and its direction between two films. Shapes: B films, P
-# of them with their prior in the same batch, K findings, S the packed size.
 
 
 class Emphasis(NamedTuple):

@@ -40,16 +40,16 @@ class Model:
 
         `prior` is a file, a `Prior` with its date and report, or a list of those. `date` is the current film's.
         """
-        reading, cautions = self._read(image, prior, date, indication)
-        return replace(reading.prediction, cautions=cautions + _warn_if_cut(reading))
+        examined, cautions = self._read(image, prior, date, indication)
+        return replace(examined.prediction, cautions=cautions + _warn_if_cut(examined))
 
     def generate(
         self, image: ImageInput, prior: Priors = None, *, date: Date | None = None, indication: str | None = None
     ) -> str:
         """The report."""
-        reading, _ = self._read(image, prior, date, indication)
-        _warn_if_cut(reading)
-        return reading.report
+        examined, _ = self._read(image, prior, date, indication)
+        _warn_if_cut(examined)
+        return examined.report
 
     def classify(
         self, image: ImageInput, prior: Priors, *, date: Date | None = None, indication: str | None = None
@@ -89,18 +89,18 @@ class Model:
     ) -> tuple[Examination, list[str]]:
         predictor, (priors, context) = self._predictor, arrange(prior, date, indication)
         current = as_image(image, "image")
-        reading = Examination.of_files(predictor, [current, *priors], context)
+        examined = Examination.of_files(predictor, [current, *priors], context)
         require_true_priors(predictor.bundle, [current, *priors])
         cautions = [*model_cautions(predictor.bundle.record), *unread(context, predictor.network.config)]
         for caution in cautions:
             warnings.warn(caution, MridWarning, stacklevel=3)
-        return reading, cautions
+        return examined, cautions
 
 
-def _warn_if_cut(reading: Examination) -> list[str]:
-    for caution in reading.cautions:
+def _warn_if_cut(examined: Examination) -> list[str]:
+    for caution in examined.cautions:
         warnings.warn(caution, MridWarning, stacklevel=3)
-    return reading.cautions
+    return examined.cautions
 
 
 def _needed(prior: Priors) -> Priors:

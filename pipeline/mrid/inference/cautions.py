@@ -1,4 +1,7 @@
-"""What limits a model's answer, and the films on which it would be wrong. No reason quotes a header's ids."""
+"""What limits a model's answer, and the films on which it would be wrong.
+
+No reason quotes a header's ids or dates, as errors end up in logs.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -35,9 +38,6 @@ warnings.filterwarnings("always", category=MridWarning, append=True)
 
 def model_cautions(record: Record) -> list[str]:
     return phantom_warnings(record) + [FROM_LABELS] * record.from_labels
-
-
-# Films on which an answer would be wrong. No reason quotes a header's ids or dates, as errors end up in logs.
 
 
 def can_compare(record: Record) -> bool:

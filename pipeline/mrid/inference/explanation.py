@@ -44,11 +44,11 @@ class Explanation:
         return max(abs(after[finding][way] - value) for finding, row in before.items() for way, value in row.items())
 
 
-def explain_pair(reading: Examination, cautions: list[str]) -> Explanation:
-    predictor, as_given = reading.predictor, _trial(reading)
-    variations = vary(reading.films, as_given.heat_map, predictor.bundle.images)
+def explain_pair(examined: Examination, cautions: list[str]) -> Explanation:
+    predictor, as_given = examined.predictor, _trial(examined)
+    variations = vary(examined.films, as_given.heat_map, predictor.bundle.images)
     trials = {name: _trial(Examination(predictor, films)) for name, films in variations.items()}
-    return Explanation({AS_GIVEN: as_given} | trials, sentence_maps(reading), cautions, method_name(predictor))
+    return Explanation({AS_GIVEN: as_given} | trials, sentence_maps(examined), cautions, method_name(predictor))
 
 
 def vary(films: np.ndarray, heat: np.ndarray, images: Geometry) -> dict[str, np.ndarray]:
@@ -80,6 +80,6 @@ def _move(film: np.ndarray, degrees: float, shift: int) -> np.ndarray:
     return np.asarray(moved)[margin:-margin, margin:-margin]
 
 
-def _trial(reading: Examination) -> Trial:
-    current, prior = (seen_part(film, reading.predictor.bundle.images) for film in reading.films)
-    return Trial(current, prior, reading.prediction, heat_map(reading))
+def _trial(examined: Examination) -> Trial:
+    current, prior = (seen_part(film, examined.predictor.bundle.images) for film in examined.films)
+    return Trial(current, prior, examined.prediction, heat_map(examined))

@@ -29,25 +29,25 @@ def method_name(predictor: Predictor) -> str:
     return "severity gradients" if _has_severity(predictor) else "pixel gradients"
 
 
-def heat_map(reading: Examination) -> np.ndarray:
+def heat_map(examined: Examination) -> np.ndarray:
     """A square grid over the film as the model saw it."""
     return (
-        severity_gradients(reading, most_changed(reading))
-        if _has_severity(reading.predictor)
-        else pixel_gradients(reading)
+        severity_gradients(examined, most_changed(examined))
+        if _has_severity(examined.predictor)
+        else pixel_gradients(examined)
     )
 
 
-def sentence_maps(reading: Examination) -> list[tuple[str, np.ndarray]]:
+def sentence_maps(examined: Examination) -> list[tuple[str, np.ndarray]]:
     """Each sentence that says that a finding got better or worse, and where the heads see that change."""
-    if not _has_severity(reading.predictor):
+    if not _has_severity(examined.predictor):
         return []
     maps = []
-    for sentence in split_sentences(reading.report):
-        stated = stated_states(reading.predictor.labeler.label(sentence)).values()
+    for sentence in split_sentences(examined.report):
+        stated = stated_states(examined.predictor.labeler.label(sentence)).values()
         changed = [state.finding for state in stated if state.direction in ("improving", "worsening")]
-        if named := [finding for finding in changed if finding in reading.findings.directions]:
-            maps.append((sentence, severity_gradients(reading, named[0])))
+        if named := [finding for finding in changed if finding in examined.findings.directions]:
+            maps.append((sentence, severity_gradients(examined, named[0])))
     return maps
 
 
@@ -55,53 +55,49 @@ def _has_severity(predictor: Predictor) -> bool:
     return bool(predictor.encoder.heads and predictor.encoder.heads.config.with_direction)
 
 
-# The heat map of a model with finding heads: each pixel's part in the change of a finding's severity.
-
-
-def most_changed(reading: Examination) -> str:
+def most_changed(examined: Examination) -> str:
     """Of the findings in either film or, if there is none, of all that have a severity."""
-    directions = reading.findings.changes or reading.findings.directions
+    directions = examined.findings.changes or examined.findings.directions
     return max(directions, key=lambda finding: abs(directions[finding][0] - directions[finding][-1]))
 
 
 @torch.enable_grad()
-def severity_gradients(reading: Examination, finding: str) -> np.ndarray:
-    """Gradients are integrated as the prior fades into the current film.
+def severity_gradients(examined: Examination, finding: str) -> np.ndarray:
+    """With finding heads: each pixel's part in the change of a finding's severity.
 
-    What a shifted edge adds on one side it takes away on the other, so blurring leaves what changed.
+    Gradients are integrated as the prior fades into the current film. What a shifted edge adds on one side it takes
+    away on the other, so blurring leaves what changed.
     """
-    encoder, (current, prior) = reading.predictor.encoder, reading.crops[:2]
+    encoder, (current, prior) = examined.predictor.encoder, examined.crops[:2]
     assert encoder.heads
     shares = (torch.arange(INTEGRATION_STEPS, device=current.device) + 0.5) / INTEGRATION_STEPS
     blends = torch.lerp(prior, current, shares[:, None, None]).requires_grad_()
     severities = encoder(blends).scores[:, encoder.heads.config.findings.index(finding), SEVERITY]
     (gradients,) = torch.autograd.grad(severities.sum(), blends)
     parts = (gradients.mean(dim=0) * (current - prior)).cpu().numpy()
-    improving, _, worsening = reading.findings.directions[finding]
+    improving, _, worsening = examined.findings.directions[finding]
     return gaussian_filter(parts if worsening > improving else -parts, BLUR * len(parts)).clip(min=0)
 
 
-# The heat map of a model without finding heads: each region's part in the decoder's directions.
-
-
 @torch.enable_grad()
-def pixel_gradients(reading: Examination) -> np.ndarray:
-    """Gradients are integrated through the frozen encoder as the prior fades in from a copy of the current film.
+def pixel_gradients(examined: Examination) -> np.ndarray:
+    """Without finding heads: each region's part in the decoder's directions.
 
+    Gradients are integrated through the frozen encoder as the prior fades in from a copy of the current film.
     What a shifted edge adds on one side it takes away on the other, so summing over neighbouring pixels leaves what
     changed.
     """
-    predictor, network, (current, prior) = reading.predictor, reading.predictor.network, reading.crops
+    predictor, network, (current, prior) = examined.predictor, examined.predictor.network, examined.crops
     steps = torch.arange(INTEGRATION_STEPS, device=predictor.device)
     priors = torch.lerp(current, prior, (steps[:, None, None] + 0.5) / len(steps)).requires_grad_()
     features = predictor.encoder(priors).features
-    studies = [Study("current", "prior").with_states(reading.findings.states)] * len(steps)
+    studies = [Study("current", "prior").with_states(examined.findings.states)] * len(steps)
     conditioning = to_device(network.collate(studies, predictor.tokenizer), predictor.device)
-    films = ImageFeatures(reading.encoded[0].features.expand_as(features), features, steps, features[:0])
+    films = ImageFeatures(examined.encoded[0].features.expand_as(features), features, steps, features[:0])
     inputs = network.decoder_inputs(network.encode_images(films, conditioning).tokens, conditioning)
 
     improving, _, worsening = predictor.prompts(network.text, inputs).unbind(dim=2)
-    leaning = features.new_tensor([row["worsening"] - row["improving"] for row in reading.progression.values()])
+    leaning = features.new_tensor([row["worsening"] - row["improving"] for row in examined.progression.values()])
     (gradients,) = torch.autograd.grad(((worsening - improving) * leaning).sum(), priors)
     cells = functional.adaptive_avg_pool2d((gradients.mean(dim=0) * (prior - current))[None], CELLS_PER_SIDE)
     return functional.avg_pool2d(cells, 3, stride=1, padding=1)[0].clamp(min=0).float().cpu().numpy()

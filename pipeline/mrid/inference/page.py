@@ -97,20 +97,20 @@ def answer(predictor: Predictor, current: str | None, prior: str | None) -> tupl
         return _notices(["Add the current film."] if prior else []), None, None, None, "", ""
     files, images = (Path(current), Path(prior) if prior else None), predictor.bundle.images
     try:
-        reading = Examination.of_files(predictor, [file for file in files if file])
+        examined = Examination.of_files(predictor, [file for file in files if file])
         require_true_priors(predictor.bundle, [file for file in files if file])
         now, before = (seen_part(read_film(file, predictor, DISPLAY_SIZE), images) if file else None for file in files)
     except UnreadableImageError as error:
         return _notices([f"Cannot read {error.path.name}: {error.reason}."], "error"), None, None, None, "", ""
     except MridError as error:
         return _notices([str(error)], "error"), None, None, None, "", ""
-    cautions = model_cautions(predictor.bundle.record) + reading.cautions
-    report = f"<h3>Report</h3><p>{escape(reading.report)}</p>"
-    table = _table(reading.prediction)
+    cautions = model_cautions(predictor.bundle.record) + examined.cautions
+    report = f"<h3>Report</h3><p>{escape(examined.report)}</p>"
+    table = _table(examined.prediction)
     if now is None or before is None:
         return _notices(cautions), None, now, None, report, f"{table}<p>Add a prior film to see what changed.</p>"
     report += f"<small>Heat map: {method_name(predictor)}. It is stretched to its own peak, however faint.</small>"
-    return _notices(cautions), before, now, overlay(now, heat_map(reading)), report, table
+    return _notices(cautions), before, now, overlay(now, heat_map(examined)), report, table
 
 
 def _notices(messages: list[str], kind: str = "") -> str:

@@ -1,4 +1,10 @@
-"""What is asked of Dec_t: a report, by beam search, and a progression, as its next word (section 6.4)."""
+"""What is asked of Dec_t: a report, by beam search, and a progression, as its next word (section 6.4).
+
+The search knows only token ids, and scores and stops as `transformers` does.
+
+Shapes: B studies (in a search, those still being decoded), K beams, H heads, E head width, V vocabulary, t tokens so
+far, F findings, Q continuations of a prompt, W words, P the most tokens in a word, C directions.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,10 +21,6 @@ from mrid.text.vocabulary import CHEST, Vocabulary
 IMPOSSIBLE = float("-inf")
 
 Word = tuple[int, ...]
-
-
-# Beam search over Dec_t. It knows only token ids, and scores and stops as `transformers` does. Shapes: B studies still
-# being decoded, K beams, H heads, E head width, V vocabulary, t tokens so far.
 
 
 @dataclass(frozen=True)
@@ -118,12 +120,8 @@ def beam_search(stack: TextStack, visual: Tensor, search: Search) -> list[list[i
     return [[token for token in report if token != search.end] for report in best.tolist()]
 
 
-# Progression as the decoder's next word after "<finding> is" (section 6.4). Shapes: B pairs, F findings, Q
-# continuations of a prompt, W words, P the most tokens in a word, C directions.
-
-
 class ProgressionPrompts(nn.Module):
-    """Scores every Table A1 word for every finding in one pass. It has no weights of its own."""
+    """Scores every Table A1 word after "<finding> is", for every finding in one pass. It has no weights of its own."""
 
     ids: Tensor
     real: Tensor

@@ -1,4 +1,4 @@
-"""One stack that plays Enc_d and Cro_i (sections 3.2 and 3.3), in the paper's asymmetric design.
+"""One stack that plays Enc_d and Cro_i (sections 3.2 and 3.3), in the paper's design and in Table 4's others.
 
 Shapes: B pairs, N image tokens (the global one first), D width.
 """
@@ -94,12 +94,11 @@ class DualEncoder(nn.Module):
         return standardize(states)
 
 
-# Table 4's other designs of Enc_d, in which the prior's tokens are updated too. They have the asymmetric encoder's
-# weights and sublayers, and differ only in what each token may attend to. Shapes: B pairs, N image tokens, D width.
-
-
 class JointEncoder(DualEncoder):
-    """Both films pass through the same layers, and only the current film's tokens come out."""
+    """Table 4's other designs: both films pass through the layers, and only the current film's tokens come out.
+
+    They have the asymmetric encoder's weights and sublayers, and differ only in what each token may attend to.
+    """
 
     def project_prior(self, prior: Tensor) -> Reference:
         return self.embed_prior(prior)

@@ -17,7 +17,7 @@ from torch.utils.checkpoint import checkpoint
 from mrid.model.config import NetworkConfig
 from mrid.model.packing import Layout
 
-LEVELS = 1 << 16
+LEVELS = 1 << 16  # of a dropout rate
 
 FEW_ROWS, LARGE_WEIGHT = 96, 512 * 512
 
@@ -27,10 +27,9 @@ WIDE = 512  # from this width on, a CPU loses more to attending over padding tha
 DISTANCE_PENALTY = 1.0  # for each token, in the nearest-sighted heads
 
 
-# Dropout that is cheap on a CPU, where PyTorch draws one random number for each value, in one thread.
-
-
 class Dropout(nn.Dropout):
+    """Cheap on a CPU, where PyTorch draws one random number for each value, in one thread."""
+
     def forward(self, states: Tensor) -> Tensor:
         kept = self._kept(states)
         return super().forward(states) if kept is None else states * kept

@@ -137,12 +137,12 @@ class Network(nn.Module):
         return ((name, module) for name, module in self.extensions.items() if isinstance(module, Extension))
 
 
-# A fixed linear map on the backbone's output, which some bundles of format 1 were trained behind. Shapes: B films, N
-# image tokens, F the backbone's width, C whitened components, R regions and the global token.
-
-
 class FeatureAdapter(nn.Module):
-    """Each token becomes its own first `local` components, followed by `shared` ones of the whole film."""
+    """A fixed linear map on the backbone's output, which some bundles of format 1 were trained behind.
+
+    Each token becomes its own first `local` components, followed by `shared` ones of the whole film.
+    Shapes: B films, C whitened components, R regions and the global token.
+    """
 
     mean: Tensor
     whiten: Tensor

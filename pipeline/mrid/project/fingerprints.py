@@ -58,7 +58,8 @@ class Fingerprints:
 
     def _write(self, taken: dict[str, dict[str, Any]]) -> None:
         files = {self._workspace.code / name: fingerprint for name, fingerprint in taken.items()}
-        files[self._workspace.inherited] = with_values({}, inherited_values(self._saved, self._params))
+        # Under a key, since DVC keeps no run of a stage that depends on an empty file of parameters.
+        files[self._workspace.inherited] = {"inherited": with_values({}, inherited_values(self._saved, self._params))}
         for file, value in files.items():
             if not file.is_file() or read_json(file) != value:
                 write_json(file, value)

@@ -85,14 +85,14 @@ def without_identifiers(texts: Sequence[str], patients: Sequence[str]) -> list[s
     return [blanked[text] for text in texts]
 
 
-def widely_shared(pieces: Iterable[Iterable[str]], patients: Iterable[str]) -> set[str]:
-    """The words or characters that `MIN_PATIENTS` have. `pieces` holds those of each text."""
+def widely_shared(pieces: Iterable[Iterable[str]], patients: Iterable[str], least: int = MIN_PATIENTS) -> set[str]:
+    """The words or characters that `least` patients have. `pieces` holds those of each text."""
     users: defaultdict[str, set[str]] = defaultdict(set)
     for found, patient in zip(pieces, patients, strict=True):
         for piece in set(found):
-            if len(users[piece]) < MIN_PATIENTS:
+            if len(users[piece]) < least:
                 users[piece].add(patient)
-    return {piece for piece in users if len(users[piece]) == MIN_PATIENTS}
+    return {piece for piece in users if len(users[piece]) == least}
 
 
 def _names(reports: list[_Report], patients: Sequence[str]) -> set[str]:

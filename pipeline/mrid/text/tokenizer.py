@@ -2,16 +2,16 @@
 
 import re
 import string
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import chain, zip_longest
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 
-from mrid.text.identifiers import MIN_PATIENTS
+from mrid.text.identifiers import MIN_PATIENTS, widely_shared
 from mrid.text.vocabulary import CHEST, Vocabulary
 
 # The paper's [TXT] is BERT's [CLS], and [SEP] ends a report.
@@ -68,13 +68,13 @@ class ReportTokenizer:
             return [word for word, _ in splitter.pre_tokenize_str(normalizer.normalize_str(text))]
 
         counts: Counter[str] = Counter()
-        users: defaultdict[str, set[str | None]] = defaultdict(set)
-        for text, patient in zip_longest(training_texts, () if patients is None else patients):
+
+        def pieces(text: str) -> set[str]:
             counts.update(found := words(text))
-            for piece in {*found, *"".join(found)}:
-                if len(users[piece]) < least_patients:
-                    users[piece].add(patient)
-        shared = {piece for piece in users if patients is None or len(users[piece]) == least_patients}
+            return {*found, *"".join(found)}
+
+        found = map(pieces, training_texts)
+        shared = set(chain(*found)) if patients is None else widely_shared(found, patients, least_patients)
         public = [word for word in shared.intersection(counts) if sum(map(str.isdigit, word)) <= MOST_DIGITS]
         common = sorted(public, key=lambda word: (-counts[word], word))[:max_words]
         prompts = words(" ".join([*prompted.observations.progression, "is", *chain(*prompted.change_terms.values())]))
