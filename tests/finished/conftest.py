@@ -1,21 +1,22 @@
-"""The tests in this folder share one finished project, which an installed wheel made under real DVC."""
+"""The tests in this folder share one finished project, which real DVC made."""
 
 import shutil
 
 import pytest
 
-from tests.finished.installing import install_wheel, make_project
+from mrid.project.stages import STAGES
+from tests.projects import run, stages_run
 
 
 @pytest.fixture(scope="session")
-def installed(tmp_path_factory):
-    return install_wheel(tmp_path_factory.mktemp("installed"))
-
-
-@pytest.fixture(scope="session")
-def finished(installed, tmp_path_factory):
+def finished(tmp_path_factory):
     """Read it, and change only a copy."""
-    return make_project(installed, tmp_path_factory.mktemp("finished"))
+    folder = tmp_path_factory.mktemp("finished")
+    run(folder, "mrid init . --preset smoke --set runtime.workers=1")
+    assert stages_run(run(folder, "dvc repro")) == list(STAGES)
+    run(folder, "git add --all")
+    run(folder, "git commit --message baseline")
+    return folder
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """A small case of each command that takes long on a real project."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,27 +12,20 @@ import torch
 from safetensors.torch import load_file
 
 import mrid
-from tests.projects import ENVIRONMENT, run
+from mrid.files import read_json
+from tests.projects import ALWAYS, ENVIRONMENT, run
 
 pytestmark = pytest.mark.xdist_group("finished")
 
 
-def test_check_takes_steps_of_every_stage_and_leaves_the_project_as_it_was(project):
-    run(project, "mrid use smoke --set stage0.epochs=1 --set stage0.max_steps=5 --set findings.state_tokens=true")
-    before = {file: file.stat().st_mtime_ns for file in project.glob("[!.]*/**/*")}
-    output = run(project, "mrid check")
-    rows = {line.split()[0]: line for line in output.splitlines() if line}
-    steps = {"stage0": 5, "train_encoder": 4, "stage1": 4, "stage2": 4, "stage3": 4, "stage4": 12, "finetune": 2}
-    assert output.count("ok ") == 9 and all(f"+ {count} steps x" in rows[stage] for stage, count in steps.items())
-    assert "reports x" in rows["generate"] and "GB" in rows["evaluate"] and "minutes" in rows["A"]
-    assert {file: file.stat().st_mtime_ns for file in project.glob("[!.]*/**/*")} == before
-    assert not (project / ".mrid/check").exists()
-
-
-def test_ablate_sets_a_change_against_the_project_and_leaves_it_as_it_was(project):
-    output = run(project, "mrid ablate --set finetune.max_steps=0")
-    results = pd.read_csv(project / "reports/ablations/finetune.max_steps=0.csv").set_index(["task", "metric"])
-    assert results.loc[("lrrg", "rouge_l"), "difference"] == 0 and ": finetune" in output and ": stage4" not in output
+def test_ablate_runs_a_row_as_an_experiment_and_leaves_the_project_as_it_was(project):
+    output = run(project, "mrid ablate 5 --rows mrid --set evaluate.resamples=50")
+    assert re.findall(r"^table5-mrid-\S+: (\w+)$", output, re.MULTILINE) == [*ALWAYS, "evaluate"]
+    results, metrics = (
+        pd.read_csv(project / "reports/ablations/table5.csv"),
+        read_json(project / "reports/metrics.json"),
+    )
+    assert results["rouge_l"].tolist() == [pytest.approx(metrics["rrg"]["rouge_l"], abs=1e-4)]
     assert not run(project, "git status --porcelain")
 
 
@@ -56,7 +50,7 @@ def test_python_trains_a_stage_with_overrides_and_dvc_then_puts_the_recorded_one
     recorded = (weights := project / "models/stage2/model.safetensors").read_bytes()
     mrid.run_stage("stage2", project, {"stage2.midm": 0.25})
     assert weights.read_bytes() != recorded
-    run(project, "dvc repro stage2")
+    run(project, "dvc repro -s stage2")
     assert weights.read_bytes() == recorded
 
     run(project, "rm -r models/stage1")

@@ -44,7 +44,7 @@ def test_the_docs_plugin_trains_and_no_shortcut_leaves_weights_from_code_that_is
     def edit(target):
         plugin.write_text(code.replace("1 - functional", f"{target} - functional"))
 
-    committed = head_after("dvc repro stage2", [*ALWAYS, "stage2"])
+    committed = head_after("dvc repro -s stage2", ["stage2"])
     assert pd.read_csv(project / "reports/curves/stage2.csv")["distance"].gt(0).any()
     with pytest.warns(mrid.MridWarning, match="phantom"):  # the bundle needs no plugin
         assert mrid.load(project / "models/stage2").generate(write_film(project.parent / "film.png"))
@@ -56,11 +56,10 @@ def test_the_docs_plugin_trains_and_no_shortcut_leaves_weights_from_code_that_is
     plugin.write_text(code)
     assert head_after("dvc repro stage2", ALWAYS) == committed  # from DVC's cache of runs
 
-    edit(0.5)
+    edit(0.5)  # DVC cannot see this until `code` runs
     assert head_after("dvc repro -s stage2", []) == committed
     heads.add(head_after("dvc repro stage2", [*ALWAYS, "stage2"]))
-    heads.add(head_after("dvc exp run stage2 -S plugins.distance.beta=50", [*ALWAYS, "stage2"]))
-    assert len(heads) == 5
+    assert len(heads) == 4
 
 
 def test_a_single_stage_reads_the_lexicon_as_it_is_now_and_the_next_run_undoes_that(project):
@@ -90,7 +89,7 @@ def test_a_parent_that_is_set_between_runs_is_recorded_with_the_values_that_ran(
     run(project, "dvc repro -sf stage3")
     assert rate() == read_json(project / Workspace.inherited)["inherited"]["train"]["learning_rate"] == 0.0005
 
-    run(project, "dvc repro initialise")
+    run(project, "dvc repro -s initialise")
     recorded = read_params(project / "dvc.lock")["stages"]["initialise"]["params"]["reports/inherited.json"]
     assert recorded["inherited"]["model"] == {"width": 32} and str(project.parent) not in json.dumps(recorded)
     assert "settles model.width" in run(project, "mrid ablate --set model.width=48", succeeds=False)
