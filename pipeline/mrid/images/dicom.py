@@ -1,4 +1,4 @@
-"""DICOM files as grey pictures in which bone is bright."""
+"""DICOM files as grey pictures, shown as their tags say: bone bright, shutters closed, and the head at the top."""
 
 import warnings
 from collections.abc import Iterator
@@ -60,9 +60,9 @@ def decode_dicom(file: BinaryIO, *, chest_only: bool) -> Image.Image:
         if values.ndim == 3 and values.dtype == np.uint8:
             values, is_picture = np.asarray(Image.fromarray(values).convert("L")), True
         else:
-            values = make_bone_bright(values.max(axis=2) if values.ndim == 3 else values, dataset)
+            values = _make_bone_bright(values.max(axis=2) if values.ndim == 3 else values, dataset)
             is_picture = dataset.get("BitsStored") == 8 and values.dtype.kind == "u"
-        values = turn_upright(close_shutters(values, dataset), dataset)
+        values = _turn_upright(_close_shutters(values, dataset), dataset)
         return Image.fromarray(values.astype(np.uint8) if is_picture else equalize(values))
 
 
@@ -126,59 +126,12 @@ def _infer_transfer_syntax(dataset: pydicom.Dataset) -> uid.UID:
     return uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
 
 
-# How a DICOM file's tags say to show its values: which end is bright, what is hidden, and which way is up.
-
-
-def make_bone_bright(values: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
+def _make_bone_bright(values: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
     """Grey values in rising order of brightness, with the padding around the film as dark as any."""
     padding = _find_padding(values, dataset)
     if _is_negative(dataset):
         values = -values if values.dtype.kind == "f" else ~values
     return values if padding is None else np.where(padding, values.min(), values)
-
-
-def close_shutters(values: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
-    """As dark as any outside each display shutter (PS3.3 C.7.6.11), as on the screen. Bone is bright already."""
-    for shape in _listed(dataset, "ShutterShape"):
-        numbers = [int(number) for keyword in SHUTTERS.get(shape, ()) for number in _listed(dataset, keyword)]
-        opening = _opening(shape, numbers, *values.shape)
-        # Machines that use no shutter may still write its tags, blank or as zeros.
-        if opening.any():
-            values = np.where(opening, values, values[opening].min())
-    return values
-
-
-def _listed(dataset: pydicom.Dataset, keyword: str) -> list[Any]:
-    value = dataset.get(keyword)
-    return [one for one in (value if isinstance(value, MultiValue) else [value]) if one not in (None, "")]
-
-
-def _opening(shape: str, numbers: list[int], height: int, width: int) -> np.ndarray:
-    rows, columns = np.ogrid[1 : height + 1, 1 : width + 1]
-    match shape, numbers:
-        case "RECTANGULAR", [upper, left, lower, right] if upper < lower and left < right:
-            return (upper <= rows) & (rows <= lower) & (left <= columns) & (columns <= right)
-        case "CIRCULAR", [row, column, radius] if radius > 0:
-            return (rows - row) ** 2 + (columns - column) ** 2 <= radius**2
-    picture = Image.new("1", (width, height))
-    if shape == "POLYGONAL" and len(numbers) >= 6:
-        corners = [(column - 1, row - 1) for row, column in zip(numbers[::2], numbers[1::2], strict=False)]
-        ImageDraw.Draw(picture).polygon(corners, fill=1)
-    return np.asarray(picture)
-
-
-def turn_upright(values: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
-    """A frontal film with the head at the top and the patient's left on the right. Other views stay as stored."""
-    directions = dataset.get("PatientOrientation") or ()
-    if isinstance(directions, str) or len(directions) != 2:
-        return values
-    # The tag names where each row leads, then each column. A second letter only refines the first.
-    across, down = (direction.strip().upper()[:1] for direction in directions)
-    if across in ("H", "F") and down in ("L", "R"):
-        values, across, down = values.swapaxes(0, 1), down, across
-    if across not in ("L", "R") or down not in ("H", "F"):
-        return values
-    return values[:: 1 if down == "F" else -1, :: 1 if across == "L" else -1]
 
 
 def _is_negative(dataset: pydicom.Dataset) -> bool:
@@ -220,3 +173,47 @@ def _find_padding(values: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray | 
         # Writers often give the tag another signedness than the pixels.
         limits = np.array(limits).astype(values.dtype).tolist()
     return (values >= min(limits)) & (values <= max(limits))
+
+
+def _close_shutters(values: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
+    """As dark as any outside each display shutter (PS3.3 C.7.6.11), as on the screen. Bone is bright already."""
+    for shape in _listed(dataset, "ShutterShape"):
+        numbers = [int(number) for keyword in SHUTTERS.get(shape, ()) for number in _listed(dataset, keyword)]
+        opening = _opening(shape, numbers, *values.shape)
+        # Machines that use no shutter may still write its tags, blank or as zeros.
+        if opening.any():
+            values = np.where(opening, values, values[opening].min())
+    return values
+
+
+def _listed(dataset: pydicom.Dataset, keyword: str) -> list[Any]:
+    value = dataset.get(keyword)
+    return [one for one in (value if isinstance(value, MultiValue) else [value]) if one not in (None, "")]
+
+
+def _opening(shape: str, numbers: list[int], height: int, width: int) -> np.ndarray:
+    rows, columns = np.ogrid[1 : height + 1, 1 : width + 1]
+    match shape, numbers:
+        case "RECTANGULAR", [upper, left, lower, right] if upper < lower and left < right:
+            return (upper <= rows) & (rows <= lower) & (left <= columns) & (columns <= right)
+        case "CIRCULAR", [row, column, radius] if radius > 0:
+            return (rows - row) ** 2 + (columns - column) ** 2 <= radius**2
+    picture = Image.new("1", (width, height))
+    if shape == "POLYGONAL" and len(numbers) >= 6:
+        corners = [(column - 1, row - 1) for row, column in zip(numbers[::2], numbers[1::2], strict=False)]
+        ImageDraw.Draw(picture).polygon(corners, fill=1)
+    return np.asarray(picture)
+
+
+def _turn_upright(values: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
+    """A frontal film with the head at the top and the patient's left on the right. Other views stay as stored."""
+    directions = dataset.get("PatientOrientation") or ()
+    if isinstance(directions, str) or len(directions) != 2:
+        return values
+    # The tag names where each row leads, then each column. A second letter only refines the first.
+    across, down = (direction.strip().upper()[:1] for direction in directions)
+    if across in ("H", "F") and down in ("L", "R"):
+        values, across, down = values.swapaxes(0, 1), down, across
+    if across not in ("L", "R") or down not in ("H", "F"):
+        return values
+    return values[:: 1 if down == "F" else -1, :: 1 if across == "L" else -1]

@@ -1,4 +1,8 @@
-"""The packed images: decoded once, kept raw in a few large files, and read by id at the speed of the disk."""
+"""The packed images: decoded once, kept raw in a few large files, and read by id at the speed of the disk.
+
+DVC crawls over a million small files, and a memory map counts every page it touches against the process. A few shards
+read with `pread` have neither fault, and need no lock between threads or forked workers.
+"""
 
 import math
 import os
@@ -15,7 +19,6 @@ from mrid.files import read_json, write_json
 
 SHARD_BYTES = 1 << 30
 INDEX_NAME = "rows.json"
-
 IDS_NAME = "ids.json"
 HEADERS_NAME = "headers.parquet"
 UNREADABLE_NAME = "unreadable.parquet"
@@ -23,13 +26,38 @@ UNREADABLE_NAME = "unreadable.parquet"
 Pair = tuple[str, str | None]  # a film's id, and its prior's
 
 
-# Rows of one shape and dtype, kept raw in a few large files. DVC crawls over a million small files, and a memory map
-# counts every page it touches against the process. A few shards read with `pread` have neither fault, and need no lock
-# between threads or forked workers.
+class ImageStore:
+    """What `pack_images` wrote to `folder`. Threads and worker processes may share one store."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._rows = RowReader(folder)
+        self.size = self._rows.shape[0]
+        self.ids: list[str] = read_json(folder / IDS_NAME)
+        self._positions = {image_id: position for position, image_id in enumerate(self.ids)}
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __contains__(self, image_id: object) -> bool:
+        return image_id in self._positions
+
+    def read(self, image_ids: Iterable[str]) -> np.ndarray:
+        """The images, in the order asked for, as uint8 [n, size, size]."""
+        try:
+            positions = [self._positions[image_id] for image_id in image_ids]
+        except KeyError as error:
+            raise MridError(f"Image {error} is not in {self.folder}. Run `dvc repro` to bring it up to date.") from None
+        return self._rows.read(positions)
+
+
+def as_pairs(current: Iterable[str], priors: Iterable[object]) -> list[Pair]:
+    """From two columns of a table, where a missing prior is null."""
+    return [(film, prior if isinstance(prior, str) else None) for film, prior in zip(current, priors, strict=True)]
 
 
 class RowWriter:
-    """Appends rows to `folder`, which can be read only once the `with` block has ended without an error.
+    """Appends rows of one shape to `folder`, which can be read once the `with` block has ended without an error.
 
     The first `keep` rows that an earlier writer synced there are kept, and the rest are dropped.
     """
@@ -149,33 +177,3 @@ def _shard_sizes(folder: Path, count: int, rows_per_shard: int, row_bytes: int) 
 
 def _damaged(shard: Path) -> MridError:
     return MridError(f"{shard} is missing or cut short. Restore it with `dvc checkout --force` or `dvc pull`.")
-
-
-def as_pairs(current: Iterable[str], priors: Iterable[object]) -> list[Pair]:
-    """From two columns of a table, where a missing prior is null."""
-    return [(film, prior if isinstance(prior, str) else None) for film, prior in zip(current, priors, strict=True)]
-
-
-class ImageStore:
-    """What `pack_images` wrote to `folder`. Threads and worker processes may share one store."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._rows = RowReader(folder)
-        self.size = self._rows.shape[0]
-        self.ids: list[str] = read_json(folder / IDS_NAME)
-        self._positions = {image_id: position for position, image_id in enumerate(self.ids)}
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def __contains__(self, image_id: object) -> bool:
-        return image_id in self._positions
-
-    def read(self, image_ids: Iterable[str]) -> np.ndarray:
-        """The images, in the order asked for, as uint8 [n, size, size]."""
-        try:
-            positions = [self._positions[image_id] for image_id in image_ids]
-        except KeyError as error:
-            raise MridError(f"Image {error} is not in {self.folder}. Run `dvc repro` to bring it up to date.") from None
-        return self._rows.read(positions)

@@ -25,7 +25,7 @@ IMAGE_PATH = r"^(?P<stem>\w+/(?P<patient>patient\d+)/(?P<study>study\d+)/view\w+
 IMAGE_FOLDERS = ("PNG/", "PNG/PNG/", "", "DICOM/Uncompressed/")
 
 
-def read_chexpert_plus(request: Request) -> Source:
+def _read_chexpert_plus(request: Request) -> Source:
     listed = user_columns(read_table(request.path / TABLE, COLUMNS, OPTIONAL), [*COLUMNS, *OPTIONAL])
     if listed.empty:
         raise MridError(f"{TABLE} has a header but no rows. Fetch it again.")
@@ -84,7 +84,7 @@ def read_chexpert_plus(request: Request) -> Source:
 READER = Reader(
     expects=f"CheXpert Plus's folder, with {TABLE}",
     recognises=lambda path: (path / TABLE).is_file(),
-    read=read_chexpert_plus,
+    read=_read_chexpert_plus,
     own_files=r"df_chexpert_plus_240401\.csv",
 )
 

@@ -1,4 +1,7 @@
-"""A manifest's `findings` column: the findings that are present in each study, separated by `|`."""
+"""A cohort with labels and no reports. Each study gets plain sentences, which the pipeline reads as a report.
+
+A manifest gives its labels in the column `findings`: those that are present in each study, separated by `|`.
+"""
 
 import re
 from collections import defaultdict
@@ -24,7 +27,6 @@ QUALIFIERS = frozenset(
 )
 
 Named = tuple[tuple[str, str | None], ...]  # findings, each with its side
-
 Grades = dict[tuple[str, str], float]  # by finding and side, which may be ""
 
 
@@ -101,14 +103,6 @@ def _meaning(name: str, labeler: RuleLabeler) -> Named | None:
     return named if set(findings.values()) == {POSITIVE} and reads_back else None
 
 
-class _State(NamedTuple):
-    finding: str
-    present: bool
-    side: str | None
-    direction: str | None
-    in_prior: bool
-
-
 class LabeledStudies:
     """Each study in `labeled` that has a frontal film, compared with the prior that the cohort gives it.
 
@@ -138,6 +132,14 @@ class LabeledStudies:
         labels = pd.DataFrame(rows, columns=["study_id", "prior_study_id", "finding", "direction"], dtype="str")
         studies = self._images[["study_id", "patient_id", "split"]].drop_duplicates("study_id")
         return labels.merge(studies, on="study_id").assign(origin=origin).reindex(columns=LABEL_COLUMNS).astype("str")
+
+
+class _State(NamedTuple):
+    finding: str
+    present: bool
+    side: str | None
+    direction: str | None
+    in_prior: bool
 
 
 def _compare(

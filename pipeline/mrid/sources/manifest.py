@@ -17,7 +17,7 @@ from mrid.sources.cohort.pairs import NO_PRIOR
 from mrid.sources.cohort.splits import given_splits, hashed_splits
 from mrid.sources.cohort.studies import classify_views, has_other_spelling, in_given_order, study_times
 from mrid.sources.columns import OTHER_NAMES, with_usual_names
-from mrid.sources.label_reports import LabeledStudies
+from mrid.sources.label_reports import LabeledStudies, read_finding_cells
 from mrid.sources.reader import Reader, Request
 from mrid.sources.source import FRONTAL_VIEWS, IMAGE_COLUMNS, UNKNOWN_VIEW, Problems, Reports, Source, rows
 from mrid.tables.dates import parse_times
@@ -33,15 +33,18 @@ OPTIONAL = ("study_id", "day_offset", "date", "time", "order", "prior_study_id",
 def read_manifest(
     path: Readable, params: DataParams, *, need_reports: bool = True, views: Views = CHEST.views
 ) -> Source:
-    """Read and check the table. Prediction, which has no use for reports, passes `need_reports=False`."""
+    """Read, check and guard a table by itself. `READER` leaves the guarding to `read_source`, as all readers do.
+
+    Prediction, which has no use for reports, passes `need_reports=False`.
+    """
     problems, originals = Problems(), guard(path)
-    source = survey_manifest(path, params, problems, need_reports=need_reports, views=views)
+    source = _survey_manifest(path, params, problems, need_reports=need_reports, views=views)
     originals.add_listed(source.image_root, source.images["path"])
     problems.raise_any()
     return source
 
 
-def survey_manifest(
+def _survey_manifest(
     path: Readable,
     params: DataParams,
     problems: Problems,
@@ -81,21 +84,19 @@ def survey_manifest(
         )
     images = images.assign(time=np.nan, split="train")[IMAGE_COLUMNS]
     with problems.collect():
-        images = with_times(images, table, params, path.name)
+        images = _with_times(images, table, params, path.name)
     with problems.collect():
         images["split"] = _splits(images, table, params, path.name)
     if not need_reports or (table["split"] != "").any():
         images["listed_split"] = images["split"] if (table["split"] != "").any() else ""
     if not need_reports or (table["prior_study_id"] != "").any():
         cells = written.reindex(index=table.index, columns=["prior_study_id"], fill_value="")["prior_study_id"]
-        images["listed_prior"] = listed_priors(cells, images["study_id"])
-        check_named_priors(images, path.name, problems)
+        images["listed_prior"] = _listed_priors(cells, images["study_id"])
+        _check_named_priors(images, path.name, problems)
     images = images[images["path"] != ""]
 
     notes = {"repeated_rows_dropped": listed - len(table), "views_assumed_frontal": len(images) if no_views else 0}
     if from_labels:
-        from mrid.sources.label_reports import read_finding_cells  # spaCy takes seconds to import.
-
         cells = table.loc[images.index, "findings"]
         labeled, present, assumed = read_finding_cells(cells, images["study_id"], lexicon, path.name, problems)
         reports, notes = LabeledStudies(images, labeled, present).reports(), notes | assumed
@@ -120,7 +121,7 @@ def _find_manifest(path: Path) -> Path | None:
 def _read(request: Request) -> Source:
     path = _find_manifest(request.path) or request.path
     views = request.vocabulary.views
-    return survey_manifest(path, request.params, request.problems, views=views, lexicon=request.lexicon)
+    return _survey_manifest(path, request.params, request.problems, views=views, lexicon=request.lexicon)
 
 
 READER = Reader(
@@ -187,10 +188,8 @@ def _splits(images: pd.DataFrame, table: pd.DataFrame, params: DataParams, name:
     return splits
 
 
-# When each of a manifest's studies was made, from its columns `day_offset`, `date` and `time`, or `order`.
-
-
-def with_times(images: pd.DataFrame, table: pd.DataFrame, params: DataParams, name: str) -> pd.DataFrame:
+def _with_times(images: pd.DataFrame, table: pd.DataFrame, params: DataParams, name: str) -> pd.DataFrame:
+    """`images` with when each study was made, from the columns `day_offset`, `date` and `time`, or `order`."""
     written = table["order"].str.normalize("NFKC")
     order = pd.to_numeric(written.where(written.str.fullmatch(r"[-+]?[0-9]{1,15}(?:\.0+)?")))
     if (table[["day_offset", "date"]] != "").any(axis=None) or (written == "").all():
@@ -258,7 +257,7 @@ def _day_offsets(written: pd.Series, name: str) -> pd.Series:
     return days
 
 
-def listed_priors(cells: pd.Series, studies: pd.Series) -> pd.Series:
+def _listed_priors(cells: pd.Series, studies: pd.Series) -> pd.Series:
     """A study's id, `NO_PRIOR` or "". Where other studies name their priors, one with NA has none."""
     is_missing, is_none = cells.str.lower().isin(PLACEHOLDERS), cells.str.lower() == NO_PRIOR
     listed = cells.str.normalize("NFC").mask(is_missing, "").mask(is_none, NO_PRIOR)
@@ -266,7 +265,7 @@ def listed_priors(cells: pd.Series, studies: pd.Series) -> pd.Series:
     return listed.mask(is_missing & ~is_said, NO_PRIOR) if ((listed != "") & ~is_none).any() else listed
 
 
-def check_named_priors(images: pd.DataFrame, file_name: str, problems: Problems) -> None:
+def _check_named_priors(images: pd.DataFrame, file_name: str, problems: Problems) -> None:
     """`images` has the column `listed_prior`, which is "" where no prior is named."""
     named = images[images["listed_prior"] != ""]
     if named.empty:

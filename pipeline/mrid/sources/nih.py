@@ -33,7 +33,7 @@ FINDINGS = {
 OTHERS = {"Emphysema": "emphysema", "Fibrosis": "fibrosis", "Hernia": "hernia"}
 
 
-def read_nih(request: Request) -> Source:
+def _read_nih(request: Request) -> Source:
     folder = request.path
     if not (folder / TABLE).is_file():
         raise MridError(
@@ -78,7 +78,7 @@ def read_nih(request: Request) -> Source:
 READER = Reader(
     expects=f"NIH ChestX-ray14's folder, with {TABLE}",
     recognises=lambda path: any((path / name).is_file() for name in (TABLE, OLD_TABLE)),
-    read=read_nih,
+    read=_read_nih,
     own_files=r"Data_Entry_2017(_v2020)?\.csv",
 )
 

@@ -11,9 +11,9 @@ import pandas as pd
 
 from mrid.errors import MridError
 from mrid.files import HeldFile, Readable
+from mrid.sources.cells import field_text, open_records
 from mrid.sources.cohort.splits import given_splits
 from mrid.sources.cohort.user_labels import DIRECTION_SPELLINGS
-from mrid.sources.json_records import field_text, open_records
 from mrid.sources.reader import Reader, Request
 from mrid.sources.source import IMAGE_COLUMNS, LABEL_COLUMNS, Reports, Source
 from mrid.tables.read import read_table
@@ -37,7 +37,7 @@ FINDINGS = {
 }
 
 
-def read_padchest_gr(request: Request) -> Source:
+def _read_padchest_gr(request: Request) -> Source:
     folder = _find_folder(request.path) or request.path
     listed, changes = _read_reports(folder / REPORTS)
     table = read_table(_master_table(folder), ["image_id", "patient_id", "split"])
@@ -101,7 +101,7 @@ def _find_folder(path: Path) -> Path | None:
 READER = Reader(
     expects=f"PadChest-GR's folder, with {REPORTS}",
     recognises=lambda path: _find_folder(path) is not None,
-    read=read_padchest_gr,
+    read=_read_padchest_gr,
     own_files=r"grounded_reports_20240819\.json",
 )
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from mrid.errors import MridError
+from mrid.sources.cells import field_text, open_records
 from mrid.sources.cohort.studies import classify_views
-from mrid.sources.json_records import field_text, open_records
 from mrid.sources.reader import Reader, Request
 from mrid.sources.source import IMAGE_COLUMNS, Reports, Source
 from mrid.tables.dates import YEARS
@@ -24,7 +24,7 @@ IMAGE_FOLDER = "deid_png"
 FIELDS = {"patient_id": "PatientID", "date": "StudyDate", "findings": "Findings", "impression": "Impression"}
 
 
-def read_rexgradient(request: Request) -> Source:
+def _read_rexgradient(request: Request) -> Source:
     metadata = _find_metadata(request.path) or request.path
     if missing := [name for name in FILES.values() if not (metadata / name).is_file()]:
         raise MridError(
@@ -82,7 +82,7 @@ def _find_metadata(path: Path) -> Path | None:
 READER = Reader(
     expects=f"ReXGradient-160K's folder, with metadata/{FILES['train']}",
     recognises=lambda path: _find_metadata(path) is not None,
-    read=read_rexgradient,
+    read=_read_rexgradient,
     own_files=r"(train|valid|test)_metadata_view_position\.json",
 )
 

@@ -77,10 +77,9 @@ class Source:
     originals: PatientData = field(default_factory=PatientData)  # the files that it was read from
 
 
-# Collecting what is wrong with a dataset, so that one run tells the user all of it.
-
-
 class Problems:
+    """Collects what is wrong with a dataset, so that one run tells the user all of it."""
+
     def __init__(self) -> None:
         self.messages: list[str] = []
 

@@ -35,7 +35,7 @@ OLDEST_IN_YEARS = 130
 HEADER_BYTES = 4096
 
 
-def read_taix_ray(request: Request) -> Source:
+def _read_taix_ray(request: Request) -> Source:
     if not (path := _find_table(request.path)):
         raise MridError(
             f"{request.path} has TAIX-Ray's Parquet files, with the images inside them. Save those as PNG files "
@@ -118,7 +118,7 @@ def _recognises(path: Path) -> bool:
     return not has_manifest and (_find_table(path) is not None or _is_still_parquet(path))
 
 
-READER = Reader(expects=f"TAIX-Ray's folder, with {TABLE}", recognises=_recognises, read=read_taix_ray)
+READER = Reader(expects=f"TAIX-Ray's folder, with {TABLE}", recognises=_recognises, read=_read_taix_ray)
 
 
 def _first_fold(table: pd.DataFrame) -> pd.DataFrame:

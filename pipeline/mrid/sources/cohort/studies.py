@@ -28,8 +28,35 @@ BETWEEN_DIGITS = re.compile(r"(?<=\d)(?!\.\d)[\W_]+(?=\d)")
 OTHER_MARKS = re.compile(r"(?<!\d)(?!^-\d)[\W_]|[\W_](?!\d)")
 
 
+def plain_id(written: str) -> str:
+    """The same for `P-001` and `p 001`, and for `1001` and `1001.0`. Leading zeros count: `007` is not `7`."""
+    text = unicodedata.normalize("NFKD", written).upper()
+    if not (text.isascii() and text.isalnum()):
+        text = re.sub(r"\d", lambda digit: str(int(digit[0])), re.sub(ACCENTS, "", text))
+        kinds = ((letter, unicodedata.category(letter)) for letter in text.translate(LOOKALIKES))
+        text = "".join("-" if kind == "Pd" else letter for letter, kind in kinds if kind not in UNSEEN).strip("'\"")
+    if EXPONENT.fullmatch(text):
+        return f"{Decimal(text):f}"
+    if number := WHOLE_NUMBER.fullmatch(text):
+        return re.sub(r"\D", "", number[1])
+    return OTHER_MARKS.sub("", BETWEEN_DIGITS.sub("-", text))
+
+
+def has_other_spelling(ids: pd.Series, within: pd.Series | None = None) -> pd.Series:
+    """Ids that differ only in how they were typed or saved, and so may well name one patient.
+
+    Marks the first row of each spelling, so that a message's few row numbers show both.
+    """
+    forms = {one: plain_id(one) for one in ids.unique()}
+    known = set(forms.values())
+    # `123-45-678` beside `12345678`
+    bare = {one: form[:1] + form[1:].replace("-", "") for one, form in forms.items()}
+    plain = ids.map({one: bare[one] if bare[one] in known else form for one, form in forms.items()})
+    return (ids.groupby([plain] if within is None else [plain, within]).transform("nunique") > 1) & ~ids.duplicated()
+
+
 def classify_views(views: pd.Series, known: Views = CHEST.views) -> pd.Series:
-    """Map views as people write them ("AP Supine", "postero-anterior", "LL") to the names in `tables`."""
+    """Map views as people write them ("AP Supine", "postero-anterior", "LL") to the names in `source.py`."""
     views = views.fillna("")
     return views.map({view: _classify(view, known) for view in views.unique()}).astype("str")
 
@@ -62,30 +89,3 @@ def study_times(images: pd.DataFrame, day_only: pd.Series) -> pd.Series:
     day = np.floor(time)
     unordered = timed.isna().groupby([images["patient_id"], day], dropna=False).transform("any")
     return time.mask(unordered, day)
-
-
-# Ids that differ only in how they were typed or saved, and so may well name one patient.
-
-
-def plain_id(written: str) -> str:
-    """The same for `P-001` and `p 001`, and for `1001` and `1001.0`. Leading zeros count: `007` is not `7`."""
-    text = unicodedata.normalize("NFKD", written).upper()
-    if not (text.isascii() and text.isalnum()):
-        text = re.sub(r"\d", lambda digit: str(int(digit[0])), re.sub(ACCENTS, "", text))
-        kinds = ((letter, unicodedata.category(letter)) for letter in text.translate(LOOKALIKES))
-        text = "".join("-" if kind == "Pd" else letter for letter, kind in kinds if kind not in UNSEEN).strip("'\"")
-    if EXPONENT.fullmatch(text):
-        return f"{Decimal(text):f}"
-    if number := WHOLE_NUMBER.fullmatch(text):
-        return re.sub(r"\D", "", number[1])
-    return OTHER_MARKS.sub("", BETWEEN_DIGITS.sub("-", text))
-
-
-def has_other_spelling(ids: pd.Series, within: pd.Series | None = None) -> pd.Series:
-    """Marks the first row of each spelling, so that a message's few row numbers show both."""
-    forms = {one: plain_id(one) for one in ids.unique()}
-    known = set(forms.values())
-    # `123-45-678` beside `12345678`
-    bare = {one: form[:1] + form[1:].replace("-", "") for one, form in forms.items()}
-    plain = ids.map({one: bare[one] if bare[one] in known else form for one, form in forms.items()})
-    return (ids.groupby([plain] if within is None else [plain, within]).transform("nunique") > 1) & ~ids.duplicated()

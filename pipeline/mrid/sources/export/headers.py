@@ -25,7 +25,6 @@ from mrid.tables.cells import tidy_cell
 from mrid.tables.dates import YEARS
 
 SEEN_FOLDER = "it is a link to a folder that was already read"
-
 NOT_DICOM = "it is not a DICOM file"
 ARCHIVE = "it is an archive; unpack it"
 NOT_AN_IMAGE = "it is DICOM but no image, such as a DICOMDIR or a structured report"
@@ -44,32 +43,6 @@ DESCRIPTIONS = ("SeriesDescription", "ProtocolName", "StudyDescription")
 # Titles of key-object notes: rejected for quality, for the patient's safety, and for a wrong entry in the worklist.
 # The archive's fourth kind, 113039, only says that a sound film has been kept for long enough.
 REJECTIONS = ("113001", "113037", "113038")
-
-
-def list_files(folder: Path, ledger: Ledger) -> list[Path]:
-    """In a fixed order. Links are followed last, so a folder that can be reached in two ways keeps its own path."""
-    files, seen, waiting = [], set(), deque([folder])
-    while waiting:
-        current = waiting.popleft()
-        try:
-            if (real := current.resolve()) in seen:
-                ledger.file(Fate.FILE_LEFT_OUT, SEEN_FOLDER, current)
-                continue
-            seen.add(real)
-            with os.scandir(current) as listing:
-                entries = sorted(listing, key=lambda entry: entry.name)
-        except OSError as error:
-            ledger.file(Fate.FILE_LEFT_OUT, f"it is a folder that cannot be read ({error.strerror})", current)
-            continue
-        for entry in entries:
-            path = current / entry.name
-            if entry.is_dir(follow_symlinks=False):
-                waiting.appendleft(path)
-            elif entry.is_symlink() and os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises if it may not look
-                waiting.append(path)
-            else:
-                files.append(path)
-    return sorted(files, key=str)
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +76,32 @@ class OtherFile:
     reason: str
     accession: str = ""
     rejects: tuple[str, ...] = ()
+
+
+def list_files(folder: Path, ledger: Ledger) -> list[Path]:
+    """In a fixed order. Links are followed last, so a folder that can be reached in two ways keeps its own path."""
+    files, seen, waiting = [], set(), deque([folder])
+    while waiting:
+        current = waiting.popleft()
+        try:
+            if (real := current.resolve()) in seen:
+                ledger.file(Fate.FILE_LEFT_OUT, SEEN_FOLDER, current)
+                continue
+            seen.add(real)
+            with os.scandir(current) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+        except OSError as error:
+            ledger.file(Fate.FILE_LEFT_OUT, f"it is a folder that cannot be read ({error.strerror})", current)
+            continue
+        for entry in entries:
+            path = current / entry.name
+            if entry.is_dir(follow_symlinks=False):
+                waiting.appendleft(path)
+            elif entry.is_symlink() and os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises if it may not look
+                waiting.append(path)
+            else:
+                files.append(path)
+    return sorted(files, key=str)
 
 
 def read_header(path: Path) -> Film | OtherFile:

@@ -27,11 +27,6 @@ OTHER_IDS = "its patient id is not the header's, as in most rows; the films are 
 SLIPS = (*range(-5, 0), *range(1, 6))
 
 
-def loose_id(written: str) -> str:
-    bare = bare_id(written)
-    return bare.lstrip("0") or bare[:1]
-
-
 def match_reports(
     studies: list[ExportedStudy], other_accessions: Collection[str], sheet: Sheet, ledger: Ledger
 ) -> list[str | None]:
@@ -42,21 +37,21 @@ def match_reports(
         candidates += [(row, places.get(accession, [])) for row in rows]
 
     def is_the_patient(row: SheetRow, place: int) -> bool:
-        return loose_id(row.patient_id) == loose_id(studies[place].patient_id)
+        return _loose_id(row.patient_id) == _loose_id(studies[place].patient_id)
 
     # The films may have been given new patient ids, and the sheet not.
     named = [
-        (row, {loose_id(studies[at].patient_id) for at in found})
+        (row, {_loose_id(studies[at].patient_id) for at in found})
         for row, found in candidates
         if found and row.patient_id
     ]
-    sheet_ids = {loose_id(row.patient_id) for row in sheet.rows}
+    sheet_ids = {_loose_id(row.patient_id) for row in sheet.rows}
     has_same_ids = 2 * sum(bool(patients & sheet_ids) for _, patients in named) >= len(named)
     doubted = _slipped_patients(named, sheet_ids, sheet) if has_same_ids else _sharing_a_new_id(named)
     matched: dict[int, list[SheetRow]] = {}
     for row, found in candidates:
         own = [place for place in found if not (has_same_ids and row.patient_id) or is_the_patient(row, place)]
-        if own and loose_id(row.patient_id) in doubted:
+        if own and _loose_id(row.patient_id) in doubted:
             ledger.rows(Fate.ROW_LEFT_OUT, BESIDE_A_SLIP, [row.number], row.accession)
         elif len(own) == 1:
             matched.setdefault(own[0], []).append(row)
@@ -64,7 +59,7 @@ def match_reports(
             reason = SHARED if own else ANOTHER_PATIENT if found else NO_FILM
             ledger.rows(Fate.ROW_LEFT_OUT, reason, [row.number], row.accession)
 
-    in_sheet = {loose_id(row.accession) for row in sheet.rows}
+    in_sheet = {_loose_id(row.accession) for row in sheet.rows}
     reports = []
     for place, study in enumerate(studies):
         rows = matched.get(place, [])
@@ -76,11 +71,48 @@ def match_reports(
             ledger.rows(Fate.ROW_NOTED, OTHER_IDS, unchecked, study.accession)
             continue
         reason = (
-            NO_ACCESSION if not study.accession else ROWS_LEFT_OUT if loose_id(study.accession) in in_sheet else NO_ROW
+            NO_ACCESSION if not study.accession else ROWS_LEFT_OUT if _loose_id(study.accession) in in_sheet else NO_ROW
         )
         for film in study.films:
             ledger.file(Fate.NO_REPORT, reason, film.path, study.accession)
     return reports
+
+
+def likeliest_key(accessions: Collection[str], sheet: Sheet) -> str | None:
+    """The column that holds most of these accession numbers, if any holds over half."""
+    wanted = set(map(_loose_id, accessions))
+    short = {
+        name: cells[cells.str.len() <= 2 * max(map(len, accessions), default=0)] for name, cells in sheet.table.items()
+    }
+    counts = {name: len(wanted & set(map(_loose_id, cells.unique()))) for name, cells in short.items()}
+    best = max(counts, key=counts.__getitem__)
+    return best if 2 * counts[best] > len(wanted) else None
+
+
+def _rows_by_accession(in_headers: set[str], rows: list[SheetRow], ledger: Ledger) -> dict[str, list[SheetRow]]:
+    """Under the headers' spelling of it."""
+    spellings = grouped(in_headers, _loose_id)
+    written = grouped(rows, lambda row: row.accession)
+    rivals = grouped(written, _loose_id)
+    # In a sheet that has lost its zeros, `7` may have been `007` even if a header has `7` too.
+    keeps_zeros = any(accession.startswith("0") for accession in written)
+    found: dict[str, list[SheetRow]] = {}
+    for accession, same in written.items():
+        alike = spellings.get(_loose_id(accession), [])
+        is_exact = accession in in_headers and (keeps_zeros or not any(one.startswith("0") for one in alike))
+        is_alone = len(alike) == len(rivals[_loose_id(accession)]) == 1
+        if ROUNDED_NUMBER.fullmatch(accession) or not (is_exact or is_alone):
+            faults = {NO_ACCESSION: not accession, ROUNDED: ROUNDED_NUMBER.fullmatch(accession), NO_FILE: not alike}
+            reason = next(filter(faults.get, faults), AMBIGUOUS)
+            ledger.rows(Fate.ROW_LEFT_OUT, reason, (row.number for row in same), accession)
+        else:
+            found[accession if is_exact else alike[0]] = same
+    return found
+
+
+def _loose_id(written: str) -> str:
+    bare = bare_id(written)
+    return bare.lstrip("0") or bare[:1]
 
 
 def _slipped_patients(named: list[tuple[SheetRow, set[str]]], sheet_ids: set[str], sheet: Sheet) -> set[str]:
@@ -88,9 +120,9 @@ def _slipped_patients(named: list[tuple[SheetRow, set[str]]], sheet_ids: set[str
 
     After a slip, a row that names the right patient may still be about another of their studies, so none can be used.
     """
-    strays = [(row, patients) for row, patients in named if loose_id(row.patient_id) not in patients]
+    strays = [(row, patients) for row, patients in named if _loose_id(row.patient_id) not in patients]
     places = {row.number: place for place, row in enumerate(sheet.rows)}
-    ids = {place: loose_id(row.patient_id) for place, row in enumerate(sheet.rows)} if strays else {}
+    ids = {place: _loose_id(row.patient_id) for place, row in enumerate(sheet.rows)} if strays else {}
     for by in SLIPS:
         slipped = {
             row.number: near for row, patients in strays if (near := ids.get(places[row.number] + by)) in patients
@@ -101,9 +133,9 @@ def _slipped_patients(named: list[tuple[SheetRow, set[str]]], sheet_ids: set[str
     if len(misplaced) > max(len(named) - len(strays), 1):
         raise _out_of_step(misplaced)
     # A number that has slipped to another patient leaves a row of its own patient without one. A mistyped id does not.
-    in_place = {row.number for row, patients in named if loose_id(row.patient_id) in patients}
-    lacking = {loose_id(row.patient_id) for row in sheet.rows if row.number not in in_place}
-    return lacking & {one for row, patients in strays for one in (loose_id(row.patient_id), *patients)}
+    in_place = {row.number for row, patients in named if _loose_id(row.patient_id) in patients}
+    lacking = {_loose_id(row.patient_id) for row in sheet.rows if row.number not in in_place}
+    return lacking & {one for row, patients in strays for one in (_loose_id(row.patient_id), *patients)}
 
 
 def _sharing_a_new_id(named: list[tuple[SheetRow, set[str]]]) -> set[str]:
@@ -112,10 +144,10 @@ def _sharing_a_new_id(named: list[tuple[SheetRow, set[str]]]) -> set[str]:
     several = [
         [row for row, _ in pairs] for pairs in by_patient.values() if len({row.accession for row, _ in pairs}) > 1
     ]
-    mixed = [rows for rows in several if len({loose_id(row.patient_id) for row in rows}) > 1]
+    mixed = [rows for rows in several if len({_loose_id(row.patient_id) for row in rows}) > 1]
     if len(mixed) > max(len(several) - len(mixed), 1):
         raise _out_of_step({row.number for rows in mixed for row in rows})
-    return {loose_id(row.patient_id) for rows in mixed for row in rows}
+    return {_loose_id(row.patient_id) for rows in mixed for row in rows}
 
 
 def _out_of_step(numbers: Iterable[int]) -> MridError:
@@ -123,35 +155,3 @@ def _out_of_step(numbers: Iterable[int]) -> MridError:
         f"In {row_numbers(numbers)} of the sheet, the accession number is that of another row's patient. A column "
         "seems to have slipped, or been sorted alone, so films would get the wrong reports. Export the sheet again."
     )
-
-
-def likeliest_key(accessions: Collection[str], sheet: Sheet) -> str | None:
-    """The column that holds most of these accession numbers, if any holds over half."""
-    wanted = set(map(loose_id, accessions))
-    short = {
-        name: cells[cells.str.len() <= 2 * max(map(len, accessions), default=0)] for name, cells in sheet.table.items()
-    }
-    counts = {name: len(wanted & set(map(loose_id, cells.unique()))) for name, cells in short.items()}
-    best = max(counts, key=counts.__getitem__)
-    return best if 2 * counts[best] > len(wanted) else None
-
-
-def _rows_by_accession(in_headers: set[str], rows: list[SheetRow], ledger: Ledger) -> dict[str, list[SheetRow]]:
-    """Under the headers' spelling of it."""
-    spellings = grouped(in_headers, loose_id)
-    written = grouped(rows, lambda row: row.accession)
-    rivals = grouped(written, loose_id)
-    # In a sheet that has lost its zeros, `7` may have been `007` even if a header has `7` too.
-    keeps_zeros = any(accession.startswith("0") for accession in written)
-    found: dict[str, list[SheetRow]] = {}
-    for accession, same in written.items():
-        alike = spellings.get(loose_id(accession), [])
-        is_exact = accession in in_headers and (keeps_zeros or not any(one.startswith("0") for one in alike))
-        is_alone = len(alike) == len(rivals[loose_id(accession)]) == 1
-        if ROUNDED_NUMBER.fullmatch(accession) or not (is_exact or is_alone):
-            faults = {NO_ACCESSION: not accession, ROUNDED: ROUNDED_NUMBER.fullmatch(accession), NO_FILE: not alike}
-            reason = next(filter(faults.get, faults), AMBIGUOUS)
-            ledger.rows(Fate.ROW_LEFT_OUT, reason, (row.number for row in same), accession)
-        else:
-            found[accession if is_exact else alike[0]] = same
-    return found

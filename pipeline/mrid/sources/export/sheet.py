@@ -12,6 +12,7 @@ import pandas as pd
 
 from mrid.errors import MridError
 from mrid.sources.cells import user_columns
+from mrid.sources.label_reports import are_labels
 from mrid.sources.source import rows as row_numbers
 from mrid.tables.header import column_names
 from mrid.tables.read import read_table
@@ -41,13 +42,8 @@ STATUS_NAME = re.compile(
 TYPE_NAME = re.compile(r"(?:report|result|note|doc|document)?type")
 
 
-# What a row's statuses say of its report. The letters are those of HL7 v2's tables 0085, 0123 and 0271. The words are
-# FHIR's for a DiagnosticReport, and what radiology systems show for the same. Where the tables give one letter two
-# meanings, as for A, the lesser is taken.
-
-
 class Standing(IntEnum):
-    """Of several that are said of one row, the least holds."""
+    """What a row's statuses say of its report. Of several that are said of one row, the least holds."""
 
     MISFILED = 0  # It also withdraws what was sent before it.
     WITHDRAWN = 1
@@ -59,6 +55,8 @@ class Standing(IntEnum):
 
 
 ADDENDUM = ("b", "addendum", "addenda", "addended", "appended")
+# The letters are those of HL7 v2's tables 0085, 0123 and 0271; of two meanings, as for A, the lesser is taken. The
+# words are FHIR's for a DiagnosticReport, and what radiology systems show for the same.
 WORDS = {
     Standing.MISFILED: "w d wrong",
     Standing.WITHDRAWN: "x cancel cancelled canceled deleted void voided retracted withdrawn rejected error",
@@ -71,25 +69,6 @@ WORDS = {
 }
 STANDINGS = {word: standing for standing, words in WORDS.items() for word in words.split()}
 BESIDE_THE_POINT = re.compile(r"\b(?:reports?|results?|exam|legally|electronically|off|hl7\d*)\b|\be-(?=sign)")
-
-
-def read_statuses(statuses: Iterable[str], types: Iterable[str]) -> tuple[Standing, bool]:
-    """A row's standing, and whether it is an addendum. With no status, it is final.
-
-    A column of `types` mostly holds such things as `Chest PA`, and a status may end in `by Dr Roe`. In those, only the
-    known words count, and no codes.
-    """
-    parts = [cell.lower().partition(" by ") for cell in statuses if cell]
-    words = [word for status, _, _ in parts for word in _words(status) or [""]]
-    prose = (*types, *(rest for _, _, rest in parts))
-    words += [word for text in prose for word in _words(text) if len(word) > 3 and word in STANDINGS]
-    standing = min((STANDINGS.get(word, Standing.UNKNOWN) for word in words), default=Standing.FINAL)
-    return standing, any(word in ADDENDUM for word in words)
-
-
-@lru_cache(maxsize=4096)
-def _words(cell: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", BESIDE_THE_POINT.sub(" ", cell.lower().replace("_", " ")))
 
 
 @dataclass(frozen=True)
@@ -179,7 +158,26 @@ def _statuses(table: pd.DataFrame) -> list[tuple[Standing, bool]]:
             statuses.append(name)
         elif TYPE_NAME.fullmatch(letters):
             types.append(name)
-    return list(map(read_statuses, table[statuses].to_numpy(), table[types].to_numpy()))
+    return list(map(_read_statuses, table[statuses].to_numpy(), table[types].to_numpy()))
+
+
+def _read_statuses(statuses: Iterable[str], types: Iterable[str]) -> tuple[Standing, bool]:
+    """A row's standing, and whether it is an addendum. With no status, it is final.
+
+    A column of `types` mostly holds such things as `Chest PA`, and a status may end in `by Dr Roe`. In those, only the
+    known words count, and no codes.
+    """
+    parts = [cell.lower().partition(" by ") for cell in statuses if cell]
+    words = [word for status, _, _ in parts for word in _words(status) or [""]]
+    prose = (*types, *(rest for _, _, rest in parts))
+    words += [word for text in prose for word in _words(text) if len(word) > 3 and word in STANDINGS]
+    standing = min((STANDINGS.get(word, Standing.UNKNOWN) for word in words), default=Standing.FINAL)
+    return standing, any(word in ADDENDUM for word in words)
+
+
+@lru_cache(maxsize=4096)
+def _words(cell: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", BESIDE_THE_POINT.sub(" ", cell.lower().replace("_", " ")))
 
 
 def _header(column: str) -> str:
@@ -191,8 +189,6 @@ def _header(column: str) -> str:
 
 def _holds_labels(cells: pd.Series, path: Path) -> bool:
     """`Edema|Pleural effusion`, as opposed to a report's section of that name."""
-    from mrid.sources.label_reports import are_labels  # spaCy takes seconds to import.
-
     is_label = are_labels(cells[cells != ""])
     if 0.5 < is_label.mean() < 1:
         raise MridError(

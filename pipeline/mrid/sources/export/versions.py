@@ -29,7 +29,7 @@ SECTIONS = {"findings", "impression"}
 
 
 @dataclass(frozen=True)
-class Version:
+class _Version:
     rows: list[SheetRow]
     text: str
 
@@ -50,10 +50,10 @@ class Version:
 def join_rows(rows: list[SheetRow], sheet: Sheet, ledger: Ledger) -> str | None:
     """The report or the labels, if there are any that can be trusted. Blank labels may mean a normal film."""
 
-    def note(outcome: Fate, reason: str, versions: list[Version]) -> None:
+    def note(outcome: Fate, reason: str, versions: list[_Version]) -> None:
         ledger.rows(outcome, reason, (number for one in versions for number in one.numbers), rows[0].accession)
 
-    def without(versions: list[Version], reasons: list[str | None]) -> list[Version]:
+    def without(versions: list[_Version], reasons: list[str | None]) -> list[_Version]:
         for one, reason in zip(versions, reasons, strict=True):
             if reason:
                 note(Fate.ROW_LEFT_OUT, reason, [one])
@@ -91,7 +91,7 @@ def join_rows(rows: list[SheetRow], sheet: Sheet, ledger: Ledger) -> str | None:
     return report
 
 
-def _why_invalid(version: Version, void: list[Version], sheet: Sheet) -> str | None:
+def _why_invalid(version: _Version, void: list[_Version], sheet: Sheet) -> str | None:
     reasons = {
         UNKNOWN_STATUS: version.standing == Standing.UNKNOWN,
         WITHDRAWN: any(_withdraws(one, version) for one in void),
@@ -101,7 +101,7 @@ def _why_invalid(version: Version, void: list[Version], sheet: Sheet) -> str | N
     return next(filter(reasons.get, reasons), None)
 
 
-def _why_replaced(version: Version, standings: set[Standing]) -> str | None:
+def _why_replaced(version: _Version, standings: set[Standing]) -> str | None:
     """`standings` are those of the study's reports, even void ones: a draft never stands in for those."""
     if version.standing == Standing.PRELIMINARY and standings - {Standing.PRELIMINARY}:
         return DRAFT
@@ -109,14 +109,14 @@ def _why_replaced(version: Version, standings: set[Standing]) -> str | None:
     return CORRECTED if is_final and Standing.CORRECTED in standings else None
 
 
-def _versions(rows: list[SheetRow], sheet: Sheet) -> list[Version]:
+def _versions(rows: list[SheetRow], sheet: Sheet) -> list[_Version]:
     """Each row is one, except that the numbered lines of a report make one together."""
     groups = []
     for same in grouped(rows, lambda row: (row.standing, row.is_addendum)).values():
         by_line = {line: row for row in same if (line := _line(row)) is not None}
         lines = [by_line[line] for line in sorted(by_line)]
         groups += [lines] if 1 < len(lines) == len(same) and _are_lines(lines, sheet) else [[row] for row in same]
-    return [Version(group, _text(group, sheet)) for group in groups]
+    return [_Version(group, _text(group, sheet)) for group in groups]
 
 
 def _line(row: SheetRow) -> int | None:
@@ -145,13 +145,13 @@ def _are_lines(rows: list[SheetRow], sheet: Sheet) -> bool:
     return repeats_the_impression or breaks_a_sentence or goes_on_to_the_impression
 
 
-def _splits_one_report(versions: list[Version]) -> bool:
+def _splits_one_report(versions: list[_Version]) -> bool:
     """Some of a report's lines have another status than the rest, so that no status has the whole text."""
     originals = [one for one in versions if not _is_addendum(one) and _line(one.rows[0]) is not None]
     return len({one.standing for one in originals}) > 1 and len({_line(one.rows[0]) for one in originals}) > 1
 
 
-def _withdraws(void: Version, other: Version) -> bool:
+def _withdraws(void: _Version, other: _Version) -> bool:
     """A sheet of messages has a row for the report, and another, with that text or none, for its withdrawal."""
     if _words(void.text) == _words(other.text):
         return True
@@ -200,11 +200,11 @@ def _under(header: str, text: str) -> str:
     return text if not header or _opening_header(text) == header.lower() else f"{header}: {text}"
 
 
-def _is_addendum(version: Version) -> bool:
+def _is_addendum(version: _Version) -> bool:
     return version.rows[0].is_addendum or _opening_header(version.bare_text) == "addendum"
 
 
-def _holds_its_original(addendum: Version) -> bool:
+def _holds_its_original(addendum: _Version) -> bool:
     """Some systems keep one row for a study, and put each addendum above or below its report."""
     headers = _headers(addendum.bare_text)
     if not (marks := [header for header in headers if header.name == "addendum"]):
@@ -214,7 +214,7 @@ def _holds_its_original(addendum: Version) -> bool:
     )
 
 
-def _are_superseded(versions: list[Version]) -> list[bool]:
+def _are_superseded(versions: list[_Version]) -> list[bool]:
     """Some systems give the whole report again with each addendum, before or after it."""
     if len(versions) < 2:
         return [False] * len(versions)

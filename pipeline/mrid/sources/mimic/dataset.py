@@ -24,7 +24,7 @@ SECONDS_PER_DAY = 86_400
 FIRST_ROW = 2
 
 
-def read_mimic(request: Request) -> Source:
+def _read_mimic(request: Request) -> Source:
     """Read on past what is wrong with the reports and labels, noting it in the request's problems."""
     download, params, root, problems = Download(request.path), request.params, request.root, request.problems
     images = splits = tree = report_location = image_task = sentence_task = comparisons = None
@@ -76,7 +76,7 @@ def read_mimic(request: Request) -> Source:
 READER = Reader(
     expects="MIMIC-CXR-JPG's folder, with mimic-cxr-2.0.0-metadata.csv.gz",
     recognises=lambda path: Download(path).is_mimic,
-    read=read_mimic,
+    read=_read_mimic,
     own_files="|".join(name.pattern for name in (METADATA, SPLIT, REPORTS_ZIP)),
     uses=("reports", "ms_cxr_t", "chest_imagenome"),
 )

@@ -66,10 +66,10 @@ class Survey:
                 queue += [(entry, depth + 1) for entry in inner if not PATIENT.fullmatch(entry.name)]
 
     def find(self, name: re.Pattern[str]) -> Path | None:
-        return first_named(self.files, name)
+        return _first_named(self.files, name)
 
     def _note_trees(self, folder: Path, entries: list[Path]) -> None:
-        if flat := first_named(entries, IMAGE_NAME):
+        if flat := _first_named(entries, IMAGE_NAME):
             self.image_trees.append(ImageTree(folder, flat.suffix, flat=True))
         contents = list(_patient_contents(entry for entry in entries if GROUP.fullmatch(entry.name)))
         if any(entry.suffix == ".txt" for entry in contents):
@@ -105,7 +105,7 @@ class Download:
         return self.inside.find(name) or self.beside.find(name)
 
     def table(self, name: re.Pattern[str], usual_name: str) -> Path:
-        if found := self.inside.find(name) or first_named(self._above, name):
+        if found := self.inside.find(name) or _first_named(self._above, name):
             return found
         raise MridError(
             f"{usual_name} is not under {self.folder}. It is part of the MIMIC-CXR-JPG download "
@@ -135,7 +135,7 @@ def find_reports(survey: Survey) -> Path | None:
     return survey.find(REPORTS_ZIP) or next(iter(survey.report_trees), None)
 
 
-def first_named(paths: Iterable[Path], name: re.Pattern[str]) -> Path | None:
+def _first_named(paths: Iterable[Path], name: re.Pattern[str]) -> Path | None:
     return next((path for path in paths if name.fullmatch(path.name)), None)
 
 

@@ -41,11 +41,8 @@ ROWS_AT_ONCE = 200_000
 Relation = tuple[str, str, str, str]
 
 
-# MS-CXR-T: radiologists' progression labels for pairs of MIMIC's images, and its sentence pairs.
-
-
 def read_image_task(path: Path) -> tuple[pd.DataFrame, set[str]]:
-    """One row for each labelled finding of each pair, and every patient in the file."""
+    """MS-CXR-T's pairs of films: one row for each labelled finding of each, and every patient in the file."""
     columns = {f"{finding}_progression": finding for finding in PROGRESSION_FINDINGS}
     table = read_table(path, ["dicom_id", "previous_dicom_id", "study_id", "previous_study_id", "subject_id", *columns])
     pairs = pd.DataFrame(
@@ -70,6 +67,7 @@ def read_image_task(path: Path) -> tuple[pd.DataFrame, set[str]]:
 
 
 def read_sentence_task(path: Path) -> pd.DataFrame:
+    """MS-CXR-T's pairs of sentences."""
     table = read_table(path, ["sentence_1", "sentence_2", "category"], ["subset_name"])
     table = table.assign(category=table["category"].str.lower(), subset=table.get("subset_name", ""))
     if len(unknown := table.index[~table["category"].isin(CATEGORIES)]):
@@ -84,11 +82,11 @@ def _image_ids(paths: pd.Series) -> pd.Series:
     return paths.str.replace(r"^.*/|\.jpg$", "", regex=True)
 
 
-# Chest ImaGenome's silver comparisons: for a region of two images, whether a finding improved or worsened.
-
-
 def read_comparisons(location: Path) -> pd.DataFrame:
-    """Every distinct `image_id`, `prior_image_id`, `finding` and `direction`. Regions may disagree."""
+    """Chest ImaGenome's comparisons: every distinct `image_id`, `prior_image_id`, `finding` and `direction`.
+
+    It compares each region of two films by itself, so a pair's directions may disagree.
+    """
     is_table = location.is_file() and location.suffix != ".zip"
     relations = _tabular_relations(location) if is_table else _graph_relations(location)
     comparisons = {

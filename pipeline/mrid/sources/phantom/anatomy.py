@@ -1,4 +1,7 @@
-"""What stays the same in a patient from visit to visit, in the body's own frame."""
+"""What stays the same in a patient from visit to visit, drawn from soft shapes in the body's own frame.
+
+X runs from -0.5 (the patient's right, on the viewer's left) to 0.5, and Y from 0 (neck) to 1 (abdomen).
+"""
 
 import math
 from dataclasses import dataclass
@@ -20,10 +23,6 @@ SIGNS = {"right": (-1,), "left": (1,), "bilateral": (-1, 1)}
 
 APEX_OFFSET = 0.085  # from the midline to the top of each lung
 CARDIOMEGALY = 0.54  # heart width over chest width
-
-
-# The body's own frame, and the soft shapes drawn in it. X runs from -0.5 (the patient's right, on the viewer's left) to
-# 0.5; Y from 0 (neck) to 1 (abdomen).
 
 
 def inside(depth: Layer, softness: float) -> Layer:

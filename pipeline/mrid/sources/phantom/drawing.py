@@ -115,9 +115,6 @@ def _grain() -> Layer:
     return np.random.default_rng(0).standard_normal((2 * FILM_SIZE, 2 * FILM_SIZE), dtype=np.float32)
 
 
-# What each finding looks like. Every function gives its strength, 0 to 1, before it is confined to the lungs.
-
-
 def _effusion(anatomy: Anatomy, lesion: Lesion) -> Layer:
     """Fluid that fills the base and climbs the chest wall in a meniscus."""
     meniscus = 0.085 * (np.abs(X) / anatomy.half_width) ** 4
@@ -175,6 +172,7 @@ def _centre(anatomy: Anatomy, lesion: Lesion, sign: int, across: float) -> tuple
     return sign * outward * anatomy.half_width, anatomy.level(level)
 
 
+# Each finding's strength, from 0 to 1, before it is confined to the lungs.
 APPEARANCE: dict[str, Callable[[Anatomy, Lesion], Layer]] = {
     "consolidation": _consolidation,
     "edema": _edema,

@@ -94,62 +94,6 @@ NORMAL_IMPRESSIONS = ("No acute cardiopulmonary process.", "No acute intrathorac
 ADDENDA = ("Results were discussed with Dr. ___ by telephone at 2:10 p.m.", "The clinical history has been corrected.")
 
 
-def describe(lesion: Lesion, random: Random, brief: bool = False) -> str:
-    """A sentence for a film with nothing to compare it to."""
-    return _fill(STATIC_FORMS[0] if brief else random.choice(STATIC_FORMS), _lesion_slots(lesion, random))
-
-
-def describe_change(change: Progression, random: Random, brief: bool = False) -> str:
-    if random.random() < BARE_SHARE:
-        form = BARE_FORM
-    else:
-        form = FORMS[change.event][0] if brief else random.choice(FORMS[change.event])
-    return _fill(form, _lesion_slots(change.lesion, random) | _event_slots(change, random))
-
-
-def describe_swapped(first: Progression, second: Progression, random: Random) -> tuple[str, str]:
-    """Two sentences about one lesion that differ at most in their change word."""
-    form, slots = random.choice(ONGOING), _lesion_slots(first.lesion, random)
-    return _fill(form, slots | _event_slots(first, random)), _fill(form, slots | _event_slots(second, random))
-
-
-def _fill(form: str, slots: dict[str, str]) -> str:
-    return " ".join(form.format_map(slots).split()).capitalize() + "."
-
-
-def _event_slots(change: Progression, random: Random) -> dict[str, str]:
-    words = dict(WORDS[change.event])
-    if change.lesion.finding in COLLECTIONS:
-        words["state"] += SIZE_STATES.get(change.event, ())
-    return {slot: random.choice(options) for slot, options in words.items()}
-
-
-def _lesion_slots(lesion: Lesion, random: Random) -> dict[str, str]:
-    name = random.choice(NAMES[lesion.finding])
-    countable = lesion.finding in COLLECTIONS
-    plural = countable and lesion.side == "bilateral"
-    if lesion.finding == "edema":
-        sided, where = name, ""
-    elif lesion.side == "bilateral":
-        sided, where = f"bilateral {name}{'s' if plural else ''}", "bilaterally"
-    elif not countable and random.random() < 0.5:
-        place = f"{lesion.side} {ZONE_NAMES[lesion.zone]}"
-        sided, where = f"{place} {name}", f"in the {place}"
-    else:
-        sided, where = f"{lesion.side}{'' if countable else ' lung'} {name}", f"on the {lesion.side}"
-    return {
-        "bare": lesion.finding.replace("_", " "),
-        "sided": sided,
-        "where": where,
-        "grade": GRADE_WORDS[lesion.finding][lesion.grade - 1],
-        "is": "are" if plural else "is",
-        "has": "have" if plural else "has",
-        "a": "a" if countable and not plural else "",
-        "one": "a" if countable else "",
-        "since": random.choice(SINCE),
-    }
-
-
 def write_report(patient: Patient, visit: Visit) -> str:
     random = Random(f"report {patient.anatomy.seed} {visit.study_id}")
     paragraphs = [
@@ -168,6 +112,25 @@ def write_report(patient: Patient, visit: Visit) -> str:
     if random.random() < ADDENDUM_SHARE:
         return _page("FINAL ADDENDUM", [f"ADDENDUM:  {random.choice(ADDENDA)}", "_" * (LINE_WIDTH - 1)]) + text
     return text
+
+
+def describe(lesion: Lesion, random: Random, brief: bool = False) -> str:
+    """A sentence for a film with nothing to compare it to."""
+    return _fill(STATIC_FORMS[0] if brief else random.choice(STATIC_FORMS), _lesion_slots(lesion, random))
+
+
+def describe_change(change: Progression, random: Random, brief: bool = False) -> str:
+    if random.random() < BARE_SHARE:
+        form = BARE_FORM
+    else:
+        form = FORMS[change.event][0] if brief else random.choice(FORMS[change.event])
+    return _fill(form, _lesion_slots(change.lesion, random) | _event_slots(change, random))
+
+
+def describe_swapped(first: Progression, second: Progression, random: Random) -> tuple[str, str]:
+    """Two sentences about one lesion that differ at most in their change word."""
+    form, slots = random.choice(ONGOING), _lesion_slots(first.lesion, random)
+    return _fill(form, slots | _event_slots(first, random)), _fill(form, slots | _event_slots(second, random))
 
 
 def _abnormal(visit: Visit, random: Random, brief: bool = False) -> list[str]:
@@ -216,3 +179,40 @@ def _page(banner: str, paragraphs: list[str]) -> str:
     # The wrapper would drop the space that follows a header on a line of its own.
     blocks = [f" {text}" if text.endswith(" ") else wrapper.fill(text) for text in paragraphs]
     return f"{BANNER_INDENT}{banner}\n" + "\n \n".join(blocks) + "\n"
+
+
+def _fill(form: str, slots: dict[str, str]) -> str:
+    return " ".join(form.format_map(slots).split()).capitalize() + "."
+
+
+def _event_slots(change: Progression, random: Random) -> dict[str, str]:
+    words = dict(WORDS[change.event])
+    if change.lesion.finding in COLLECTIONS:
+        words["state"] += SIZE_STATES.get(change.event, ())
+    return {slot: random.choice(options) for slot, options in words.items()}
+
+
+def _lesion_slots(lesion: Lesion, random: Random) -> dict[str, str]:
+    name = random.choice(NAMES[lesion.finding])
+    countable = lesion.finding in COLLECTIONS
+    plural = countable and lesion.side == "bilateral"
+    if lesion.finding == "edema":
+        sided, where = name, ""
+    elif lesion.side == "bilateral":
+        sided, where = f"bilateral {name}{'s' if plural else ''}", "bilaterally"
+    elif not countable and random.random() < 0.5:
+        place = f"{lesion.side} {ZONE_NAMES[lesion.zone]}"
+        sided, where = f"{place} {name}", f"in the {place}"
+    else:
+        sided, where = f"{lesion.side}{'' if countable else ' lung'} {name}", f"on the {lesion.side}"
+    return {
+        "bare": lesion.finding.replace("_", " "),
+        "sided": sided,
+        "where": where,
+        "grade": GRADE_WORDS[lesion.finding][lesion.grade - 1],
+        "is": "are" if plural else "is",
+        "has": "have" if plural else "has",
+        "a": "a" if countable and not plural else "",
+        "one": "a" if countable else "",
+        "since": random.choice(SINCE),
+    }

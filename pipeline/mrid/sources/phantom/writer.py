@@ -1,4 +1,7 @@
-"""Writes a phantom to disk. The bytes depend on the seed, the number of patients and `timed`, and on nothing else."""
+"""Writes a phantom to disk, as the files of MIMIC-CXR, MS-CXR-T and Chest ImaGenome.
+
+The bytes depend on the seed, the number of patients and `timed`, and on nothing else.
+"""
 
 import csv
 import gzip
@@ -52,11 +55,69 @@ PATIENTS_PER_TASK = 16
 MIN_PATIENTS = 3  # one for each split
 
 
-def study_path(patient: Patient, visit: Visit) -> str:
+def write_phantom(folder: Path, patients: int, seed: int = 0, workers: int | None = None, timed: bool = False) -> int:
+    """Draw `patients` patients into `folder`, on every core unless told otherwise. Returns the number of films."""
+    if patients < MIN_PATIENTS:
+        raise MridError(f"A phantom of {patients} cannot fill three splits. Ask for {MIN_PATIENTS} patients or more.")
+    drawn = track(
+        _draw_patients(partial(_draw_patient, folder, seed, timed), patients, workers), "Drawing the phantom", patients
+    )
+    # MIMIC's tables are sorted by id, which says nothing about time.
+    records = sorted(drawn, key=lambda one: one.split[0]["subject_id"])
+    _write_table(folder / METADATA, [row for one in records for row in one.metadata])
+    _write_table(folder / SPLIT, [row for one in records for row in one.split])
+    _write_table(folder / PROGRESSION, [row for one in records for row in one.progression])
+    _write_table(folder / SIMILARITY, _similarity_rows(seed))
+    _write_archive(folder / REPORTS, [member for one in records for member in one.reports.items()])
+    _write_archive(folder / SCENE_GRAPHS, [member for one in records for member in one.scene_graphs.items()])
+    return sum(len(one.metadata) for one in records)
+
+
+@dataclass
+class _Records:
+    """All but the images: table rows, and archive members by name."""
+
+    metadata: list[Row] = field(default_factory=list)
+    split: list[Row] = field(default_factory=list)
+    progression: list[Row] = field(default_factory=list)
+    reports: dict[str, str] = field(default_factory=dict)
+    scene_graphs: dict[str, str] = field(default_factory=dict)
+
+
+def _draw_patients(draw: Callable[[int], _Records], patients: int, workers: int | None) -> Iterator[_Records]:
+    workers = min(workers or available_cores(), patients // PATIENTS_PER_TASK)
+    if workers <= 1:
+        yield from map(draw, range(patients))
+        return
+    with ProcessPoolExecutor(workers) as pool:
+        yield from pool.map(draw, range(patients), chunksize=PATIENTS_PER_TASK)
+
+
+def _draw_patient(folder: Path, seed: int, timed: bool, index: int) -> _Records:
+    patient = make_patient(seed, index, timed)
+    records = _Records()
+    for visit in sorted(patient.visits, key=lambda visit: visit.study_id):
+        study = _study_path(patient, visit)
+        images = folder / IMAGES / study
+        images.mkdir(parents=True, exist_ok=True)
+        records.reports[f"files/{study}.txt"] = write_report(patient, visit)
+        if row := _progression_row(patient, visit):
+            records.progression.append(row)
+        for film in visit.films:
+            patient.draw(visit, film).save(images / f"{film.image_id}.jpg", quality=JPEG_QUALITY)
+            records.metadata.append(_metadata_row(patient, visit, film))
+            records.split.append(_split_row(patient, visit, film))
+            if film is visit.frontal:
+                name = f"scene_graph/{film.image_id}_SceneGraph.json"
+                records.scene_graphs[name] = _scene_graph(patient, visit, film)
+    return records
+
+
+def _study_path(patient: Patient, visit: Visit) -> str:
     return f"p{patient.patient_id[:2]}/p{patient.patient_id}/s{visit.study_id}"
 
 
-def metadata_row(patient: Patient, visit: Visit, film: Radiograph) -> Row:
+def _metadata_row(patient: Patient, visit: Visit, film: Radiograph) -> Row:
     procedure = "CHEST (PORTABLE AP)" if film.view == "AP" else "CHEST (PA AND LAT)"
     return {
         "dicom_id": film.image_id,
@@ -75,20 +136,20 @@ def metadata_row(patient: Patient, visit: Visit, film: Radiograph) -> Row:
     }
 
 
-def split_row(patient: Patient, visit: Visit, film: Radiograph) -> Row:
+def _split_row(patient: Patient, visit: Visit, film: Radiograph) -> Row:
     ids = {"dicom_id": film.image_id, "study_id": visit.study_id, "subject_id": patient.patient_id}
     return {**ids, "split": patient.split}
 
 
-def progression_row(patient: Patient, visit: Visit) -> Row | None:
+def _progression_row(patient: Patient, visit: Visit) -> Row | None:
     """The visit's row in MS-CXR-T, if it has one."""
     included = patient.split == "test" or patient.index % BORROW_EVERY == FIRST_BORROWED
     changes = visit.changes
     if not (included and changes and visit.frontal and visit.prior and visit.prior.frontal):
         return None
     row: Row = {
-        "dicom_id": f"{study_path(patient, visit)}/{visit.frontal.image_id}",
-        "previous_dicom_id": f"{study_path(patient, visit.prior)}/{visit.prior.frontal.image_id}",
+        "dicom_id": f"{_study_path(patient, visit)}/{visit.frontal.image_id}",
+        "previous_dicom_id": f"{_study_path(patient, visit.prior)}/{visit.prior.frontal.image_id}",
         "study_id": visit.study_id,
         "previous_study_id": visit.prior.study_id,
         "subject_id": patient.patient_id,
@@ -99,7 +160,7 @@ def progression_row(patient: Patient, visit: Visit) -> Row | None:
     return row
 
 
-def scene_graph(patient: Patient, visit: Visit, film: Radiograph) -> str:
+def _scene_graph(patient: Patient, visit: Visit, film: Radiograph) -> str:
     """Chest ImaGenome's file for a frontal film, without bounding boxes."""
     relationships: list[dict[str, Any]] = []
     if visit.prior and visit.prior.frontal:
@@ -135,7 +196,7 @@ def scene_graph(patient: Patient, visit: Visit, film: Radiograph) -> str:
     return json.dumps(graph)
 
 
-def similarity_rows(seed: int) -> list[Row]:
+def _similarity_rows(seed: int) -> list[Row]:
     """MS-CXR-T's sentence task. `Swaps` pairs differ in one change word, `RadGraph` pairs in their whole form."""
     random = Random(f"sentences {seed}")
     events = ("worse", "same", "better")
@@ -157,64 +218,6 @@ def similarity_rows(seed: int) -> list[Row]:
 
 def _regions(lesion: Lesion) -> list[str]:
     return [f"{side} lung" for side in ("right", "left") if lesion.side in (side, "bilateral")]
-
-
-@dataclass
-class Records:
-    """All but the images: table rows, and archive members by name."""
-
-    metadata: list[Row] = field(default_factory=list)
-    split: list[Row] = field(default_factory=list)
-    progression: list[Row] = field(default_factory=list)
-    reports: dict[str, str] = field(default_factory=dict)
-    scene_graphs: dict[str, str] = field(default_factory=dict)
-
-
-def write_phantom(folder: Path, patients: int, seed: int = 0, workers: int | None = None, timed: bool = False) -> int:
-    """Draw `patients` patients into `folder`, on every core unless told otherwise. Returns the number of films."""
-    if patients < MIN_PATIENTS:
-        raise MridError(f"A phantom of {patients} cannot fill three splits. Ask for {MIN_PATIENTS} patients or more.")
-    drawn = track(
-        _draw_patients(partial(_draw_patient, folder, seed, timed), patients, workers), "Drawing the phantom", patients
-    )
-    # MIMIC's tables are sorted by id, which says nothing about time.
-    records = sorted(drawn, key=lambda one: one.split[0]["subject_id"])
-    _write_table(folder / METADATA, [row for one in records for row in one.metadata])
-    _write_table(folder / SPLIT, [row for one in records for row in one.split])
-    _write_table(folder / PROGRESSION, [row for one in records for row in one.progression])
-    _write_table(folder / SIMILARITY, similarity_rows(seed))
-    _write_archive(folder / REPORTS, [member for one in records for member in one.reports.items()])
-    _write_archive(folder / SCENE_GRAPHS, [member for one in records for member in one.scene_graphs.items()])
-    return sum(len(one.metadata) for one in records)
-
-
-def _draw_patients(draw: Callable[[int], Records], patients: int, workers: int | None) -> Iterator[Records]:
-    workers = min(workers or available_cores(), patients // PATIENTS_PER_TASK)
-    if workers <= 1:
-        yield from map(draw, range(patients))
-        return
-    with ProcessPoolExecutor(workers) as pool:
-        yield from pool.map(draw, range(patients), chunksize=PATIENTS_PER_TASK)
-
-
-def _draw_patient(folder: Path, seed: int, timed: bool, index: int) -> Records:
-    patient = make_patient(seed, index, timed)
-    records = Records()
-    for visit in sorted(patient.visits, key=lambda visit: visit.study_id):
-        study = study_path(patient, visit)
-        images = folder / IMAGES / study
-        images.mkdir(parents=True, exist_ok=True)
-        records.reports[f"files/{study}.txt"] = write_report(patient, visit)
-        if row := progression_row(patient, visit):
-            records.progression.append(row)
-        for film in visit.films:
-            patient.draw(visit, film).save(images / f"{film.image_id}.jpg", quality=JPEG_QUALITY)
-            records.metadata.append(metadata_row(patient, visit, film))
-            records.split.append(split_row(patient, visit, film))
-            if film is visit.frontal:
-                name = f"scene_graph/{film.image_id}_SceneGraph.json"
-                records.scene_graphs[name] = scene_graph(patient, visit, film)
-    return records
 
 
 def _write_table(path: Path, rows: list[Row]) -> None:
