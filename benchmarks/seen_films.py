@@ -1,17 +1,19 @@
-"""Recognising real films that were saved again, among 200,000 seen films, and what their sketches give away.
+"""Recognising copies of real films among 200,000 seen films, and what their sketches give away.
 
 A third of the patients are seen, and a third are strangers. The last third chose the limits, and is not used here.
 There are too few real films, so the rest of the 200,000 are the seen ones, each time framed, zoomed and turned anew.
+A copy counts as recognised only if it is matched to a real film.
 """
 
 import io
 import json
 import re
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from benchmarks.projects import REAL_DATA
 from mrid.bundle.seen_films import SeenFilms
@@ -26,6 +28,21 @@ SEEN, TIMED = 200_000, 5_000
 PACKED_SIZE = 120  # the demo's
 SIDES, QUALITIES = (64, 96, 112, 160, 224, 512), (30, 50, 75, 90)
 FILTERS = ("NEAREST", "BOX", "BILINEAR", "BICUBIC", "LANCZOS")
+EVERY_CHANGED = 7  # Each change is tried on one seen film in so many.
+
+Change = Callable[[Image.Image, np.random.Generator], Image.Image]
+# A trim is the share of the side that each edge loses. A film of 4 by 5 loses a tenth at two edges to become square.
+CHANGES: dict[str, Change] = {
+    "turned_or_mirrored": lambda film, random: film.transpose(Image.Transpose(int(random.integers(7)))),
+    "inverted": lambda film, _: ImageOps.invert(film),
+    "padded": lambda film, random: _trim(film, -random.uniform(0.01, 0.125) * np.tile(random.permutation(2), 2)),
+    "cropped_to_a_square": lambda film, random: _trim(
+        film, random.uniform(0.01, 0.1) * np.tile(random.permutation(2), 2)
+    ),
+    "trimmed_by_up_to_5_percent": lambda film, random: _trim(film, np.full(4, random.uniform(0.005, 0.05))),
+    "trimmed_by_5_to_10_percent": lambda film, random: _trim(film, np.full(4, random.uniform(0.05, 0.1))),
+    "trimmed_unevenly_by_up_to_5_percent": lambda film, random: _trim(film, random.uniform(0, 0.05, 4)),
+}
 
 
 def run() -> dict[str, float]:
@@ -41,13 +58,13 @@ def run() -> dict[str, float]:
     posed = sketch_films(
         range(SEEN - len(sketches)), lambda ids: _posed(originals[ids[0] % len(originals)], ids[0])[None]
     )
-    seen = SeenFilms(np.concatenate([sketches, posed]))
+    seen = SeenFilms(train=sketches, val=posed)
 
     started, busy = time.perf_counter(), time.process_time()
     timed = seen.splits_of(range(TIMED), films.__getitem__)
     seconds, busy = time.perf_counter() - started, time.process_time() - busy
-    is_seen = np.concatenate([timed, seen.splits_of(range(TIMED, len(films)), films.__getitem__)]) == "train"
-    taken, recognised = np.split(is_seen, [len(strangers)])
+    splits = np.concatenate([timed, seen.splits_of(range(TIMED, len(films)), films.__getitem__)])
+    taken, recognised = splits[: len(strangers)] != "", splits[len(strangers) :] == "train"
     figures = {
         "seconds": seconds,
         "cpu_seconds": busy,
@@ -55,6 +72,10 @@ def run() -> dict[str, float]:
         **{
             f"{name}_copies_recognised": recognised[[file.parent == folder for file in seen_files]].mean()
             for name, folder in FOLDERS.items()
+        },
+        **{
+            f"{name}_recognised": _share_recognised(seen, seen_files[start::EVERY_CHANGED], change)
+            for start, (name, change) in enumerate(CHANGES.items())
         },
         "strangers": len(taken),
         "strangers_taken_for_copies": taken.sum(),
@@ -79,6 +100,21 @@ def _saved_again(file: Path) -> np.ndarray:
     with Image.open(file) as film:
         film.resize((side, side), method).save(saved, "JPEG", quality=int(random.choice(QUALITIES)))
     return read_image(HeldFile(file.name, saved.getvalue()), PACKED_SIZE)
+
+
+def _share_recognised(seen: SeenFilms, files: list[Path], change: Change) -> float:
+    def changed(file: Path) -> np.ndarray:
+        with Image.open(file) as film:
+            change(film, random_for(file.name)).save(saved := io.BytesIO(), "JPEG", quality=QUALITIES[-1])
+        return read_image(HeldFile(file.name, saved.getvalue()), PACKED_SIZE)
+
+    return float(np.mean(seen.splits_of(files, lambda names: changed(names[0])[None]) == "train"))
+
+
+def _trim(film: Image.Image, shares: np.ndarray) -> Image.Image:
+    """By the left, top, right and bottom edges. A negative share adds black."""
+    left, top, right, bottom = np.rint(shares * np.tile(film.size, 2))
+    return film.crop((left, top, film.width - right, film.height - bottom))
 
 
 def _posed(film: np.ndarray, seed: int) -> np.ndarray:

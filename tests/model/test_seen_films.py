@@ -44,6 +44,36 @@ def test_copies_are_known_by_their_split_and_other_patients_are_not(drawn, tmp_p
     assert not seen.cautions
 
 
+CHANGES = {
+    **{turn.name: lambda film, turn=turn: film.transpose(turn) for turn in Image.Transpose},
+    "inverted": ImageOps.invert,
+    "padded with black": lambda film: ImageOps.expand(film, (22, 0)),
+    "padded with white": lambda film: ImageOps.expand(film, (0, 13), "white"),
+    "cropped to a square": lambda film: ImageOps.crop(film, (0, 17)),
+    "trimmed": lambda film: ImageOps.crop(film, 12),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_a_changed_copy_is_known_whichever_of_the_two_was_trained_on(drawn, change):
+    films, changed = packed(drawn[:20]), packed(map(change, drawn[:20]))
+    for trained, scored in ((films, changed), (changed, films)):
+        seen = SeenFilms(sketch_films(range(10), trained[1]))
+        assert seen.splits_of(*scored).tolist() == ["train"] * 10 + [""] * 10
+
+
+def test_a_film_that_was_trained_on_many_times_is_still_known(drawn):
+    films = _, read = packed(drawn[:2])
+    assert SeenFilms(sketch_films([0] * 300, read)).splits_of(*films).tolist() == ["train", ""]
+
+
+def test_changed_copies_are_found_among_more_sketches_than_are_compared_in_full(drawn):
+    others = np.random.default_rng(0).integers(256, size=(20_000, 32), dtype=np.uint8)
+    seen = SeenFilms(sketch_films(*packed(drawn[: len(CHANGES)])), others)
+    changed = (change(film) for change, film in zip(CHANGES.values(), drawn, strict=False))
+    assert seen.splits_of(*packed(changed)).tolist() == ["train"] * len(CHANGES)
+
+
 def test_a_frame_that_all_films_share_makes_none_a_copy(drawn):
     framed = [ImageOps.expand(picture, (20, 70)) for picture in drawn]
     seen = SeenFilms(sketch_films(*packed(framed[:60])))
@@ -70,9 +100,11 @@ def test_a_sketch_stays_what_bundles_have_stored():
     )
 
 
-def test_real_films_are_known_at_half_their_size():
+def test_real_films_are_known_at_half_their_size_and_cropped():
     if not (folder := REAL_DATA / "openi/images").is_dir():
         pytest.skip("This needs Open-i in $MRID_SHARED/data/openi.")
     films = [Image.open(file).copy() for file in sorted(folder.iterdir())[:200]]
     seen = SeenFilms(sketch_films(*packed(films[:100])))
     assert seen.splits_of(*packed(films, 128, 60)).tolist() == ["train"] * 100 + [""] * 100
+    cropped = seen.splits_of(*packed(ImageOps.crop(film, (0, 20)) for film in films)) == "train"
+    assert cropped[:100].mean() >= 0.95 and not cropped[100:].any()

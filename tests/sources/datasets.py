@@ -199,7 +199,7 @@ class Outputs:
 def run_stages(project, path, labels=False, **data):
     params = all_params(
         data=DataParams(path=str(path), **data),
-        images=image_params(size=16, crop=16),
+        images=image_params(size=32, crop=16),  # A sketch needs 19 frequencies, which 16 pixels lack.
         runtime=runtime_params(workers=1),
     )
     project.mkdir(exist_ok=True)
