@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import struct
 import subprocess
 import tempfile
 from pathlib import Path
@@ -174,6 +175,66 @@ def test_a_copy_is_no_more_open_than_its_original(open_folder, folder_mode, file
     with originals.writing(copy := Path("copy")):
         copy.touch()
     assert stat.S_IMODE(copy.stat().st_mode) == copy_mode
+
+
+def set_list(path, text, kind="access"):
+    """`text` is in setfacl's short form, with numbers for the rights, and in the kernel's order."""
+    entries = b""
+    for name, who, rights in (entry.split(":") for entry in text.split(",")):
+        tag = {"u": 1, "g": 4, "m": 16, "o": 32}[name] * (2 if who else 1)
+        entries += struct.pack("<HHi", tag, int(rights), int(who or -1))
+    try:
+        os.setxattr(path, f"system.posix_acl_{kind}", struct.pack("<I", 2) + entries)
+    except (AttributeError, OSError):
+        pytest.skip("This needs a file system with POSIX access control lists.")
+
+
+def mode_of(path):
+    return stat.S_IMODE(Path(path).stat().st_mode)
+
+
+@pytest.mark.parametrize("restricted", ["films", "films/a"])
+@pytest.mark.parametrize(
+    ("entries", "copy_mode"),
+    [
+        ("u::7,u:7001:5,g::0,m::5,o::0", 0o600),
+        ("u::7,u:7001:0,g::5,m::5,o::5", 0o600),
+        ("u::7,g::5,g:7002:0,m::5,o::5", 0o640),
+        ("u::7,u:7001:5,g::5,m::5,o::0", 0o640),
+        ("u::7,u:7001:7,g::5,m::7,o::5", 0o644),
+    ],
+    ids=["one colleague", "one user barred", "one group barred", "the group and a colleague", "all"],
+)
+def test_a_copy_is_closed_to_whomever_an_access_list_bars(open_folder, restricted, entries, copy_mode):
+    made("films/a").touch()
+    set_list(restricted, entries)
+    with guard(Path("films/a")).writing(copy := Path("copy")):
+        copy.touch()
+    assert mode_of(copy) == copy_mode
+
+
+@pytest.mark.parametrize(
+    ("entries", "handed_down", "copy_mode"),
+    [
+        ("u::6,g::0,o::0", "u::7,g::5,o::5", 0o600),
+        ("u::6,g::4,o::0", "u::7,g::5,o::5", 0o640),
+        ("u::6,g::4,o::0", "u::7,g::5,g:7002:5,m::5,o::5", 0o600),
+        ("u::6,g::4,g:7002:4,m::4,o::0", "u::7,g::5,g:7002:5,m::5,o::5", 0o640),
+    ],
+    ids=["the owner", "the group", "another team", "the same team"],
+)
+def test_a_folders_default_list_opens_no_copy(open_folder, entries, handed_down, copy_mode):
+    Path("film").touch()
+    set_list("film", entries)
+    Path("out").mkdir()
+    set_list("out", handed_down, "default")
+    with guard(Path("film")).writing(Path("out/table"), Path("out/model")):
+        Path("out/table").touch(), made("out/model/weights").touch()
+    Path("out/data").mkdir()
+    guard(Path("film")).close(Path("out/data"))
+    made("out/data/images/shard").touch()
+    assert {mode_of(f"out/{name}") for name in ("table", "model/weights", "data/images/shard")} == {copy_mode}
+    assert mode_of("out/data") & 0o666 == copy_mode and mode_of("out") == 0o755
 
 
 @pytest.mark.parametrize(("ours", "expected"), [(0o644, 0o644), (0o640, 0o640), (0o600, 0o600), (None, 0o600)])

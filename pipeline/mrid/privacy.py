@@ -6,6 +6,7 @@ and whoever may not read all of the inputs cannot read the outputs.
 
 import os
 import stat
+import struct
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
@@ -18,6 +19,13 @@ from mrid.errors import MridError
 from mrid.git_exclusion import TABLES, GitRefusalError, hide_from_git
 
 GROUP_AND_OTHERS = stat.S_IRWXG | stat.S_IRWXO
+
+# Linux gives a POSIX access control list as an extended attribute: a version, then each entry's kind, rights and id.
+ACCESS_LIST, DEFAULT_LIST = "system.posix_acl_access", "system.posix_acl_default"
+LIST_VERSION, LIST_ENTRY = struct.pack("<I", 2), struct.Struct("<HHI")
+USER, OWN_GROUP, GROUP, MASK, OTHERS = 0x02, 0x04, 0x08, 0x10, 0x20
+
+Party = tuple[int, int]  # USER or GROUP, and its id
 
 
 def guard(*inputs: object) -> "PatientData":
@@ -73,40 +81,42 @@ class PatientData:
         self.check(output, option)
         _hide_output(output)
 
-    def writing(self, output: Path) -> AbstractContextManager[None]:
-        """Whatever the block makes is as private as the inputs."""
-        _hide_output(output)
-        return _creating_without(self._closed_bits(next(filter(Path.is_dir, output.absolute().parents))))
+    @contextmanager
+    def writing(self, *outputs: Path) -> Iterator[None]:
+        """These files or folders, which the block makes in one folder, are as private as the inputs."""
+        for output in outputs:
+            _hide_output(output)
+        folder = next(filter(Path.is_dir, outputs[0].absolute().parents))
+        bits = self._closed_bits(folder)
+        try:
+            with _creating_without(bits):
+                yield
+        finally:
+            if _read_list(folder, DEFAULT_LIST):  # It took the place of the umask.
+                for output in filter(Path.exists, outputs):
+                    for path in (output, *output.rglob("*")):
+                        _close(path, bits)
 
     def close(self, *folders: Path) -> list[Path]:
         """Make these folders as private as the inputs, with all that is in them. Returns those that were not."""
-        bits = self._closed_bits(folders[0])
-        too_open = [folder for folder in folders if folder.stat().st_mode & bits]
-        for folder in too_open:
-            folder.chmod(stat.S_IMODE(folder.stat().st_mode) & ~bits)
-        return too_open
+        bits = self._closed_bits(*folders)
+        return [folder for folder in folders if _close(folder, bits)]
 
-    def _closed_bits(self, destination: Path) -> int:
-        """The mode bits of those who may not read all of the inputs, for copies in the folder `destination`."""
-        folder = destination.stat()
-        group = folder.st_gid if folder.st_mode & stat.S_ISGID else os.getegid()
-
-        def denied(status: os.stat_result, need: int) -> int:
-            """`need` is a bit of the others' part of a mode. To a file of another group, our group are others."""
-            for_group = need << 3 if status.st_gid == group else need
-            return stat.S_IRWXO * (not status.st_mode & need) | stat.S_IRWXG * (not status.st_mode & for_group)
+    def _closed_bits(self, *destinations: Path) -> int:
+        """The mode bits of those who may not read all of the inputs, for copies in these folders."""
+        parties = {party for folder in destinations for party in _behind_the_group_bits(folder)}
 
         @cache
         def unreachable(parent: Path) -> int:
             real = parent.resolve()
-            return denied(real.stat(), stat.S_IXOTH) | (unreachable(real.parent) if real != real.parent else 0)
+            return _denied(real, stat.S_IXOTH, parties) | (unreachable(real.parent) if real != real.parent else 0)
 
         closed = GROUP_AND_OTHERS * self._is_in_memory
         for path in chain(self._named, map(Path, self._listed)):
             if closed == GROUP_AND_OTHERS:
                 break
             with suppress(OSError, ValueError):  # What cannot be found is not copied.
-                closed |= denied(path.stat(), stat.S_IROTH)
+                closed |= _denied(path, stat.S_IROTH, parties)
                 closed |= unreachable((path.resolve() if path.is_symlink() else path).parent)
         return closed
 
@@ -144,3 +154,51 @@ def _creating_without(bits: int) -> Iterator[None]:
         yield
     finally:
         os.umask(before)
+
+
+def _behind_the_group_bits(folder: Path) -> set[Party]:
+    """Whom the group bits let into `folder` and its new files. Under a list, they cap the rights of all it names."""
+    status = folder.stat()
+    entries = chain(_read_list(folder, ACCESS_LIST), _read_list(folder, DEFAULT_LIST))
+    named = {(kind, who) for kind, rights, who in entries if rights and kind in (USER, GROUP)}
+    return {(GROUP, status.st_gid if status.st_mode & stat.S_ISGID else os.getegid()), *named}
+
+
+def _denied(path: Path, need: int, parties: set[Party]) -> int:
+    """The mode bits that a copy must lack. `need` is a bit of the others' part of a mode.
+
+    Anyone may be in any group, so a party is let in only if all may be, or if `path` lets it in by name.
+    """
+    status = path.stat()
+    may: dict[Party, bool] = {}
+    for kind, rights, who in _read_list(path, ACCESS_LIST) or [(OWN_GROUP, need, 0)]:
+        if kind in (USER, OWN_GROUP, GROUP):
+            party = (GROUP, status.st_gid) if kind == OWN_GROUP else (kind, who)
+            may[party] = may.get(party) or bool(rights & need & status.st_mode >> 3)
+    if status.st_mode & need and all(may.values()):
+        return 0
+    # A user's own entry comes before those of their groups.
+    bars_a_user = not all(allowed for (kind, _), allowed in may.items() if kind == USER)
+    may |= {(USER, status.st_uid): True, (USER, os.geteuid()): True}
+    are_let_in = all(may.get(party) and not (bars_a_user and party[0] == GROUP) for party in parties)
+    return stat.S_IRWXO if are_let_in else GROUP_AND_OTHERS
+
+
+def _close(path: Path, bits: int) -> bool:
+    """Take these bits from its mode, and from what a folder hands down. Returns whether the mode had any."""
+    if entries := _read_list(path, DEFAULT_LIST):
+        group_bits = MASK if any(kind == MASK for kind, _, _ in entries) else OWN_GROUP
+        lost = {group_bits: bits >> 3, OTHERS: bits & stat.S_IRWXO}
+        packed = (LIST_ENTRY.pack(kind, rights & ~lost.get(kind, 0), who) for kind, rights, who in entries)
+        with suppress(PermissionError):  # In a colleague's folder, the mode is enough to keep the others out.
+            os.setxattr(path, DEFAULT_LIST, LIST_VERSION + b"".join(packed))
+    if (mode := stat.S_IMODE(path.stat().st_mode)) & bits:
+        path.chmod(mode & ~bits)
+    return bool(mode & bits)
+
+
+def _read_list(path: Path, name: str) -> list[tuple[int, int, int]]:
+    """Empty if the file, its file system or the operating system has none."""
+    with suppress(OSError, AttributeError):
+        return list(LIST_ENTRY.iter_unpack(os.getxattr(path, name)[len(LIST_VERSION) :]))
+    return []

@@ -1,6 +1,5 @@
 """`mrid manifest`: from a folder of DICOM files and a sheet of reports to a manifest."""
 
-import shutil
 from itertools import count
 from pathlib import Path
 from typing import Annotated
@@ -48,14 +47,14 @@ def manifest(
     export = read_export(dicom_dir, sheet, output.parent, ignored=[reports or output, output, details, receipt])
     originals.add_listed(dicom_dir, export.files)
     _refuse_if_edited(output, receipt)  # Reading may have taken hours.
-    with originals.writing(output):
+    if not export.problem and output.exists() and not receipt.exists():
+        copy = next(file for n in count(1) if not (file := output.with_suffix(f".before-{n}.csv")).exists())
+        originals.prepare(copy, "--output")
+        output.replace(copy)
+        say(f"Kept the earlier {output} as {copy}. Carry over any edits that you made to it.")
+    with originals.writing(output, details, receipt):
         write_table(details, export.ledger.table())
         if not export.problem:
-            if output.exists() and not receipt.exists():
-                copy = next(file for n in count(1) if not (file := output.with_suffix(f".before-{n}.csv")).exists())
-                originals.prepare(copy, "--output")
-                shutil.copy2(output, copy)
-                say(f"Kept the earlier {output} as {copy}. Carry over any edits that you made to it.")
             write_table(output, export.manifest)
             write_text(receipt, digest_contents([output]))
 
