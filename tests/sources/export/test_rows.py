@@ -2,6 +2,7 @@
 
 import csv
 import io
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -134,3 +135,89 @@ def test_a_mistyped_record_number_costs_only_its_own_row(hospital):
         hospital.film(str(number), f"A{number}", patient="17")
     table = hospital.run(["Accession", "MRN", "Report"], ["A0", 17, "Mass."], ["A1", 71, "Gas."], ["A2", 17, "Edema."])
     assert table["report"].tolist() == ["Mass.", "", "Edema."]
+
+
+FAMILIES = ["Abara", "O'Dwyer", "de la Peña", "Lindqvist", "Moreau", "Nakamura"]
+DETAILS = {
+    "Exam Date": lambda patient, moment: f"{moment:%d/%m/%Y}",
+    "Befunddatum": lambda patient, moment: f"{moment + timedelta(days=1):%Y-%m-%d}",
+    "StudyDateTime": lambda patient, moment: f"{moment - timedelta(minutes=4):%Y-%m-%dT%H:%M}-05:00",
+    "Patient": lambda patient, moment: f"Kim {FAMILIES[patient]}",
+    "DOB": lambda patient, moment: f"3/{13 + patient}/1950",
+}
+
+
+def run_with_details(hospital, column, order, hours_apart=500, cell=None, with_ids=False):
+    """Six patients have three studies each. Row n is about study n, and has the number of the study `order[n]`."""
+    rows = []
+    for number, other in enumerate(order):
+        patient, moment = number // 3, datetime(2023, 1, 13, 3) + timedelta(hours=hours_apart * number)
+        tags = {"PatientName": f"{FAMILIES[patient].upper()}^KIM", "PatientBirthDate": f"195003{13 + patient}"}
+        when = {"StudyDate": f"{moment:%Y%m%d}", "StudyTime": f"{moment:%H%M}"}
+        hospital.film(f"{number:02}", f"A{number}", patient=f"p{patient}", **tags, **when)
+        said = (cell or DETAILS[column])(patient, moment)
+        rows.append([f"A{other}", f"p{patient}" * with_ids, said, f"Mass {number}."])
+    return hospital.run(["Accession", "MRN", column, "Report"], *rows)["report"].sort_index().tolist()
+
+
+IN_ORDER = [f"Mass {number}." for number in range(18)]
+WITHIN_ONE_PATIENT = [0, 1, 2, 4, 5, 3, *range(6, 18)]
+
+
+@pytest.mark.parametrize(
+    ("column", "order"),
+    [
+        *((column, [*range(1, 18), 99]) for column in DETAILS),
+        *((column, range(17, -1, -1)) for column in ("Exam Date", "Patient", "DOB")),
+    ],
+)
+def test_with_no_record_numbers_another_detail_shows_a_slip(hospital, column, order):
+    with pytest.raises(MridError, match="seems to have slipped") as caught:
+        run_with_details(hospital, column, order)
+    assert "Abara" not in str(caught.value) and not hospital.output.exists()
+
+
+@pytest.mark.parametrize(("column", "hours_apart"), [("Exam Date", 24), ("Befunddatum", 500), ("StudyDateTime", 1.1)])
+def test_a_date_or_a_time_shows_a_slip_within_one_patient(hospital, column, hours_apart):
+    with pytest.raises(MridError, match=r"In rows 5, 6 of the sheet.* seems to have slipped"):
+        run_with_details(hospital, column, WITHIN_ONE_PATIENT, hours_apart, with_ids=True)
+
+
+def test_two_rows_swapped_within_one_patient_cost_their_own_reports(hospital):
+    assert run_with_details(hospital, "Exam Date", [1, 0, *range(2, 18)], with_ids=True) == ["", "", *IN_ORDER[2:]]
+    assert hospital.reasons("row left out") == dict.fromkeys("23", matching.OUT_OF_PLACE)
+
+
+def test_by_names_a_slip_past_one_boundary_costs_both_patients_all_their_reports(hospital):
+    assert run_with_details(hospital, "Patient", [*range(12), *range(13, 18), 99]) == [*IN_ORDER[:12], *[""] * 6]
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "said"),
+    [
+        ("Exam Date", None, "checked by date."),
+        ("Befunddatum", None, "no patient id, name or"),  # Each report is signed on the day of the next film.
+        ("StudyDateTime", None, "checked by date, time."),
+        ("Patient", None, "checked by name."),
+        ("DOB", None, "checked by date of birth."),
+        ("Exam Date", lambda patient, moment: f"{moment - timedelta(days=400):%Y-%m-%d}", "no patient id, name or"),
+        ("Radiologist", lambda patient, moment: "Dr Moreau", "no patient id, name or "),
+    ],
+)
+def test_a_sound_sheet_keeps_its_reports_and_is_told_what_bore_it_out(hospital, capsys, column, cell, said):
+    assert run_with_details(hospital, column, range(18), 24, cell) == IN_ORDER
+    assert said in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("prefix", ["", "new-"])
+@pytest.mark.parametrize(
+    ("exam", "status", "prior"),
+    [("XR Chest", "F", "none"), ("", "F", "none"), ("XR Knee", "F", ""), ("XR Chest", "cancelled", "")],
+)
+def test_a_report_with_no_file_leaves_the_next_study_without_a_prior(hospital, exam, status, prior, prefix):
+    for day in (1, 5, 9):
+        hospital.film(str(day), f"A{day}", patient=f"{prefix}17", StudyDate=f"2024030{day}")
+    rows = [[f"A{day}", 17, f"2024-03-0{day}", "XR Chest", "F", "Mass."] for day in (1, 5, 9)]
+    names = ["Accession", "MRN", "Exam Date", "Procedure", "Status", "Report"]
+    table = hospital.run(names, *rows, ["A3", 17, "2024-03-03", exam, status, "Gas."])
+    assert table.reindex(columns=["prior_study_id"], fill_value="")["prior_study_id"].tolist() == ["", prior, ""]

@@ -55,6 +55,8 @@ class Film:
     path: Path
     patient_id: str
     person: Person
+    family_name: str
+    born: date | None
     accession: str
     study_uid: str
     instance_uid: str
@@ -144,6 +146,8 @@ def _describe(path: Path, dataset: pydicom.Dataset, size: int) -> Film | OtherFi
         path,
         patient_id,
         read_person(dataset, day),
+        tag_text(dataset, "PatientName").partition("=")[0].partition("^")[0],
+        parse_date(tag_text(dataset, "PatientBirthDate")),
         accession,
         tag_text(dataset, "StudyInstanceUID"),
         tag_text(dataset, "SOPInstanceUID"),

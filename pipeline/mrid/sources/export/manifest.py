@@ -12,9 +12,16 @@ from mrid.sources.cells import PLACEHOLDERS
 from mrid.sources.cohort.pairs import NO_PRIOR
 from mrid.sources.export.headers import Film, list_files, read_header
 from mrid.sources.export.ledger import Fate, Ledger
-from mrid.sources.export.matching import likeliest_key, match_reports
+from mrid.sources.export.matching import Matches, likeliest_key, match_reports
 from mrid.sources.export.sheet import LABELS, Sheet
-from mrid.sources.export.studies import ExportedStudy, after_a_lost_study, gather_studies, is_frontal
+from mrid.sources.export.studies import (
+    ExportedStudy,
+    LostStudy,
+    after_a_lost_study,
+    gather_studies,
+    is_frontal,
+    moment_of,
+)
 from mrid.tables.cells import tidy_cell
 
 COLUMNS = ["patient_id", "study_id", "date", "time", "view", "image"]
@@ -50,7 +57,7 @@ def read_export(folder: Path, sheet: Sheet | None, home: Path, ignored: Collecti
             ledger.file(Fate.FILE_LEFT_OUT, found.reason, found.path, found.accession)
 
     studies = gather_studies(films, rejected, ledger)
-    reports = match_reports(studies, accessions, sheet, ledger) if sheet else [None] * len(studies)
+    matches = match_reports(studies, accessions, sheet, ledger) if sheet else Matches([None] * len(studies))
     rows = [
         (
             study.patient_id,
@@ -60,15 +67,19 @@ def read_export(folder: Path, sheet: Sheet | None, home: Path, ignored: Collecti
             images[film.path],
             text,
         )
-        for study, text in zip(studies, reports, strict=True)
+        for study, text in zip(studies, matches.reports, strict=True)
         for film in study.films
     ]
     text_column = LABELS if sheet and sheet.has_labels else "report"
     manifest = pd.DataFrame(rows, columns=[*COLUMNS, text_column], dtype="str")
     # A manifest's reader may take blank labels for a normal film.
     manifest = manifest.fillna("NA" if text_column == LABELS else "")
+    kept = {film.path for study in studies for film in study.films}
+    lost = [
+        LostStudy(one.patient_id, moment_of(one), one.accession) for one in films if one.day and one.path not in kept
+    ]
     # Only a report compares its film with one particular earlier film.
-    if sheet and not sheet.has_labels and (places := after_a_lost_study(studies, films)):
+    if sheet and not sheet.has_labels and (places := after_a_lost_study(studies, lost + matches.without_a_file)):
         unpaired = [film for place in places for film in studies[place].films]
         for film in unpaired:
             ledger.file(Fate.FILM_NOTED, PRIOR_IS_LOST, film.path, film.accession)
@@ -76,7 +87,9 @@ def read_export(folder: Path, sheet: Sheet | None, home: Path, ignored: Collecti
         manifest["prior_study_id"] = is_unpaired.map({True: NO_PRIOR, False: ""})
     manifest = manifest.sort_values(["patient_id", "date", "time", "study_id", "image"], ignore_index=True)
     has_report = [
-        text is not None for study, text in zip(studies, reports, strict=True) if any(map(is_frontal, study.films))
+        text is not None
+        for study, text in zip(studies, matches.reports, strict=True)
+        if any(map(is_frontal, study.films))
     ]
     description = (
         f"{len(manifest):,} films of {len(studies):,} studies and {manifest['patient_id'].nunique():,} patients. "
@@ -84,7 +97,14 @@ def read_export(folder: Path, sheet: Sheet | None, home: Path, ignored: Collecti
     )
     if sheet:
         description += f", and {sum(has_report):,} of those have {'labels' if sheet.has_labels else 'a report'}"
+        description += f". They were matched by accession number, and {_checked_by(matches.confirming)}"
     return Export(manifest, files, ledger, f"{description}.", _problem(studies, has_report, sheet))
+
+
+def _checked_by(confirming: list[str]) -> str:
+    if confirming:
+        return f"checked by {', '.join(confirming)}"
+    return "no patient id, name or date in the sheet could show whether that column has slipped"
 
 
 def _fits_a_cell(path: str) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import pandas as pd
 
@@ -43,8 +43,21 @@ class ExportedStudy:
     films: list[Film]
 
 
+class LostStudy(NamedTuple):
+    """A file that was left out, or a report that has none."""
+
+    patient_id: str
+    moment: datetime
+    accession: str
+
+
 def bare_id(written: str) -> str:
     return plain_id(written).replace("-", "")
+
+
+def loose_id(written: str) -> str:
+    bare = bare_id(written)
+    return bare.lstrip("0") or bare[:1]
 
 
 def is_frontal(film: Film) -> bool:
@@ -80,20 +93,15 @@ def gather_studies(films: list[Film], rejected: Collection[str], ledger: Ledger)
     return _with_ids(visits)
 
 
-def after_a_lost_study(studies: list[ExportedStudy], films: list[Film]) -> set[int]:
-    """The places of the studies whose last one before has no film left, so that an older would pass for the prior.
-
-    `films` are all that were found, whether or not they were kept.
-    """
+def after_a_lost_study(studies: list[ExportedStudy], lost: Iterable[LostStudy]) -> set[int]:
+    """The places of the studies whose last one before has no film, so that an older would pass for the prior."""
     dated = (place for place, study in enumerate(studies) if study.films[0].day)
     places = grouped(dated, lambda place: bare_id(studies[place].patient_id))
-    kept = {film.path for study in studies for film in study.films}
     found = set()
-    for film in (film for film in films if film.day and film.path not in kept):
-        own = places.get(bare_id(film.patient_id), [])
-        gaps = {place: _moment(studies[place].films[0]) - _moment(film) for place in own}
+    for patient_id, moment, accession in lost:
+        gaps = {place: moment_of(studies[place].films[0]) - moment for place in places.get(bare_id(patient_id), [])}
         is_listed = any(
-            abs(gap) <= ONE_VISIT or (film.accession and film.accession == studies[place].accession)
+            abs(gap) <= ONE_VISIT or (accession and accession == studies[place].accession)
             for place, gap in gaps.items()
         )
         later = {place: gap for place, gap in gaps.items() if gap > timedelta()}
@@ -102,7 +110,7 @@ def after_a_lost_study(studies: list[ExportedStudy], films: list[Film]) -> set[i
     return found
 
 
-def _moment(film: Film) -> datetime:
+def moment_of(film: Film) -> datetime:
     return datetime.combine(film.day or datetime.min, film.clock or time())
 
 
@@ -163,7 +171,7 @@ def _visits(films: list[Film]) -> list[list[Film]]:
     visits = []
     for order in grouped(parts, lambda part: (part[0].patient_id, part[0].accession or part[0].path)).values():
         together = [film for part in order for film in part]
-        moments = list(map(_moment, together))
+        moments = list(map(moment_of, together))
         visits += [together] if max(moments) - min(moments) <= ONE_VISIT else order
     return visits
 
