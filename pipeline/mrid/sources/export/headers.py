@@ -25,7 +25,6 @@ from mrid.tables.cells import tidy_cell
 from mrid.tables.dates import YEARS
 
 SEEN_FOLDER = "it is a link to a folder that was already read"
-
 NOT_DICOM = "it is not a DICOM file"
 ARCHIVE = "it is an archive; unpack it"
 NOT_AN_IMAGE = "it is DICOM but no image, such as a DICOMDIR or a structured report"
@@ -44,6 +43,41 @@ DESCRIPTIONS = ("SeriesDescription", "ProtocolName", "StudyDescription")
 # Titles of key-object notes: rejected for quality, for the patient's safety, and for a wrong entry in the worklist.
 # The archive's fourth kind, 113039, only says that a sound film has been kept for long enough.
 REJECTIONS = ("113001", "113037", "113038")
+
+
+@dataclass(frozen=True, slots=True)
+class Film:
+    """An image from a study of the chest. Text is "" where the header has none, and `view` is "" if nothing shows it.
+
+    `fault` says why it cannot be used, if it cannot. `made_from` has the UIDs of the images that it was derived from.
+    """
+
+    path: Path
+    patient_id: str
+    person: Person
+    family_name: str
+    born: date | None
+    accession: str
+    study_uid: str
+    instance_uid: str
+    made_from: tuple[str, ...]
+    day: date | None
+    clock: time | None
+    view: str
+    has_study_date: bool
+    names_the_chest: bool
+    signs_of_a_copy: int
+    fault: str
+
+
+@dataclass(frozen=True, slots=True)
+class OtherFile:
+    """`rejects` has the UIDs of the images that it withdraws, if it is such a note."""
+
+    path: Path
+    reason: str
+    accession: str = ""
+    rejects: tuple[str, ...] = ()
 
 
 def list_files(folder: Path, ledger: Ledger) -> list[Path]:
@@ -70,39 +104,6 @@ def list_files(folder: Path, ledger: Ledger) -> list[Path]:
             else:
                 files.append(path)
     return sorted(files, key=str)
-
-
-@dataclass(frozen=True, slots=True)
-class Film:
-    """An image from a study of the chest. Text is "" where the header has none, and `view` is "" if nothing shows it.
-
-    `fault` says why it cannot be used, if it cannot. `made_from` has the UIDs of the images that it was derived from.
-    """
-
-    path: Path
-    patient_id: str
-    person: Person
-    accession: str
-    study_uid: str
-    instance_uid: str
-    made_from: tuple[str, ...]
-    day: date | None
-    clock: time | None
-    view: str
-    has_study_date: bool
-    names_the_chest: bool
-    signs_of_a_copy: int
-    fault: str
-
-
-@dataclass(frozen=True, slots=True)
-class OtherFile:
-    """`rejects` has the UIDs of the images that it withdraws, if it is such a note."""
-
-    path: Path
-    reason: str
-    accession: str = ""
-    rejects: tuple[str, ...] = ()
 
 
 def read_header(path: Path) -> Film | OtherFile:
@@ -145,6 +146,8 @@ def _describe(path: Path, dataset: pydicom.Dataset, size: int) -> Film | OtherFi
         path,
         patient_id,
         read_person(dataset, day),
+        tag_text(dataset, "PatientName").partition("=")[0].partition("^")[0],
+        parse_date(tag_text(dataset, "PatientBirthDate")),
         accession,
         tag_text(dataset, "StudyInstanceUID"),
         tag_text(dataset, "SOPInstanceUID"),
