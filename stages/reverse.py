@@ -18,7 +18,7 @@ from mrid.workspace import Workspace
 
 def main(params: Params, workspace: Workspace) -> None:
     lexicon = Lexicon(own_lexicon(workspace))
-    about = {"backend": params.reversal.backend}
+    about: dict[str, str] = {"backend": params.reversal.backend}
 
     def invert(sentences: Sequence[str]) -> Mapping[str, Inversion]:
         if params.reversal.backend == "rules":

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,9 +7,15 @@ from hypothesis import settings
 
 # Commands run in forks of this process, which a pool of PyTorch's threads would not survive.
 os.environ["OMP_NUM_THREADS"] = "1"
+# PyTorch and transformers make millions of lasting objects, which Python would search again and again.
+gc.set_threshold(100_000)
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Running commands in a project, as a user would."""
 
+import gc
 import os
 import re
 import shlex
@@ -112,6 +113,7 @@ def _forked(entry, folder, environment, output):
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     status = 1
     try:
+        gc.freeze()  # or a collection would copy every page
         os.chdir(folder)
         environment = dict(environment)
         os.environ.clear()

@@ -9,7 +9,8 @@ LAYERS = [
     "__init__ cli stage",
     "ablation",
     "project plugins",
-    "evaluation training inference",
+    "training",
+    "evaluation inference",
     "bundle",
     "model reversal sources held",
     "images tables text",
@@ -19,7 +20,7 @@ DEPTHS = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.sp
 # What the paper lacks is kept in one folder, and each of its modules counts as part of the package that it adds to.
 FINDINGS = {
     **dict.fromkeys(["__init__", "states", "heads", "decision", "state_tokens"], "model"),
-    **dict.fromkeys(["labels", "training", "calibration"], "training"),
+    **dict.fromkeys(["labels", "training", "calibration", "encoder"], "training"),
     **dict.fromkeys(["metrics", "evaluation"], "evaluation"),
     "editor": "inference",
 }

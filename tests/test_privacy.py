@@ -15,7 +15,7 @@ import mrid
 from mrid.cli.app import app
 from mrid.errors import MridError
 from mrid.privacy import guard
-from mrid.project import paths
+from mrid.workspace import Workspace
 from tests.projects import run
 from tests.tiny import tiny_bundle
 from tests.use import save_model, write_film
@@ -84,7 +84,7 @@ def the_project_as_the_data_folder():
 
 def a_path_typed_into_the_parameters():
     write_cohort("films/{}.png", "tables/list.csv")
-    paths.PARAMS.write_text(paths.PARAMS.read_text().replace("path: phantom", "path: tables/list.csv"))
+    Workspace.params.write_text(Workspace.params.read_text().replace("path: phantom", "path: tables/list.csv"))
     command("check --no-steps")
 
 
@@ -154,12 +154,12 @@ def test_outside_a_project_only_the_clones_own_rules_change(tmp_path, monkeypatc
 
 
 def test_a_file_that_git_tracks_is_read_but_never_written(project, capsys):
-    guard(paths.PARAMS)
+    guard(Workspace.params)
     assert "Git already tracks 1 of the files" in capsys.readouterr().err
     with pytest.raises(MridError, match="Git tracks"):
-        guard().prepare(paths.PIPELINE, "--output")
+        guard().prepare(Workspace.pipeline, "--output")
     with pytest.raises(MridError, match="Cannot write --output"):
-        guard().prepare(paths.PIPELINE / "out.csv", "--output")
+        guard().prepare(Workspace.pipeline / "out.csv", "--output")
     assert not subprocess.check_output(["git", "status", "--porcelain"])
 
 

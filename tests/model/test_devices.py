@@ -11,6 +11,8 @@ from mrid.distributed import disable_broken_links
 from mrid.errors import MridError
 from mrid.inference.predictor import Predictor
 from mrid.project.launch import launch
+from mrid.project.stages import STAGES
+from mrid.workspace import Workspace
 from tests.settings import runtime_params
 from tests.tiny import tiny_bundle
 
@@ -44,7 +46,7 @@ def test_more_processes_than_gpus_are_refused_before_any_starts(machine):
     assert choose_device("auto", 2).type == "cuda"
     assert choose_device("cpu", 3).type == "cpu"
     with pytest.raises(MridError, match="is 3, but there are 2 GPUs"):
-        launch("stage1", runtime_params(processes=3), None)
+        launch(STAGES["stage1"], runtime_params(processes=3), Workspace.here(), None)
 
 
 @pytest.mark.parametrize(("card", "kernels"), [("V100", CU126), ("RTX 4090", CU130), ("H100", CU130), ("next", CU130)])

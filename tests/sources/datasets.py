@@ -14,10 +14,10 @@ from PIL import Image
 from mrid.errors import MridError
 from mrid.files import read_json
 from mrid.params.schema import DataParams
-from mrid.project import paths
 from mrid.sources.load import load_dataset
 from mrid.text.vocabulary import PROGRESSION_FINDINGS
-from stages import build_labels, build_pairs, pack_images, parse_reports, source
+from mrid.workspace import Workspace
+from tests import projects
 from tests.settings import all_params, image_params, runtime_params
 
 JPG = "mimic-cxr-jpg/2.1.0"
@@ -204,12 +204,16 @@ def run_stages(project, path, labels=False, **data):
     )
     project.mkdir(exist_ok=True)
     with chdir(project):
-        for stage in (source, parse_reports, pack_images, build_pairs):
-            stage.main(params)
-        outputs = Outputs(pd.read_parquet(paths.REPORTS), pd.read_parquet(paths.PAIRS), read_json(paths.COHORT))
+        projects.run_stages("source parse_reports pack_images build_pairs", params)
+        outputs = Outputs(
+            pd.read_parquet(Workspace.reports), pd.read_parquet(Workspace.pairs), read_json(Workspace.cohort)
+        )
         if labels:
-            build_labels.main(params)
-            outputs.labels, outputs.label_summary = pd.read_parquet(paths.LABELS), read_json(paths.LABELS_SUMMARY)
+            projects.run_stages("build_labels", params)
+            outputs.labels, outputs.label_summary = (
+                pd.read_parquet(Workspace.labels),
+                read_json(Workspace.labels_summary),
+            )
     return outputs
 
 

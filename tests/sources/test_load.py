@@ -1,13 +1,11 @@
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
-import mrid
-import stages
 from mrid.errors import MridError
 from mrid.params.schema import DataParams
-from mrid.project.fingerprints import fingerprint
+from mrid.project.code import Code
+from mrid.project.stages import STAGES
 from mrid.sources import readers
 from mrid.sources.load import inspect_source, load_dataset
 from mrid.sources.manifest import read_manifest
@@ -49,7 +47,7 @@ def test_a_reader_added_to_the_list_is_chosen_by_what_the_path_holds(tmp_path, m
     assert "data.reports goes with MIMIC" in refusal(table, reports="somewhere")
 
 
-def test_no_stage_after_the_first_has_a_datasets_reader_in_its_fingerprint():
-    roots = {"mrid": Path(mrid.__file__).parent, "stages": Path(stages.__file__).parent}
-    names = [script.stem for script in roots["stages"].glob("[!_]*.py") if script.stem != "code"]  # It always runs.
-    assert [name for name in names if "mrid.sources.readers" in fingerprint(f"stages.{name}", roots)] == ["source"]
+def test_no_stage_that_makes_a_result_has_a_datasets_reader_in_its_fingerprint(tmp_path):
+    code, names = Code(tmp_path, tmp_path / "memory.json"), list(STAGES)[1:]
+    with_readers = [name for name in names if "mrid.sources.readers" in code.fingerprint([f"stages.{name}.main"])]
+    assert with_readers == ["source", "check_weights"]  # whose output never changes

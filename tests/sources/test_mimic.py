@@ -3,7 +3,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from mrid.project import paths
+from mrid.workspace import Workspace
 from tests.sources.datasets import (
     JPG,
     METADATA,
@@ -74,7 +74,9 @@ def test_a_broken_image_is_listed_and_its_patients_pairs_are_rebuilt(mimic, run,
     assert outputs.cohort["priors_withheld"]["unusable_study_between"] == 2
     assert outputs.cohort["splits"]["train"]["ids_sha256"] != whole["train"]["ids_sha256"]
     assert outputs.cohort["splits"]["test"] == whole["test"]
-    assert pd.read_parquet(tmp_path / "project" / paths.IMAGES / "unreadable.parquet")["path"].tolist() == [str(file)]
+    assert pd.read_parquet(tmp_path / "project" / Workspace.images / "unreadable.parquet")["path"].tolist() == [
+        str(file)
+    ]
 
 
 def test_a_studys_other_frontal_stands_in_for_an_unreadable_one(mimic, run):

@@ -8,7 +8,7 @@ import typer
 
 from mrid.errors import MridError
 from mrid.files import digest_contents, write_text
-from mrid.project import paths
+from mrid.workspace import Workspace
 
 
 def manifest(
@@ -28,7 +28,7 @@ def manifest(
         raise MridError("Give the sheet as --reports and its column of accession numbers as --key, or neither.")
     if output.suffix.lower() != ".csv" or output.is_dir():
         raise MridError("The manifest goes to a CSV file. Name one, as in --output manifest.csv.")
-    if (dicom_dir / paths.PIPELINE).is_file():
+    if (dicom_dir / Workspace.pipeline).is_file():
         raise MridError(f"{dicom_dir} is a project, and git would take films that lie loose in it. Name their folder.")
 
     from mrid.console import say

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from mrid.console import say, track
 from mrid.errors import MridError
+from mrid.evaluation.report_table import read_report_rows
 from mrid.files import write_text
 from mrid.held import ReportsInput, as_reports, wrong_type
 from mrid.params.schema import CHEXBERT_BASE, EvaluateParams
 from mrid.privacy import guard
-from mrid.sources.report_table import read_report_rows
 from mrid.tables.writer import write_table
 from mrid.text.labeler import RuleLabeler
 from mrid.text.language import REMEDY, language_problem

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from mrid.errors import MridError
+from mrid.evaluation.report_table import PREDICTION_COLUMNS, REFERENCE_COLUMNS
 from mrid.files import Readable
 from mrid.sources.cells import user_columns
-from mrid.sources.report_table import PREDICTION_COLUMNS, REFERENCE_COLUMNS
 from mrid.tables.header import column_names
 
 BLANK = "(blank)"

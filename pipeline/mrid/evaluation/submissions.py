@@ -11,14 +11,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from mrid.errors import MridError
-from mrid.evaluation.subgroups import LONGEST_NAME, grouping_columns, one_line, subgroups_of
-from mrid.files import Readable
-from mrid.held import ListedReports, NumberedReports, as_reports
-from mrid.sources.cells import user_columns
-from mrid.sources.cohort.splits import split_named
-from mrid.sources.cohort.studies import has_other_spelling
-from mrid.sources.columns import OTHER_NAMES, with_usual_names
-from mrid.sources.report_table import (
+from mrid.evaluation.report_table import (
     PREDICTION_COLUMNS,
     REFERENCE_COLUMNS,
     holds_prose,
@@ -27,6 +20,13 @@ from mrid.sources.report_table import (
     report_column,
     rows_of_task,
 )
+from mrid.evaluation.subgroups import LONGEST_NAME, grouping_columns, one_line, subgroups_of
+from mrid.files import Readable
+from mrid.held import ListedReports, NumberedReports, as_reports
+from mrid.sources.cells import user_columns
+from mrid.sources.cohort.splits import split_named
+from mrid.sources.cohort.studies import has_other_spelling
+from mrid.sources.columns import OTHER_NAMES, with_usual_names
 from mrid.sources.source import Problems, some
 from mrid.text.vocabulary import CHEST
 

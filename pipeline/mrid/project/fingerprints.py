@@ -67,8 +67,9 @@ class Fingerprints:
 
     def _take(self, stage: Stage, deciding: bool) -> dict[str, Any]:
         params, keys = self._params, listed_keys(self._declared[stage.name])
-        blocks = {type(getattr(params, key.partition(".")[0])) for key in keys} - {int}
-        used = [f"stages.{stage.name}.main", *(f"{one.__module__}.{one.__name__}" for one in (Workspace, *blocks))]
+        # The runner hands these to the stage, so its own code need not name them.
+        handed: set[type] = {Workspace, *(type(getattr(params, key.partition(".")[0])) for key in keys)}
+        used = [f"stages.{stage.name}.main", *(f"{one.__module__}.{one.__name__}" for one in handed)]
         taken: dict[str, Any] = dict(self._code.fingerprint(used))
         for name, plugin in self._plugins.items():
             if self._is_used(plugin, stage, taken):
