@@ -13,8 +13,8 @@ from rich.table import Table
 
 from benchmarks.harness import DEVICE, hardware
 from mrid.console import say
-from mrid.cores import available_cores
 from mrid.files import read_json, write_json
+from mrid.process import available_cores
 
 RESULTS = Path("reports/benchmarks_cuda.json" if DEVICE.type == "cuda" else "reports/benchmarks.json")
 NAMES = (

@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from mrid.cores import available_cores
 from mrid.images.pack import BATCH_SIZE, pack_images
+from mrid.process import available_cores
 
 WIDTH, HEIGHT, SIZE = 2500, 3000, 256
 DISTINCT_FILMS = 4

@@ -8,7 +8,8 @@ PACKAGE = Path(__file__).parents[1] / "pipeline/mrid"
 LAYERS = [
     "__init__ cli stage",
     "ablation",
-    "project plugins",
+    "project",
+    "plugins",
     "training",
     "evaluation inference",
     "bundle",

@@ -1,6 +1,5 @@
 """`python -m mrid.stage NAME`, as `dvc.yaml` runs it. A launcher also hands it a rendezvous address or a ticket."""
 
-import gc
 import os
 import signal
 import sys
@@ -45,15 +44,14 @@ def _tune_process() -> None:
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     # Large CPU tensors on huge pages: a step otherwise spends a tenth of its time in page faults.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    # PyTorch and transformers make millions of lasting objects, which Python would search again and again.
-    gc.set_threshold(100_000)
 
 
 if __name__ == "__main__":
     _prefer_this_checkout()
     _tune_process()
-    from mrid.errors import exit_on_error  # only now, like all of mrid, so that it is this checkout's
+    # Only now, like all of mrid, so that they are this checkout's.
+    from mrid.errors import exit_on_error
+    from mrid.process import few_collections
 
-    with exit_on_error():
+    with exit_on_error(), few_collections():
         main(*sys.argv[1:])
-    gc.freeze()  # or it would search them once more as it exits

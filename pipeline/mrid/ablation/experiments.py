@@ -14,8 +14,8 @@ from threading import Lock
 from typing import Any
 
 from mrid.console import say
-from mrid.cores import available_cores
 from mrid.errors import MridError
+from mrid.process import available_cores
 from mrid.workspace import Workspace
 
 Overrides = Mapping[str, Any]

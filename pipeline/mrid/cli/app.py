@@ -15,6 +15,7 @@ from mrid.cli.models import evaluate, explain, predict, serve
 from mrid.cli.project import check, init, snapshot, upgrade, use
 from mrid.cli.scoring import label, score
 from mrid.errors import exit_on_error
+from mrid.process import few_collections
 
 app = typer.Typer(
     help="Report what changed between two chest X-rays. Research software, not a medical device.",
@@ -53,7 +54,7 @@ def common_options(
 
 
 def main() -> None:
-    with exit_on_error():
+    with exit_on_error(), few_collections():
         app()
 
 

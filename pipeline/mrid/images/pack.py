@@ -22,12 +22,12 @@ import numpy as np
 import PIL
 
 from mrid.console import say, track
-from mrid.cores import available_cores
 from mrid.errors import MridError
 from mrid.files import locked, write_json, write_parquet
 from mrid.images.decode import UnreadableImageError, check_file, read_image
 from mrid.images.header import Person, read_dicom_header
 from mrid.images.store import HEADERS_NAME, IDS_NAME, UNREADABLE_NAME, RowWriter, remove_rows
+from mrid.process import available_cores
 
 BATCH_SIZE = 16
 BATCHES_AHEAD_PER_WORKER = 3

@@ -14,10 +14,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
-from mrid.cores import available_cores
 from mrid.errors import MridError, QuietInterrupt
 from mrid.files import write_text
 from mrid.params.schema import RuntimeParams
+from mrid.process import available_cores
 from mrid.project.stages import Stage
 from mrid.workspace import Workspace
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from ruamel.yaml import YAMLError
 
 from mrid.console import gigabytes, track
-from mrid.cores import available_cores
 from mrid.errors import SHARED_CARD, MridError, lack_of_memory
 from mrid.locations import locate_weights
 from mrid.params.loading import flatten, parse_yaml
 from mrid.params.schema import PHANTOM, RANDOM, Params
+from mrid.process import available_cores
 from mrid.workspace import Workspace
 
 if TYPE_CHECKING:

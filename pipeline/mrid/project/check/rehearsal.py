@@ -1,5 +1,6 @@
 """Running every real stage on a sample, in a folder and a process of its own, and scaling what it took to the whole."""
 
+import gc
 import math
 import shutil
 import signal
@@ -69,6 +70,7 @@ def rehearse_here(params: Params, project: Workspace) -> None:
     device = choose_device(params.runtime.device, params.runtime.processes)
     torch.zeros(1, device=device)
     with_torch = start_up + time.perf_counter() - started
+    gc.freeze()  # or collecting after each stage would search those libraries' objects
     use_project_plugins(params, project.root)
     if params.runtime.launcher:
         print(f"On the launcher's machine: {Checks(params, project).local_device()}")

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pandas as pd
 from pydantic import BaseModel
 
-from mrid.cores import available_cores
 from mrid.params.schema import Params
+from mrid.process import available_cores
 from mrid.project.check.estimate import Work
 from mrid.seeds import stable_hash
 from mrid.sources.cohort.build import Listing

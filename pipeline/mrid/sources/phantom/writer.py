@@ -17,9 +17,9 @@ from random import Random
 from typing import Any
 
 from mrid.console import track
-from mrid.cores import available_cores
 from mrid.errors import MridError
 from mrid.files import atomic_path
+from mrid.process import available_cores
 from mrid.sources.phantom.course import Lesion, Progression, sample_lesion
 from mrid.sources.phantom.drawing import FILM_SIZE
 from mrid.sources.phantom.patient import Patient, Radiograph, Visit, make_patient
