@@ -29,7 +29,7 @@ types:
 	.venv/bin/mypy
 
 unit-tests:
-	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses=2 --dist=loadgroup
+	.venv/bin/pytest --numprocesses=2 --dist=loadgroup
 
 test-slow: install
 	.venv/bin/pytest -m slow

@@ -25,3 +25,10 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("needs real films and reports: set MRID_SHARED to the folder that holds data/")
     return folder
+
+
+@pytest.fixture
+def no_heat_maps(monkeypatch):
+    """They would take most of a small run's time."""
+    monkeypatch.setattr("mrid.inference.explanation.explain_pair", lambda *_: None)
+    monkeypatch.setattr("mrid.inference.figure.save_figure", lambda *_: None)

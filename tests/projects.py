@@ -25,6 +25,12 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYT
     "OMP_NUM_THREADS": "1",
 }
 STAGE_COMMAND = ["python", "-m", "mrid.stage"]
+SLOW_TO_IMPORT = """
+mrid.cli.app mrid.findings.encoder mrid.training.finetuning mrid.project.evaluate mrid.reversal.llm mrid.sources.load
+mrid.inference.figure transformers.models.resnet.modeling_resnet sklearn.feature_extraction.text torch._dynamo
+dvc.cli.parser dvc.repo.experiments.run dvc.repo.experiments.queue.celery dvc.repo.reproduce dvc.repo.index
+dvc.utils.hydra dvc_data.index hydra networkx scmrepo.git.backend.pygit2 scmrepo.git.backend.dulwich dulwich.porcelain
+"""
 ALWAYS = [name for name, stage in STAGES.items() if stage.always_runs]
 
 
@@ -101,10 +107,9 @@ def _dvc(arguments):
 
 @cache
 def _import_slow_libraries():
-    ours = "cli.app findings.encoder training.finetuning project.evaluate reversal.llm sources.phantom.writer"
-    for name in (*(f"mrid.{name}" for name in ours.split()), "dvc.cli.parser", "dvc.repo.experiments", "spacy"):
+    for name in SLOW_TO_IMPORT.split():
         import_module(name)
-    import_module("transformers").ViTModel  # noqa: B018 (it imports on first use)
+    import_module("mrid.text.labeler").RuleLabeler()  # which compiles the lexicon
 
 
 def _forked(entry, folder, environment, output):

@@ -131,6 +131,7 @@ def unlisted_reads(folder, params):
     return found
 
 
+@pytest.mark.usefixtures("no_heat_maps")
 def test_dvc_yaml_lists_whatever_each_stage_reads(tmp_path):
     """With every addition on, and then with the other way of each choice, on a child of that model."""
     everything = {f"model.{key}": True for key in ("intervals", "prior_report", "indication")}

@@ -22,6 +22,7 @@ def run(stages, settings):
     run_stages(stages, params)
 
 
+@pytest.mark.usefixtures("no_heat_maps")
 def test_labels_are_refused_and_without_them_the_pipeline_runs_to_scores_of_wording(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows = [

@@ -24,7 +24,11 @@ from mrid.workspace import Workspace
 from tests.cohorts import UNTRAINED, cohort_rows, quick_params, run_project, write_cohort
 from tests.project.test_fingerprints import changed, fingerprints
 
-pytestmark = [pytest.mark.xdist_group("other_cohorts"), pytest.mark.filterwarnings("ignore::mrid.MridWarning")]
+pytestmark = [
+    pytest.mark.usefixtures("no_heat_maps"),
+    pytest.mark.xdist_group("other_cohorts"),
+    pytest.mark.filterwarnings("ignore::mrid.MridWarning"),
+]
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/format_1"
 TRAINING = ("build_timeline", "encode_images", "stage1", "stage2", "stage3", "stage4")
@@ -45,13 +49,6 @@ def trained(tmp_path_factory):
 @pytest.fixture
 def model(trained, tmp_path):
     return shutil.copytree(trained / "project/models/final", tmp_path / "model")
-
-
-@pytest.fixture(autouse=True)
-def no_heat_maps(monkeypatch):
-    """They would take most of an evaluation's time."""
-    monkeypatch.setattr("mrid.inference.explanation.explain_pair", lambda *_: None)
-    monkeypatch.setattr("mrid.inference.figure.save_figure", lambda *_: None)
 
 
 def evaluated(manifest, model, output, **options):

@@ -45,6 +45,7 @@ class Code:
         self._project, self._memory = project, memory
         self._known: dict[str, Outline] = read_json(memory) if memory.is_file() else {}
         self._outlines: dict[str, Outline | None] = {}
+        self._find, self._data_files = cache(self._locate), cache(self._data_files_of)
 
     def remember(self) -> None:
         found = {module: outline for module, outline in self._outlines.items() if outline}
@@ -54,7 +55,7 @@ class Code:
     def fingerprint(self, names: list[str]) -> dict[str, str]:
         """A hash for each module and data file, of the part of it that these full names reach."""
         reached: dict[str, dict[str, str]] = defaultdict(dict)
-        data_files, seen, waiting = set[Path](), set[str](), list(names)
+        data_files, seen, waiting = dict[str, str](), set[str](), list(names)
         while waiting:
             if (name := waiting.pop()) in seen or not (found := self._find(name)):
                 continue
@@ -63,23 +64,26 @@ class Code:
             if module in FOR_PEOPLE and FOR_PEOPLE[module] not in names:
                 continue
             if module not in reached:
-                data_files.update(_data_files_read(module, outline))
+                data_files.update(self._data_files(module))
             # A module that is named as a whole, or is the user's, may be used in ways that names do not show.
             is_whole = defined is None or module.partition(".")[0] not in ROOTS
             for one in outline["hashes"] if is_whole else {ON_IMPORT, defined or ""} & outline["hashes"].keys():
                 reached[module][one] = outline["hashes"][one]
                 waiting += outline["uses"][one]
         hashes = {module: _hash(str(sorted(parts.items()))) for module, parts in reached.items()}
-        hashes |= {file.relative_to(ROOTS["mrid"]).as_posix(): _hash(file.read_text("utf-8")) for file in data_files}
-        return dict(sorted(hashes.items()))
+        return dict(sorted((hashes | data_files).items()))
 
-    def _find(self, name: str) -> tuple[str, Outline, str | None] | None:
+    def _locate(self, name: str) -> tuple[str, Outline, str | None] | None:
         """The longest start of the name that is a module, and the definition in it, if the name goes on."""
         parts = name.split(".")
         for end in range(len(parts), 0, -1):
             if outline := self._outline(module := ".".join(parts[:end])):
                 return module, outline, next(iter(parts[end:]), None)
         return None
+
+    def _data_files_of(self, module: str) -> dict[str, str]:
+        files = _data_files_read(module, outline) if (outline := self._outline(module)) else []
+        return {file.relative_to(ROOTS["mrid"]).as_posix(): _hash(file.read_text("utf-8")) for file in files}
 
     def _outline(self, module: str) -> Outline | None:
         if module not in self._outlines:

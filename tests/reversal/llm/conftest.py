@@ -71,6 +71,7 @@ class Fake(ThreadingHTTPServer):
 @pytest.fixture
 def start_fake(monkeypatch):
     monkeypatch.delenv("MRID_LLM_API_KEY", raising=False)
+    monkeypatch.setattr("ssl.SSLContext.load_verify_locations", lambda *_, **__: None)  # slow, and of no use to HTTP
     started = []
 
     def start():
