@@ -8,7 +8,7 @@ from mrid.errors import MridError
 from mrid.params.loading import check_params, load_params, parse_overrides, parse_yaml
 from mrid.params.schema import OBJECTIVES
 from mrid.project.settings import PRESETS, own_values, preset_params, preset_text, rewrite
-from mrid.project.upgrade.parameters import completed
+from mrid.project.upgrade.project import completed
 from tests.sources.datasets import write_manifest
 
 STAGES = ("stage1", "stage2", "stage3", "stage4")

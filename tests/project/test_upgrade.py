@@ -12,8 +12,7 @@ from mrid.errors import MridError
 from mrid.params.loading import flatten, load_params, read_params
 from mrid.project.repository import start_repository
 from mrid.project.settings import preset_params, preset_text
-from mrid.project.upgrade.parameters import REMOVED_IN_FORMAT_2
-from mrid.project.upgrade.project import upgrade
+from mrid.project.upgrade.project import REMOVED_IN_FORMAT_2, upgrade
 from mrid.workspace import TEMPLATE, Workspace
 from tests.fixtures.format_1.questions import FOLDER
 from tests.projects import run, run_stages, stages_from

@@ -201,7 +201,7 @@ def snapshot(
     if output.exists() and (output.is_file() or any(output.iterdir())):
         raise MridError(f"{folder} exists and is not an empty folder. Choose another name.")
     checkpoint = latest_checkpoint(Workspace.here(), run)
-    from mrid.training.snapshot import write_snapshot
+    from mrid.training.checkpoint import write_snapshot
 
     originals = guard(checkpoint)
     originals.prepare(output, "the model to")

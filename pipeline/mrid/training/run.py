@@ -22,14 +22,13 @@ from mrid.model.inputs import Timeline
 from mrid.params.schema import Duration, Params, StageParams
 from mrid.seeds import stable_hash
 from mrid.text.masking import WordMasker
-from mrid.training.checkpoint import Checkpoint
+from mrid.training.checkpoint import Checkpoint, keep_start
 from mrid.training.curriculum import CurriculumStage, SingleImageStage, StageData, single_image_params
 from mrid.training.curve import Row, write_curve
 from mrid.training.features import CachedFeatures, FeatureCache, FeatureSource, OnlineFeatures
 from mrid.training.loop import Pace, Trainer, count_steps
 from mrid.training.resume import resume_folder
 from mrid.training.samples import forward_samples, reversed_samples, split_texts
-from mrid.training.snapshot import keep_start
 from mrid.training.starting_model import new_bundle
 from mrid.workspace import Workspace
 

@@ -4,21 +4,30 @@ import json
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from configparser import ConfigParser
 from pathlib import Path
+from typing import Any
 
 from mrid.files import write_text
-from mrid.params.loading import check_params, flatten, read_mapping
+from mrid.params.loading import check_params, flatten, read_mapping, with_values
 from mrid.params.schema import RANDOM
-from mrid.project.settings import rewrite
+from mrid.project.settings import BEFORE_FORMAT_3, preset_params, rewrite
 from mrid.project.upgrade import pipeline
-from mrid.project.upgrade.parameters import completed, from_format_1
 from mrid.project.upgrade.pipeline import FORMAT_1, digest
 from mrid.workspace import TEMPLATE, Workspace
 
 OLD_SCRIPTS = Path("stages")
 DVC_CONFIG, DVC_LOCAL_CONFIG = Path(".dvc/config"), Path(".dvc/config.local")
+
+REMOVED_IN_FORMAT_2 = (
+    "model.difference_start",
+    "model.change_components",
+    "train.image_rate_share",
+    "train.finding_repeats",
+    "objectives.direction_weight",
+    "objectives.swapped_negatives",
+)
 
 
 def upgrade() -> list[str]:
@@ -71,3 +80,22 @@ def _remove_copied_scripts() -> Iterator[str]:
         yield f"Kept your {', '.join(own)}. The pipeline no longer runs that code: move it into a plugin."
     else:
         OLD_SCRIPTS.rmdir()
+
+
+def from_format_1(values: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 1 let keys be left out. Those get the defaults that they had then, which were not the presets'."""
+    blocks = {name: defaults["in_a_partial_block"].get(name, {}) for name in values}
+    old = dict(flatten(defaults["whole"])) | dict(flatten({name: block for name, block in blocks.items() if block}))
+    old |= {key: value for key, value in flatten(values) if value != {}}
+    # The trained encoder takes over from these aids. A project without them was following the paper, and still does.
+    had_aids = old["model.difference_start"] or old["train.finding_repeats"]
+    kept = {key: value for key, value in old.items() if key not in REMOVED_IN_FORMAT_2}
+    return with_values(preset_params("cpu" if had_aids else "paper", BEFORE_FORMAT_3).model_dump(), kept)
+
+
+def completed(values: Mapping[str, Any]) -> dict[str, Any]:
+    """With a value for any key that is missing: that of the `cpu` preset, which was the released `demo`."""
+    return with_values(
+        preset_params("cpu", BEFORE_FORMAT_3).model_dump(),
+        {key: one for key, one in flatten(values) if one != {} or key.startswith("plugins.")},
+    )
