@@ -1,11 +1,18 @@
 """What the user names in a parameter: a path, or weights by a path or a Hugging Face id."""
 
 import re
+from os import PathLike
 from pathlib import Path
 
 from mrid.errors import MridError
 
 HUB_ID = re.compile(r"(?P<owner>\w[\w-]*)/\w[\w.-]*")
+STARTER = "starter"
+
+
+def locate_model(name: str | PathLike[str], root: Path) -> Path:
+    """A bundle's folder. The string `starter` is the one in the package, and `./starter` or a `Path` the user's own."""
+    return Path(__file__).with_name(STARTER) if name == STARTER else root / Path(name).expanduser()
 
 
 def locate_weights(name: str, root: Path) -> str:

@@ -37,7 +37,8 @@ def migrate(config: Config, weights: Weights) -> tuple[Config, Weights]:
 
 def _from_format_2(config: Config, weights: Weights) -> tuple[Config, Weights]:
     network = config["network"] | {"cross_attention_pre_norm": config["network"]["text_pre_norm"]}
-    return config | {"format_version": 3, "network": network}, weights
+    record = config["record"] | {"heads_give_progression": False}
+    return config | {"format_version": 3, "network": network, "record": record}, weights
 
 
 def _from_format_1(config: Config, weights: Weights) -> tuple[Config, Weights]:

@@ -44,6 +44,8 @@ class Record(Config):
     parameters: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
     metrics: dict[str, Any] = {}  # noqa: RUF012
     generate: Decoding = Decoding()
+    # The decoder of formats 1 and 2 gives `progression` even where the heads know a direction.
+    heads_give_progression: bool = True
     # How patients were split where the data had no split, and a hash of the outcome.
     splitting: dict[str, int | float] = {}  # noqa: RUF012
     splits_digest: str | None = None

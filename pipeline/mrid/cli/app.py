@@ -11,9 +11,10 @@ import typer
 
 from mrid.cli.experiments import ablate, compare
 from mrid.cli.manifest import manifest
-from mrid.cli.models import evaluate, explain, predict, serve
+from mrid.cli.models import evaluate, explain, predict
 from mrid.cli.project import check, init, snapshot, upgrade, use
 from mrid.cli.scoring import label, score
+from mrid.cli.serve import serve
 from mrid.errors import exit_on_error
 from mrid.process import few_collections
 

@@ -1,17 +1,13 @@
-"""The commands that use a trained model: `predict`, `explain`, `serve` and `evaluate`."""
+"""The commands that use a trained model: `predict`, `explain` and `evaluate`."""
 
 import json
-import os
 import re
-import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from importlib.util import find_spec
 from itertools import zip_longest
 from pathlib import Path
-from secrets import token_urlsafe
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -21,12 +17,14 @@ from mrid.params.schema import DateOrder, Device
 from mrid.workspace import Workspace
 
 if TYPE_CHECKING:
-    from mrid.inference.prediction import Prediction
     from mrid.inference.priors import Prior
 
-DEFAULT_MODEL = Workspace.final_model.as_posix()
-
-ModelOption = Annotated[str, typer.Option(help="A model's folder, or its Hugging Face id.")]
+MODEL = "A model's folder, its Hugging Face id, or starter. By default models/final, or starter where there is none."
+ModelOption = Annotated[str | None, typer.Option(help=MODEL)]
+UnfamiliarOption = Annotated[
+    bool,
+    typer.Option("--allow-unfamiliar", help="Answer for a film that is unlike the training films, with a caution."),
+]
 DeviceOption = Annotated[Device, typer.Option(help="auto takes a GPU if there is one.")]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".gz", ".parquet", ".json", ".jsonl")
@@ -35,16 +33,6 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".gz", ".parquet", ".json", "
 PARAMETER = re.compile(
     r"`?\b(?:data|evaluate)\.(date_order|max_unreadable|progression_labels|lexicon|chexbert_base|chexbert)\b`?"
 )
-
-
-def describe(prediction: "Prediction") -> str:
-    lines, table = [prediction.report], prediction.table()
-    if table:
-        title = "Finding" if prediction.findings else "If in either film"
-        width, columns = max(map(len, [title, *table])) + 1, max(table.values(), key=len)
-        lines += ["", title.ljust(width) + "".join(f"{column:>11}" for column in columns)]
-        lines += [name.ljust(width) + "".join(f"{one:>11.2f}" for one in row.values()) for name, row in table.items()]
-    return "\n".join(lines)
 
 
 @contextmanager
@@ -64,7 +52,7 @@ def predict(
         list[Path] | None,
         typer.Option(help="The same patient's earlier film. Repeat it for more: latest first, unless dated."),
     ] = None,
-    model: ModelOption = DEFAULT_MODEL,
+    model: ModelOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole answer as JSON.")] = False,
     output: Annotated[Path | None, typer.Option(help="The CSV file for a manifest's predictions.")] = None,
     date_order: Annotated[DateOrder | None, typer.Option(help="If a manifest's dates could be either.")] = None,
@@ -73,6 +61,7 @@ def predict(
     prior_date: Annotated[list[str] | None, typer.Option(help="Likewise, one for each --prior.")] = None,
     prior_report: Annotated[Path | None, typer.Option(help="A text file with the latest prior's report.")] = None,
     indication: Annotated[str | None, typer.Option(help="Why the film was asked for.")] = None,
+    allow_unfamiliar: UnfamiliarOption = False,
 ) -> None:
     """Write the report for a film and, given its prior, say how each finding has changed."""
     from mrid.console import say
@@ -94,7 +83,7 @@ def predict(
 
     priors = _priors(prior or [], prior_date or [], prior_report)
     with plain_warnings():
-        loaded = load(model, device=device)
+        loaded = load(model, device=device, allow_unfamiliar=allow_unfamiliar)
         if output:
             table = loaded.predict_manifest(image, date_order=date_order)
             originals.add_listed(image.parent, table["image"])
@@ -105,7 +94,7 @@ def predict(
             say(f"Wrote {len(answered):,} reports to {output}, {with_prior:,} of them with a prior.")
         else:
             prediction = loaded.predict(image, priors, date=date, indication=indication)
-            print(json.dumps(asdict(prediction), indent=2) if as_json else describe(prediction))
+            print(json.dumps(asdict(prediction), indent=2) if as_json else prediction)
 
 
 def _priors(files: list[Path], dates: list[str], report_file: Path | None) -> list["Prior"]:
@@ -136,9 +125,10 @@ def _check_manifest_options(manifest: Path, output: Path | None, for_one_film: o
 def explain(
     image: Annotated[Path, typer.Argument(help="The current film: JPEG, PNG or DICOM.")],
     prior: Annotated[Path, typer.Option(help="The same patient's earlier film.")],
-    model: ModelOption = DEFAULT_MODEL,
+    model: ModelOption = None,
     output: Annotated[Path, typer.Option(help="The figure: PNG, JPEG, PDF or SVG.")] = Path("explanation.png"),
     device: DeviceOption = "auto",
+    allow_unfamiliar: UnfamiliarOption = False,
 ) -> None:
     """Draw where the model looks, and how reversing, occluding, moving or brightening the pair changes its answer."""
     from mrid.console import say
@@ -150,9 +140,9 @@ def explain(
     check_figure_path(output)
     guard(image, prior).prepare(output, "--output")
     with plain_warnings():
-        explanation = load(model, device=device).explain(image, prior)
+        explanation = load(model, device=device, allow_unfamiliar=allow_unfamiliar).explain(image, prior)
         save_figure(explanation, output)
-    print(describe(explanation.as_given.prediction))
+    print(explanation.as_given.prediction)
     print(f"\n{'Trial':<12}{'Report':<10}Largest change in a probability")
     for name, trial in explanation.trials.items():
         if name != AS_GIVEN:
@@ -161,43 +151,10 @@ def explain(
     say(f"Drew {output}. It shows the films, so keep it where they may be kept.")
 
 
-def serve(
-    model: ModelOption = DEFAULT_MODEL,
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 7860,
-    max_upload_mb: Annotated[int, typer.Option(min=1, help="The largest file that the page accepts.")] = 50,
-    device: DeviceOption = "auto",
-) -> None:
-    """Serve a page, to you only, that compares two films. Uploads are deleted when it stops."""
-    if not find_spec("gradio"):
-        raise MridError("The page needs Gradio. Install mrid's serve extra; in a checkout: pip install -e '.[serve]'")
-    from mrid.console import say
-    from mrid.inference.loading import load_predictor
-    from mrid.inference.page_access import uploads_folder
-
-    predictor, token = load_predictor(model, device), token_urlsafe()
-    # A kill, or a closed terminal, should clear the uploads away as Ctrl-C does.
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.default_int_handler)
-    with uploads_folder() as scratch:
-        # Gradio reads these as it is imported. Its own folder is shared between users, and outlives the server.
-        os.environ |= {"GRADIO_TEMP_DIR": str(scratch), "GRADIO_ANALYTICS_ENABLED": "False"}
-        from mrid.inference.page import LOOPBACK, launch
-
-        try:
-            page = launch(predictor, scratch, port, max_upload_mb, token)
-        except OSError as error:
-            raise MridError(
-                f"Cannot listen on port {port}: it is in use or reserved. Choose another --port."
-            ) from error
-        say(f"Open http://{LOOPBACK}:{port}/?token={token} in a browser. Ctrl-C stops the server.")
-        page.block_thread()
-
-
 def evaluate(
     manifest: Annotated[Path, typer.Argument(help="A manifest, or the folder of a dataset that mrid knows.")],
     output: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or an earlier evaluation to replace.")],
-    model: ModelOption = DEFAULT_MODEL,
+    model: ModelOption = None,
     split: Annotated[
         Literal["val", "test", "all"] | None, typer.Option(help="The patients to score, if the data has splits.")
     ] = None,

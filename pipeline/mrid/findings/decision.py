@@ -1,11 +1,11 @@
 """From the heads' scores to probabilities, and from those to the states that a report must keep."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 
-from mrid.findings.heads import FindingHeads
+from mrid.findings.heads import SEVERITY, FindingHeads
 from mrid.findings.states import NOT_A_DISEASE, SIDES, FindingState, HeadsConfig
 from mrid.model.image_encoder import Encoded
 from mrid.model.inputs import Study
@@ -22,6 +22,8 @@ class PredictedFindings:
     presence: dict[str, float]
     directions: dict[str, tuple[float, ...]]
     states: tuple[FindingState, ...]
+    # In units of the model's own. Only differences between a patient's films mean anything.
+    severity: dict[str, float] = field(default_factory=dict)
 
     @property
     def changes(self) -> dict[str, tuple[float, ...]]:
@@ -53,6 +55,7 @@ def predict_findings(
     presence, prior_presence = (heads.presence_logits(scores).sigmoid().tolist() for scores in (now, before))
     sides, prior_sides = (heads.side_logits(scores).softmax(dim=2).tolist() for scores in (now, before))
     directions = heads.direction_logits(now, before).softmax(dim=2).tolist()
+    severities = now[..., SEVERITY].tolist()
 
     predicted = []
     for row, prior in enumerate(priors):
@@ -60,12 +63,13 @@ def predict_findings(
         ways = {name: tuple(directions[row][k]) for k, name in enumerate(config.findings) if name in compared}
         states = []
         for k, name in enumerate(config.findings):
-            present = presence[row][k] >= config.threshold
-            in_prior = prior is not None and prior_presence[row][k] >= config.threshold
+            present = presence[row][k] >= config.threshold_of(name)
+            in_prior = prior is not None and prior_presence[row][k] >= config.threshold_of(name)
             side = (sides if present else prior_sides)[row][k]
             states.append(_decide(config, FindingState(name, present, in_prior=in_prior), side, ways.get(name)))
         probabilities = dict(zip(config.findings, presence[row], strict=True))
-        predicted.append(PredictedFindings(probabilities, ways, _normal_only_if_nothing_else(states)))
+        severity = {name: severities[row][config.findings.index(name)] for name in config.with_direction}
+        predicted.append(PredictedFindings(probabilities, ways, _normal_only_if_nothing_else(states), severity))
     return predicted
 
 
@@ -77,8 +81,8 @@ def _decide(
     stayed = seen.present and seen.in_prior
     if (not seen.present and direction != "improving") or (not stayed and seen.present and direction == "improving"):
         direction = None  # the severities disagree with what came or went
-    if stayed and seen.finding not in config.with_stable:
-        direction = None
+    if stayed and seen.finding not in config.with_stable and direction != "stable":
+        direction = None  # such labels never graded a finding that stays
     state = seen._replace(direction=direction, in_prior=seen.in_prior or direction == "stable")
     if state.is_reported and seen.finding in config.with_side and max(sides) >= SIDE_THRESHOLD:
         return state._replace(side=SIDES[sides.index(max(sides))])

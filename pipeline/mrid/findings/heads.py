@@ -18,7 +18,7 @@ from mrid.findings.states import NO_HEADS, HeadsConfig
 PRESENCE, LEFT, RIGHT, SEVERITY = range(4)
 # These put the weights at a scale that Adam covers in a few hundred steps.
 SEVERITY_GAIN, MARGIN_GAIN = 8.0, 10.0
-NEVER = -30.0
+NEVER, SURELY = -30.0, 10.0  # as logits
 
 
 class FindingHeads(nn.Module):
@@ -76,6 +76,9 @@ class FindingHeads(nn.Module):
         margin = (MARGIN_GAIN * self.stable_margin + self.config.stable_offset).abs().expand_as(growth)
         logits = self.config.direction_scale * torch.stack([-growth, margin, growth], dim=2)
         logits[..., 1].masked_fill_(~self.can_be_stable, NEVER)
+        if self.config.same_within:
+            sameness = (SURELY * (1 - growth.abs() / self.config.same_within)).clamp(min=NEVER)
+            logits[..., 1] = torch.where(self.can_be_stable, logits[..., 1], sameness)
         return logits
 
 

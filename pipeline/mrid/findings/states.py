@@ -67,6 +67,13 @@ class HeadsConfig(BaseModel):
     direction_scale: float = 1.0
     stable_offset: float = 0.0
     threshold: float = 0.5
+    # Each finding's own operating point. One with too few validation cases goes by `threshold`.
+    thresholds: dict[str, float] = {}
+    # For a finding that is never labelled stable: the difference in severity below which it has not changed.
+    same_within: float = 0.0
+
+    def threshold_of(self, finding: str) -> float:
+        return self.thresholds.get(finding, self.threshold)
 
     @classmethod
     def read(cls, encoder_folder: Path) -> Self | None:

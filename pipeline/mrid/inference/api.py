@@ -20,11 +20,21 @@ from mrid.inference.priors import Date, Prior, Priors, arrange, unread
 from mrid.params.schema import DateOrder
 
 
-def load(source: str | PathLike[str], *, device: str = "auto", revision: str | None = None) -> "Model":
-    """Open a bundle's folder, or a Hugging Face id at `revision`. Nothing is unpickled, and none of its code is run."""
-    if not isinstance(source, str | PathLike):
+def load(
+    source: str | PathLike[str] | None = None,
+    *,
+    device: str = "auto",
+    revision: str | None = None,
+    allow_unfamiliar: bool = False,
+) -> "Model":
+    """Open a bundle's folder, `starter`, or a Hugging Face id at `revision`. None of its code is run or unpickled.
+
+    The default is `models/final`, or `starter` where there is none.
+    `allow_unfamiliar` answers for films that are unlike the model's training films, with a caution.
+    """
+    if not isinstance(source, str | PathLike | None):
         raise wrong_type("source", source, "a folder or a Hugging Face id")
-    return Model(load_predictor(source, device, revision))
+    return Model(load_predictor(source, device, revision, allow_unfamiliar))
 
 
 class Model:

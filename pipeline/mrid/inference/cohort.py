@@ -171,9 +171,8 @@ def detect_findings(runner: PairRunner, studies: pd.DataFrame) -> pd.DataFrame:
             answer, control = answers[study, False], answers.get((study, True), NOT_PREDICTED)
             for name, direction in ((state.finding, state.direction) for state in answer.states):
                 ways, wrong_ways = (one.directions.get(name, UNKNOWN) for one in (answer, control))
-                rows.append(
-                    (patient, study, name, answer.presence[name], heads.config.threshold, *ways, direction, *wrong_ways)
-                )
+                seen = answer.presence[name], heads.config.threshold_of(name)
+                rows.append((patient, study, name, *seen, *ways, direction, *wrong_ways))
     numbers = dict.fromkeys(["probability", "threshold", *DIRECTIONS, *WRONG_PRIOR_COLUMNS], float)
     table = pd.DataFrame(rows, columns=[*FINDING_COLUMNS, *WRONG_PRIOR_COLUMNS])
     return table.astype(dict.fromkeys(FINDING_COLUMNS, "str") | numbers)

@@ -11,10 +11,11 @@ from mrid.errors import MridError
 from mrid.files import read_json
 from mrid.findings.states import HEADS_CONFIG
 from mrid.inference.predictor import Predictor
-from mrid.locations import HUB_ID
+from mrid.locations import HUB_ID, STARTER, locate_model
 from mrid.model.image_encoder import HEADS_WEIGHTS, PREPROCESSOR
 from mrid.params.schema import Device
 from mrid.text.vocabulary import LEXICON_FILES
+from mrid.workspace import Workspace
 
 ENCODER_FILES = (CONFIG, WEIGHTS, PREPROCESSOR)
 DEVICES = get_args(Device)
@@ -23,13 +24,23 @@ REDIRECTING_KEYS = re.compile(r"transformers_weights|quantization_config|.*_impl
 REDIRECTING_FILE = "adapter_config.json"
 
 
-def load_predictor(source: str | PathLike[str], device: str = "auto", revision: str | None = None) -> Predictor:
+def load_predictor(
+    source: str | PathLike[str] | None,
+    device: str = "auto",
+    revision: str | None = None,
+    allow_unfamiliar: bool = False,
+) -> Predictor:
+    """With no `source`, the working folder's final model or, where there is none, the one that comes with mrid."""
     if device not in DEVICES:
         raise MridError(f"The device '{device}' is unknown. Choose one of {', '.join(DEVICES)}.")
-    folder = _download(str(source), revision) if _is_hub_id(source) else Path(source).expanduser()
+    if source is None:
+        source = Workspace.final_model if Workspace.final_model.exists() else STARTER
+    folder = _download(str(source), revision) if _is_hub_id(source) else locate_model(source, Path())
     bundle = Bundle.load(folder)
     _check_image_encoder(bundle.image_encoder_folder)
-    return Predictor(bundle, choose_device(device), bundle.record.generate)
+    predictor = Predictor(bundle, choose_device(device), bundle.record.generate)
+    predictor.allows_unfamiliar = allow_unfamiliar
+    return predictor
 
 
 def _is_hub_id(source: str | PathLike[str]) -> bool:

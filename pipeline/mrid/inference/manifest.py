@@ -16,11 +16,12 @@ from mrid.distributed import DistributedContext
 from mrid.errors import MridError
 from mrid.files import Readable
 from mrid.findings.decision import PredictedFindings
+from mrid.findings.states import NO_HEADS
 from mrid.images.decode import UnreadableImageError
 from mrid.images.header import DicomHeader, read_dicom_header
 from mrid.images.store import as_pairs
 from mrid.inference.cautions import CUT_SHORT, NEVER_COMPARED, can_compare, model_cautions, refusal
-from mrid.inference.cohort import PairRunner
+from mrid.inference.cohort import UNKNOWN, PairRunner
 from mrid.inference.drafts import Report
 from mrid.inference.prediction import read_film
 from mrid.inference.predictor import Predictor
@@ -200,7 +201,9 @@ def _answer(predictor: Predictor, studies: pd.DataFrame, source: Source, films: 
 
     def predict(batch: list[Study], encoded: Mapping[str, Encoded]) -> Iterable[dict[str, Any]]:
         compared = predictor.compare(batch, encoded)
-        answers = zip(batch, predictor.generate(compared), predictor.classify(compared), compared.findings, strict=True)
+        answers = zip(
+            batch, predictor.generate(compared), predictor.progression(compared), compared.findings, strict=True
+        )
         return [_row(predictor, *answer) for answer in answers]
 
     runner = PairRunner(predictor, films.read, DistributedContext(predictor.device))
@@ -211,17 +214,33 @@ def _answer(predictor: Predictor, studies: pd.DataFrame, source: Source, films: 
 
 
 def _row(
-    predictor: Predictor, study: Study, report: Report, progression: np.ndarray, findings: PredictedFindings
+    predictor: Predictor,
+    study: Study,
+    report: Report,
+    progression: dict[str, tuple[float, ...]],
+    findings: PredictedFindings,
 ) -> dict[str, Any]:
-    columns = [f"{finding}_{direction}" for finding in predictor.prompts.findings for direction in DIRECTIONS]
-    probabilities = progression.ravel().tolist() if study.prior_image_id else [np.nan] * len(columns)
-    compared = predictor.encoder.heads.config.with_direction if predictor.encoder.heads else ()
+    """A finding has directions only if there is a prior and, as far as the heads can tell, it is in either film."""
+    heads = predictor.encoder.heads.config if predictor.encoder.heads else NO_HEADS
+    shown = progression if study.prior_image_id else {}
+    if findings.presence and predictor.bundle.record.heads_give_progression:
+        shown = findings.changes
+    names = dict.fromkeys(
+        [*progression, *(heads.with_direction if predictor.bundle.record.heads_give_progression else ())]
+    )
+    states = {state.finding: state for state in findings.states}
     return {
         "report": report.text,
         "truncated": report.truncated,
-        **dict(zip(columns, probabilities, strict=True)),
-        **{f"{finding}_present": probability for finding, probability in findings.presence.items()},
-        **{f"{state.finding}_direction": state.direction for state in findings.states if state.finding in compared},
+        **{
+            f"{name}_{way}": one
+            for name in names
+            for way, one in zip(DIRECTIONS, shown.get(name, UNKNOWN), strict=True)
+        },
+        **{f"{name}_present": probability for name, probability in findings.presence.items()},
+        **{f"{name}_direction": states[name].direction for name in heads.with_direction},
+        **{f"{name}_side": states[name].side for name in heads.with_side},
+        **{f"{name}_severity": severity for name, severity in findings.severity.items()},
     }
 
 

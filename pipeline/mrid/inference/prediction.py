@@ -1,6 +1,6 @@
 """One study at a time: its films, and what the model makes of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -26,7 +26,7 @@ Progression = dict[str, dict[str, float]]
 @dataclass(frozen=True)
 class Prediction:
     report: str
-    # The decoder's, for each finding that it is asked about, supposing that the finding is in either film.
+    # For each of the progression task's findings, supposing that it is in either film. It agrees with `directions`.
     progression: Progression
     # The probability that each finding is on the current film. A model without finding heads has none.
     findings: dict[str, float]
@@ -34,12 +34,36 @@ class Prediction:
     directions: Progression
     # What limits this answer.
     cautions: list[str] = field(default_factory=list)
+    # The probability from which each finding is reported.
+    thresholds: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def changes(self) -> Progression:
+        """The directions that a reader is shown. A model without heads cannot tell which findings are there."""
+        return self.directions if self.findings else self.progression
 
     def table(self) -> Progression:
-        """What a reader is shown: each finding's chance of being `present`, and its directions if it was seen."""
+        """Each finding's chance of being `present`, its `threshold`, and its directions if it was seen."""
         if not self.findings:
             return self.progression
-        return {name: {"present": chance} | self.directions.get(name, {}) for name, chance in self.findings.items()}
+        return {
+            name: {"present": chance, "threshold": self.thresholds[name]} | self.directions.get(name, {})
+            for name, chance in self.findings.items()
+        }
+
+    def __str__(self) -> str:
+        lines, table = [self.report], self.table()
+        if table:
+            title = "Finding" if self.findings else "If in either film"
+            width, columns = max(map(len, [title, *table])) + 1, max(table.values(), key=len)
+            lines += ["", title.ljust(width) + "".join(f"{column:>11}" for column in columns)]
+            for name, row in table.items():
+                lines.append(name.ljust(width) + "".join(f"{one:>11.2f}" for one in row.values()))
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        """For a notebook or a prompt."""
+        return "\n\n".join([str(self), *(f"Caution: {caution}" for caution in self.cautions)])
 
 
 def read_film(path: Readable, predictor: Predictor, size: int | None = None) -> np.ndarray:
@@ -101,10 +125,15 @@ class Examination:
     def progression(self) -> Progression:
         if not self.has_prior:
             return {}
-        rows = zip(self.predictor.prompts.findings, self.predictor.classify(self.compared)[0].tolist(), strict=True)
-        return {finding: dict(zip(DIRECTIONS, row, strict=True)) for finding, row in rows}
+        return _named(self.predictor.progression(self.compared)[0])
 
     @property
     def prediction(self) -> Prediction:
-        directions = {name: dict(zip(DIRECTIONS, row, strict=True)) for name, row in self.findings.changes.items()}
-        return Prediction(self.report, self.progression, self.findings.presence, directions, self.cautions)
+        heads, presence = self.predictor.encoder.heads, self.findings.presence
+        thresholds = {name: heads.config.threshold_of(name) for name in presence} if heads else {}
+        directions = _named(self.findings.changes)
+        return Prediction(self.report, self.progression, presence, directions, self.cautions, thresholds)
+
+
+def _named(directions: Mapping[str, Sequence[float]]) -> Progression:
+    return {finding: dict(zip(DIRECTIONS, ways, strict=True)) for finding, ways in directions.items()}

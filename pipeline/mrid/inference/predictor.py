@@ -33,6 +33,8 @@ class ComparedStudies(NamedTuple):
 
 
 class Predictor:
+    allows_unfamiliar = False  # films that are unlike the training films
+
     def __init__(
         self,
         bundle: Bundle,
@@ -105,6 +107,16 @@ class Predictor:
         pairs = zip(compared.studies, compared.findings, strict=True)
         studies = [study.with_states(predicted.supposing_change()) for study, predicted in pairs]
         return self.prompts(self.network.text, self._decoder_inputs(studies, compared.tokens)).exp().cpu().numpy()
+
+    def progression(self, compared: ComparedStudies) -> list[dict[str, tuple[float, ...]]]:
+        """Each prompted finding's directions, as a user is told them: the heads', or else the decoder's."""
+        answers = [
+            dict(zip(self.prompts.findings, map(tuple, one), strict=True)) for one in self.classify(compared).tolist()
+        ]
+        if self.bundle.record.heads_give_progression:
+            for answer, predicted in zip(answers, compared.findings, strict=True):
+                answer |= {name: ways for name, ways in predicted.directions.items() if name in answer}
+        return answers
 
     @torch.no_grad()
     def embed_images(self, compared: ComparedStudies) -> np.ndarray:

@@ -57,7 +57,7 @@ class Evaluation(NamedTuple):
 def evaluate(
     data: Location,
     output: Location,
-    model: Location = Workspace.final_model,
+    model: Location | None = None,
     *,
     split: str | None = None,
     progression_labels: Location | None = None,
