@@ -39,6 +39,7 @@ NAMES = (
     "fine_tuning",
     "openi",
     "nih",
+    "starter",
 )
 
 

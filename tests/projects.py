@@ -8,9 +8,12 @@ import subprocess
 import sys
 import tempfile
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
+
+import pytest
 
 from mrid.params.loading import load_params
 from mrid.project import runner
@@ -58,8 +61,11 @@ def run_stages(names, params=None, folder=Path()):
     """In this process, and with no fingerprints. `names` are separated by spaces."""
     workspace = Workspace(folder)
     params = with_parent(params or load_params(workspace.params), workspace)
-    for name in names.split():
-        runner.run(STAGES[name], params, workspace)
+    with pytest.MonkeyPatch.context() as patched:
+        # Forking this large process would take longer than decoding a few films.
+        patched.setattr("mrid.images.pack.ProcessPoolExecutor", lambda workers, **_: ThreadPoolExecutor(workers))
+        for name in names.split():
+            runner.run(STAGES[name], params, workspace)
     return params
 
 

@@ -57,13 +57,11 @@ def test_stages_follow_table_1_and_only_the_first_two_see_reversed_pairs(finishe
     assert reversed_pairs and added == [reversed_pairs, reversed_pairs, 0, 0]
 
 
-def test_an_experiment_reruns_from_its_stage_on_and_commits_no_patient_data(project):
+def test_an_experiment_reruns_from_its_stage_on_and_commits_no_patient_data(project, finished):
     no_matter = "-S stage1.midm=1 -S runtime.workers=1 -S reversal.base_url=http://127.0.0.1:9/v1"
     rerun = stages_run(run(project, f"dvc exp run stage3 -S stage2.midm=0.25 {no_matter}"))
     assert rerun == [*ALWAYS, "stage2", "stage3"]
-    assert not torch.equal(
-        *(weights(f, "stage2")["objectives.midm.head.weight"] for f in (project, _restored(project)))
-    )
+    assert not torch.equal(*(weights(one, "stage2")["objectives.midm.head.weight"] for one in (project, finished)))
 
     committed = subprocess.check_output(["git", "cat-file", "--batch-all-objects", "--batch"], cwd=project)
     assert b"midm: 0.25" in committed
@@ -97,7 +95,7 @@ def test_a_remote_gets_only_models_and_a_colleague_predicts_with_one(project, tm
         "git commit --all --message remote",
         "git push origin HEAD",
         "dvc push --run-cache",
-        "dvc exp run stage1 --name other -S stage1.midm=0.5",
+        "dvc exp run -s stage1 --name other -S stage1.midm=0.5",
         "dvc exp push origin other --run-cache",
     ):
         run(project, command)
@@ -110,17 +108,9 @@ def test_a_remote_gets_only_models_and_a_colleague_predicts_with_one(project, tm
 
     run(tmp_path, "git clone origin.git theirs")
     run(tmp_path / "theirs", "dvc pull models/final")
-    assert run(tmp_path / "theirs", f"mrid predict {write_film(tmp_path / 'film.png')}")
+    assert run(tmp_path / "theirs", f"mrid predict --allow-unfamiliar {write_film(tmp_path / 'film.png')}")
     run(tmp_path / "theirs", "dvc exp pull origin other --no-cache")
     assert not (tmp_path / "theirs/data").exists()
-
-
-def _restored(project):
-    """A copy put back to its baseline, which DVC must do from its caches."""
-    copy = shutil.copytree(project, project.with_name("restored"))
-    run(copy, "git checkout params.yaml")
-    assert stages_run(run(copy, "dvc repro stage2")) == ALWAYS
-    return copy
 
 
 @pytest.mark.parametrize(

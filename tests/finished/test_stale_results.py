@@ -20,6 +20,10 @@ from tests.use import write_film
 pytestmark = pytest.mark.xdist_group("finished")
 
 
+def a_film(project):
+    return next(project.glob(f"data/phantom/**/{pd.read_parquet(project / Workspace.pairs)['image_id'][0]}.jpg"))
+
+
 def set_params(project, **blocks):
     params = YAML().load(project / "params.yaml")
     for block, values in blocks.items():
@@ -47,7 +51,7 @@ def test_the_docs_plugin_trains_and_no_shortcut_leaves_weights_from_code_that_is
     committed = head_after("dvc repro -s stage2", ["stage2"])
     assert pd.read_csv(project / "reports/curves/stage2.csv")["distance"].gt(0).any()
     with pytest.warns(mrid.MridWarning, match="phantom"):  # the bundle needs no plugin
-        assert mrid.load(project / "models/stage2").generate(write_film(project.parent / "film.png"))
+        assert mrid.load(project / "models/stage2").generate(a_film(project))
 
     heads = {committed}
     for target in (10, -10):
@@ -75,7 +79,7 @@ def test_a_single_stage_reads_the_lexicon_as_it_is_now_and_the_next_run_undoes_t
 
 
 def test_films_that_changed_are_not_packed_under_their_old_stamps(project):
-    film = next(project.glob(f"data/phantom/**/{pd.read_parquet(project / Workspace.pairs)['image_id'][0]}.jpg"))
+    film = a_film(project)
     write_film(film.with_suffix(".png")).rename(film)
     assert "1 films have changed" in run(project, "dvc repro -sf pack_images", succeeds=False)
 
@@ -100,7 +104,7 @@ def test_a_parent_that_is_set_between_runs_is_recorded_with_the_values_that_ran(
 
 def test_a_finished_reversal_stands_without_its_server_even_in_a_clone_and_no_stranger_gets_a_report(project, fake):  # noqa: F811
     set_params(project, reversal={"backend": "llm", "base_url": f"{fake.url}/v1", "retries": 0})
-    assert stages_run(run(project, "dvc repro reverse")) == [*ALWAYS, "reverse"] and fake.asked
+    assert stages_run(run(project, "dvc repro -s reverse")) == ["reverse"] and fake.asked
 
     fake.asked.clear()
     shutil.rmtree(project / ".mrid")  # which a clone lacks

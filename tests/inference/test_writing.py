@@ -94,5 +94,5 @@ def test_the_labeler_reads_a_plain_sentence_as_its_state(finding):
     states = [FindingState(finding, True, *rest) for rest in product(sides, (None, *DIRECTIONS))]
     for state in [*states, *(FindingState(finding, False, side, "improving") for side in sides)]:
         for in_prior in (False, True):
-            sentence = plain_report([state._replace(in_prior=in_prior)]).text
+            sentence = plain_report([state._replace(in_prior=in_prior)], HEADS).text
             assert stated_states(LABELER.label(sentence))[finding] == state, sentence

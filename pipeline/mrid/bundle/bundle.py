@@ -18,6 +18,7 @@ from mrid.bundle.seen_films import NOT_LISTED, SEEN_FILMS, SeenFilms, read_seen_
 from mrid.errors import MridError
 from mrid.files import read_json, write_json
 from mrid.findings.states import HeadsConfig
+from mrid.images.familiarity import Familiarity
 from mrid.model.image_encoder import ImageEncoder, UnknownBackboneError
 from mrid.model.network import Network
 from mrid.text.tokenizer import ReportTokenizer
@@ -25,7 +26,7 @@ from mrid.text.vocabulary import CHEST, LEXICON_FILES, Vocabulary
 
 CONFIG, WEIGHTS, TOKENIZER, CARD = "config.json", "model.safetensors", "tokenizer.json", "README.md"
 IMAGE_ENCODER, LEXICON = "image_encoder", "lexicon"
-OBJECTIVES = "objectives."
+OBJECTIVES, FAMILIARITY = "objectives.", "familiarity."
 
 
 @dataclass
@@ -42,6 +43,7 @@ class Bundle:
     # The objectives' own heads, as plain tensors, so that loading needs none of their code.
     objective_weights: dict[str, Tensor] = field(default_factory=dict)
     seen_films: SeenFilms = NOT_LISTED  # its own and its ancestors'
+    familiarity: Familiarity | None = None  # Formats 1 and 2 have none, and answer for any film.
 
     @property
     def heads(self) -> HeadsConfig | None:
@@ -64,8 +66,10 @@ class Bundle:
                 shutil.copyfile(self.lexicon / name, folder / LEXICON / name)
         self.tokenizer.save(folder / TOKENIZER)
         heads = {OBJECTIVES + name: weight for name, weight in self.objective_weights.items()}
+        arrays = self.familiarity.arrays if self.familiarity else {}
+        familiar = {FAMILIARITY + name: torch.tensor(values) for name, values in arrays.items()}
         try:
-            save_file(self.network.state_dict() | heads | self.seen_films.as_tensors(), folder / WEIGHTS)
+            save_file(self.network.state_dict() | heads | familiar | self.seen_films.as_tensors(), folder / WEIGHTS)
         except SafetensorError as error:
             raise MridError(f"Cannot write {folder / WEIGHTS}: {error}. Free some disk space.") from None
         (folder / CARD).write_text(model_card(self.record), encoding="utf-8")
@@ -104,8 +108,8 @@ class Bundle:
         _verify(folder, config.checksums)
         with torch.random.fork_rng(devices=[]):
             network = Network(config.network)
-        heads = {name.removeprefix(OBJECTIVES): one for name, one in weights.items() if name.startswith(OBJECTIVES)}
-        others = (OBJECTIVES, SEEN_FILMS)
+        familiar = {name: one.numpy() for name, one in part_of(weights, FAMILIARITY).items()}
+        others = (OBJECTIVES, SEEN_FILMS, FAMILIARITY)
         network.load_state_dict({name: one for name, one in weights.items() if not name.startswith(others)})
         tokenizer = ReportTokenizer.load(folder / TOKENIZER)
         if len(tokenizer) != config.network.vocabulary_size:
@@ -118,8 +122,9 @@ class Bundle:
             record=config.record,
             vocabulary=config.vocabulary,
             lexicon=folder / LEXICON if (folder / LEXICON).is_dir() else None,
-            objective_weights=heads,
+            objective_weights=part_of(weights, OBJECTIVES),
             seen_films=read_seen_films(folder / WEIGHTS),
+            familiarity=Familiarity(familiar) if familiar else None,
         )
 
     def load_image_encoder(self) -> ImageEncoder:
@@ -132,6 +137,10 @@ class Bundle:
         except MridError as error:
             folder = self.image_encoder_folder
             raise MridError(f"The model is damaged: {folder} does not load. Copy or train it again.") from error
+
+
+def part_of(weights: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): one for name, one in weights.items() if name.startswith(prefix)}
 
 
 def _checksum(file: Path) -> str:

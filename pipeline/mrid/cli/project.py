@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mrid.errors import MridError
+from mrid.locations import STARTER
 from mrid.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -153,7 +154,9 @@ def _as_saved(value: str, root: Path) -> str:
 
 
 def _names_local_weights(key: str, value: str) -> bool:
-    may_be_a_path = key == "model.start_from" or (key.startswith(("model.", "evaluate.")) and "/" in value)
+    may_be_a_path = (key == "model.start_from" and value != STARTER) or (
+        key.startswith(("model.", "evaluate.")) and "/" in value
+    )
     return may_be_a_path and Path(value).expanduser().exists()
 
 

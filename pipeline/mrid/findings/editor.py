@@ -19,6 +19,7 @@ from mrid.text.labels import (
     BILATERAL,
     LEFT,
     NEGATIVE,
+    NOT_NORMAL,
     NOTHING_SEEN,
     OVERALL,
     RIGHT,
@@ -119,12 +120,14 @@ class StateCheck:
     ) -> None:
         self._labeler, self._heads, self._has_prior = labeler, heads, has_prior
         self._states = {state.finding: state for state in states}
+        self.doubts_normal = doubts_normal(states, heads)
 
     def allows(self, before: Sequence[str], sentence: str) -> bool:
         """Alone and in its place, since "This has improved." means nothing alone and a denial hides in a whole."""
         described = self.described(sentence)
         return (
             all(self._agrees(self._labeler.label_sentences(part)) for part in ([sentence], [*before, sentence]))
+            and not (self.doubts_normal and self._labeler.label_sentences([sentence]).findings.keys() <= {NO_FINDING})
             and not is_spliced(self._labeler.terms(sentence))
             and all(described.isdisjoint(self.described(earlier)) for earlier in before)
         )
@@ -192,16 +195,29 @@ def follow_states(reports: Sequence[Report], checks: Sequence[StateCheck], redra
         sentence = next((one for one in fitting if _findings_of(one, check) <= {state.finding}), None)
         report.edits.append("redrafted" if sentence else "plain")
         kept[row] = [sentence or _plainly(state), *kept[row]]
-    for report, sentences in zip(reports, kept, strict=True):
-        report.edits += [] if sentences else ["plain"]
-        report.sentences = sentences or [NOTHING_SEEN]
+    for report, sentences, check in zip(reports, kept, checks, strict=True):
+        plain = [NOT_NORMAL] if check.doubts_normal else [] if sentences else [NOTHING_SEEN]
+        report.edits += ["plain"] * len(plain)
+        report.sentences = [*plain, *sentences]
 
 
-def plain_report(states: Sequence[FindingState]) -> Report:
+def plain_report(states: Sequence[FindingState], heads: HeadsConfig) -> Report:
     """For a model that learned from labels, and so has no wording to add to them."""
     reported = [state for state in states if state.is_reported and state.finding != NO_FINDING]
-    sentences = [_plainly(state) for state in reported] or [NOTHING_SEEN]
+    sentences = [_plainly(state) for state in reported]
+    if doubts_normal(states, heads):
+        sentences.append(NOT_NORMAL)
+    elif not sentences or (
+        NO_FINDING in heads.thresholds and any(one.present for one in states if one.finding == NO_FINDING)
+    ):
+        sentences.append(NOTHING_SEEN)
     return Report(" ".join(sentences), truncated=False)
+
+
+def doubts_normal(states: Sequence[FindingState], heads: HeadsConfig) -> bool:
+    """Whether the heads name no disease, and yet do not believe that the film is normal."""
+    present = {state.finding for state in states if state.present}
+    return NO_FINDING in heads.thresholds and NO_FINDING not in present and present <= set(NOT_A_DISEASE)
 
 
 def _findings_of(sentence: str, check: StateCheck) -> set[str]:

@@ -68,7 +68,7 @@ def train_encoder(encoder: ImageEncoder, params: Params, workspace: Workspace) -
 
     encoder.requires_grad_(False).eval()
     fitted = calibrate(heads, validation, score_films(encoder, validation, store, params.images))
-    constants = ", ".join(f"{name} {getattr(heads.config, name):g}" for name in fitted)
+    constants = ", ".join(f"{name} {getattr(heads.config, name)}" for name in fitted)
     say(f"Fitted on the validation split: {constants or f'nothing, as it has fewer than {MIN_LABELS} labels'}.")
     return trained
 

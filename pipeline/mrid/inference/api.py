@@ -10,7 +10,7 @@ import torch
 
 from mrid.errors import MridError
 from mrid.held import ImageInput, TableInput, as_image, as_table, wrong_type
-from mrid.inference.cautions import MridWarning, model_cautions, require_true_priors
+from mrid.inference.cautions import CUT_SHORT, MridWarning, model_cautions, require_true_priors
 from mrid.inference.explanation import Explanation, explain_pair
 from mrid.inference.loading import load_predictor
 from mrid.inference.manifest import predict_studies
@@ -99,18 +99,22 @@ class Model:
     ) -> tuple[Examination, list[str]]:
         predictor, (priors, context) = self._predictor, arrange(prior, date, indication)
         current = as_image(image, "image")
-        examined = Examination.of_files(predictor, [current, *priors], context)
         require_true_priors(predictor.bundle, [current, *priors])
-        cautions = [*model_cautions(predictor.bundle.record), *unread(context, predictor.network.config)]
+        examined = Examination.of_files(predictor, [current, *priors], context)
+        cautions = [
+            *model_cautions(predictor.bundle.record),
+            *examined.doubts,
+            *unread(context, predictor.network.config),
+        ]
         for caution in cautions:
             warnings.warn(caution, MridWarning, stacklevel=3)
         return examined, cautions
 
 
 def _warn_if_cut(examined: Examination) -> list[str]:
-    for caution in examined.cautions:
-        warnings.warn(caution, MridWarning, stacklevel=3)
-    return examined.cautions
+    if examined.written.truncated:
+        warnings.warn(CUT_SHORT, MridWarning, stacklevel=3)
+    return [CUT_SHORT] * examined.written.truncated
 
 
 def _needed(prior: Priors) -> Priors:

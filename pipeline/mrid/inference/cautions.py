@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Sequence
 from itertools import combinations
 
+import numpy as np
 import pandas as pd
 
 from mrid.bundle.bundle import Bundle
@@ -26,6 +27,8 @@ UNUSED_VIEW = "The {} film's DICOM header (ViewPosition) shows a view that this 
 TWO_PATIENTS = f"The DICOM headers ({PATIENT_TAGS}) name two different patients. Give films of one patient."
 PRIOR_IS_LATER = "The DICOM headers (StudyDate, StudyTime) show that a prior is the later study. Change their places."
 NEVER_COMPARED = "This model's training data had no priors, so it cannot compare films. Give it one film."
+FOR_REAL_FILMS = "This model knows only the phantom's drawn films. For real ones, use --model starter. "
+ANSWER_ANYWAY = "To have it answer anyway, give --allow-unfamiliar (in Python, allow_unfamiliar=True to mrid.load)."
 
 
 class MridWarning(UserWarning):
@@ -38,6 +41,17 @@ warnings.filterwarnings("always", category=MridWarning, append=True)
 
 def model_cautions(record: Record) -> list[str]:
     return phantom_warnings(record) + [FROM_LABELS] * record.from_labels
+
+
+def unfamiliar(film: np.ndarray, bundle: Bundle, role: str = "film") -> str | None:
+    """Why the model's answer for this film cannot be trusted, and what can be done."""
+    if not (difference := bundle.familiarity and bundle.familiarity.difference(film)):
+        return None
+    return f"The {role} is unlike the films that this model was trained on: {difference}."
+
+
+def other_ways(record: Record) -> str:
+    return (FOR_REAL_FILMS if record.source == "phantom" else "") + ANSWER_ANYWAY
 
 
 def can_compare(record: Record) -> bool:

@@ -20,7 +20,15 @@ from mrid.findings.states import NO_HEADS
 from mrid.images.decode import UnreadableImageError
 from mrid.images.header import DicomHeader, read_dicom_header
 from mrid.images.store import as_pairs
-from mrid.inference.cautions import CUT_SHORT, NEVER_COMPARED, can_compare, model_cautions, refusal
+from mrid.inference.cautions import (
+    CUT_SHORT,
+    NEVER_COMPARED,
+    can_compare,
+    model_cautions,
+    other_ways,
+    refusal,
+    unfamiliar,
+)
 from mrid.inference.cohort import UNKNOWN, PairRunner
 from mrid.inference.drafts import Report
 from mrid.inference.prediction import read_film
@@ -69,6 +77,7 @@ class Films:
         self._offsets: dict[str, int] = {}
         self.headers: dict[str, DicomHeader | None] = {}
         self.refused: dict[str, str] = {}
+        self.doubts: dict[str, str] = {}  # about those that are unlike the training films, and allowed
         self.faults: dict[str, list[str]] = {}
         for name in track(names, "Reading images", len(names)):
             with suppress(UnreadableImageError):  # Reading its pixels gives the reason.
@@ -81,6 +90,11 @@ class Films:
             except UnreadableImageError as error:
                 self.faults.setdefault(error.reason, []).append(name)
                 continue
+            if doubt := unfamiliar(film, predictor.bundle):
+                if not predictor.allows_unfamiliar:
+                    self.refused[name] = f"{doubt} {other_ways(predictor.bundle.record)}"
+                    continue
+                self.doubts[name] = doubt
             self._offsets[name] = store.tell()
             store.write(film.tobytes())
         self.readable = list(self._offsets)
@@ -164,9 +178,13 @@ def predict_studies(
         answers = _answer(predictor, studies, source, films)
         splits = known_splits(images, bundle, films)
 
+    pairs = as_pairs(studies["image_id"], studies["prior_image_id"])
+    doubts = [dict.fromkeys(films.doubts[film] for film in pair if film in films.doubts) for pair in pairs]
     cautions = [
-        [] if refused else [*model_cautions(bundle.record), *[TIED_PRIOR] * tied, *[CUT_SHORT] * cut]
-        for refused, tied, cut in zip(answers["refused"], studies["tied"], answers["truncated"], strict=True)
+        [] if refused else [*model_cautions(bundle.record), *doubted, *[TIED_PRIOR] * tied, *[CUT_SHORT] * cut]
+        for refused, doubted, tied, cut in zip(
+            answers["refused"], doubts, studies["tied"], answers["truncated"], strict=True
+        )
     ]
     counts = Counter(caution for found in cautions for caution in found)
     counts.update(f"Left blank: {reason}" for reason in answers["refused"] if reason)
@@ -179,7 +197,7 @@ def predict_studies(
 
 
 def _with_refused_films(studies: pd.DataFrame, images: pd.DataFrame, films: Films) -> pd.DataFrame:
-    """A study keeps its row if its header belies its only frontal film."""
+    """A study keeps its row if its only frontal film is refused."""
     refused = choose_frontals(images[~images["study_id"].isin(studies["study_id"])], films.refused)
     rows = refused[["patient_id", "study_id", "image_id"]].assign(tied=False)
     rows["refused"] = rows["image_id"].map(films.refused).astype("str")

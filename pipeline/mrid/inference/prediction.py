@@ -8,11 +8,12 @@ from typing import Self
 import numpy as np
 import torch
 
+from mrid.errors import MridError
 from mrid.files import Readable
 from mrid.findings.decision import PredictedFindings
 from mrid.images.decode import read_image
 from mrid.images.transforms import augment, center_crop
-from mrid.inference.cautions import CUT_SHORT
+from mrid.inference.cautions import CUT_SHORT, other_ways, unfamiliar
 from mrid.inference.drafts import Report
 from mrid.inference.predictor import ComparedStudies, Predictor
 from mrid.model.image_encoder import Encoded
@@ -79,10 +80,17 @@ class Examination:
     predictor: Predictor
     films: np.ndarray  # uint8 [films, size, size]: the current film, its prior, then the context's earlier ones
     context: ClinicalContext = NO_CONTEXT
+    doubts: tuple[str, ...] = ()  # about films that are unlike the training films
 
     @classmethod
     def of_files(cls, predictor: Predictor, files: Sequence[Readable], context: ClinicalContext = NO_CONTEXT) -> Self:
-        return cls(predictor, np.stack([read_film(file, predictor) for file in files]), context)
+        """The current film first. One that is unlike the training films is refused, unless the predictor allows it."""
+        films = np.stack([read_film(file, predictor) for file in files])
+        roles = ["current film", *["prior"] * (len(files) - 1)]
+        found = (unfamiliar(film, predictor.bundle, role) for film, role in zip(films, roles, strict=True))
+        if (doubts := tuple(dict.fromkeys(filter(None, found)))) and not predictor.allows_unfamiliar:
+            raise MridError(f"{doubts[0]} {other_ways(predictor.bundle.record)}")
+        return cls(predictor, films, context, doubts)
 
     @property
     def has_prior(self) -> bool:
@@ -119,7 +127,7 @@ class Examination:
 
     @property
     def cautions(self) -> list[str]:
-        return [CUT_SHORT] if self.written.truncated else []
+        return [*self.doubts, *[CUT_SHORT] * self.written.truncated]
 
     @cached_property
     def progression(self) -> Progression:

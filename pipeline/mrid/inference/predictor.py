@@ -92,7 +92,7 @@ class Predictor:
             return self._draft(studies, compared.tokens[[row for row, _ in asked]])
 
         if self.encoder.heads and self.bundle.record.from_labels:
-            return [plain_report(predicted.states) for predicted in compared.findings]
+            return [plain_report(predicted.states, self.encoder.heads.config) for predicted in compared.findings]
         reports = self._draft(compared.studies, compared.tokens)
         if self.editor:
             self.editor.edit(reports, compared.studies, redraft)

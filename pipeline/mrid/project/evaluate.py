@@ -18,7 +18,7 @@ from mrid.errors import MridError
 from mrid.evaluation.run_files import score_run, write_run_reports
 from mrid.files import read_json, write_json, write_parquet
 from mrid.images.store import ImageStore, remove_rows
-from mrid.inference.cautions import can_compare, model_cautions
+from mrid.inference.cautions import can_compare, model_cautions, unfamiliar
 from mrid.inference.loading import load_predictor
 from mrid.inference.manifest import project_splits
 from mrid.locations import configured_path, locate_weights
@@ -43,6 +43,10 @@ NO_REPORTS = "This cohort has labels and no reports, so the scores of wording me
 REMEDY = "Remove those patients, or choose with --split the ones that it was not trained on."
 PARTLY_VAL = "partly_val"  # what results call a cohort of the model's validation patients and others
 SINGLE_FILMS = "This model's training data had no priors, so each film is scored alone."
+UNFAMILIAR = (
+    "{:,} of the {:,} films are unlike those that the model was trained on. They are scored with the rest, "
+    "though `mrid predict` would refuse them."
+)
 FROM_TRAINING = "chosen among the reports of this cohort's own training split"
 FROM_SCORED = (
     "chosen among the scored reports themselves, for want of a training split, which makes them harder to beat"
@@ -154,7 +158,11 @@ def _evaluate(bundle: Bundle, cohort: ExternalCohort, params: Params, workspace:
     say(f"{len(pairs):,} of {listed:,} studies can be scored, {paired:,} with a prior.")
     run_stages("build_timeline", "build_labels", "published_cohorts", "generate", "classify")
 
+    store, scored = ImageStore(workspace.images), {*pairs["image_id"], *pairs["prior_image_id"].dropna()}
+    unlike = sum(bool(unfamiliar(store.read([film])[0], bundle)) for film in scored)
     has_training, cautions = _add_training_pairs(cohort, workspace), _cautions(bundle, cohort, validated)
+    if unlike:
+        cautions.append(UNFAMILIAR.format(unlike, len(scored)))
     protocol = {
         "model": f"weights {bundle.weights_digest()}, trained on {describe_source(bundle.record.source)}",
         "constant_reports": FROM_TRAINING if has_training else FROM_SCORED,
@@ -163,7 +171,7 @@ def _evaluate(bundle: Bundle, cohort: ExternalCohort, params: Params, workspace:
     score_run(params, workspace, "train" if has_training else cohort.split, protocol)
     run_stages("explain")
     for file in (workspace.metrics, workspace.evaluation):
-        write_json(file, read_json(file) | {"split": split_name})
+        write_json(file, read_json(file) | {"split": split_name} | ({"unfamiliar_films": unlike} if unlike else {}))
     write_run_reports(workspace, reversal={}, curves={})
     return cautions
 

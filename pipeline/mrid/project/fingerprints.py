@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from mrid.files import read_json, remembered_digests, write_json
-from mrid.locations import HUB_ID, locate_weights
+from mrid.locations import HUB_ID, locate_model
 from mrid.params.declared import listed_files, listed_keys, read_stages
 from mrid.params.loading import differences, load_params, value_of, with_values
 from mrid.params.schema import NAMED_FILES, Params, StageParams
@@ -99,8 +99,8 @@ class Fingerprints:
         return any(name in weighted for name in plugin.objectives) or any(lists[one] for one in lists if one in modules)
 
     def _local_path(self, name: str) -> Path | None:
-        path = Path(locate_weights(name, self._workspace.project))
-        return path if path.is_absolute() else None
+        path = locate_model(name, self._workspace.project)
+        return path if path.exists() else None
 
     def _not_downloaded(self) -> Iterator[str]:
         for key in ("model.image_encoder", "model.text_encoder", "evaluate.chexbert"):

@@ -8,6 +8,7 @@ LEFT, RIGHT, BILATERAL = "left", "right", "bilateral"
 OVERALL = "overall"
 
 NOTHING_SEEN = "No acute finding."
+NOT_NORMAL = "The film may be abnormal, though no one finding is likely enough to name."
 # The findings whose names are not words of a report.
 NAMES = {
     "enlarged_cardiomediastinum": "widening of the mediastinum",

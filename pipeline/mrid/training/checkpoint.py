@@ -9,9 +9,8 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
 
-from mrid.bundle.bundle import CARD, CONFIG, Bundle
+from mrid.bundle.bundle import CARD, CONFIG, Bundle, part_of
 from mrid.errors import MridError
 from mrid.files import atomic_path
 
@@ -81,13 +80,13 @@ def write_snapshot(checkpoint: Path, output: Path) -> Moment:
     moment, weights = Moment(state["name"], state["progress"]["step"], state["steps"]), state["task"]
     del state  # the optimizer's part is twice as large as the weights
     bundle = Bundle.load(checkpoint.with_name(START))
-    bundle.network.load_state_dict(_part(weights, "network."))
-    objectives = _part(weights, "objectives.")
+    bundle.network.load_state_dict(part_of(weights, "network."))
+    objectives = part_of(weights, "objectives.")
     bundle.objective_weights = {name: objectives.get(name, one) for name, one in bundle.objective_weights.items()}
     bundle.record = bundle.record.extended({}, {SNAPSHOT: moment._asdict()})
 
     with TemporaryDirectory(dir=output.parent, prefix=f".{output.name}.") as scratch:
-        if trained := _part(weights, "image_encoder."):  # by stage 0
+        if trained := part_of(weights, "image_encoder."):  # by stage 0
             encoder = bundle.load_image_encoder()
             encoder.load_state_dict(trained)
             bundle.image_encoder_folder = Path(scratch, "encoder")
@@ -98,7 +97,3 @@ def write_snapshot(checkpoint: Path, output: Path) -> Moment:
         (whole / CARD).write_text(before + notice + mark + after, encoding="utf-8")
         whole.replace(output)
     return moment
-
-
-def _part(weights: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
-    return {name.removeprefix(prefix): one for name, one in weights.items() if name.startswith(prefix)}

@@ -6,6 +6,7 @@ from typing import Any
 from mrid.errors import MridError
 from mrid.files import read_json
 from mrid.findings.states import HeadsConfig
+from mrid.locations import locate_model
 from mrid.params.loading import differences, with_overrides
 from mrid.params.schema import CURRICULUM, RANDOM, Additions, Params
 from mrid.workspace import Workspace
@@ -26,7 +27,7 @@ def parent_folder(params: Params, workspace: Workspace) -> Path | None:
     if (given := params.model.start_from) is None:
         return None
     root = workspace.project
-    folder = (root / Path(given).expanduser()).resolve()
+    folder = locate_model(given, root).resolve()
     if any(folder.is_relative_to((root / own).resolve()) for own in OWN_MODELS):
         raise MridError(
             f"model.start_from is {given}, which this run would overwrite. Copy it to models/parent, and name that."

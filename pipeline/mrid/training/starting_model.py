@@ -1,5 +1,6 @@
 """The model that training starts from: a new one, or that of `model.start_from`, with the record of its cohort."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from mrid.console import say
 from mrid.findings.heads import not_taught
 from mrid.findings.labels import taught_heads
 from mrid.findings.states import NO_HEADS, HeadsConfig
+from mrid.images.familiarity import MOST_FILMS_FITTED, Familiarity
 from mrid.images.sketches import sketch_films
 from mrid.images.store import ImageStore
 from mrid.locations import locate_weights
@@ -123,8 +125,9 @@ def _describe(
     )
     images = ImageConfig(**params.images.model_dump(), equalize_all=equalizes_all(params, workspace))
     lexicon, vocabulary = own_lexicon(workspace), own_vocabulary(workspace)
-    seen = _seen_films(workspace)
-    return Bundle(network, tokenizer, images, image_encoder, record, vocabulary, lexicon, seen_films=seen)
+    bundle = Bundle(network, tokenizer, images, image_encoder, record, vocabulary, lexicon)
+    bundle.seen_films, bundle.familiarity = _seen_films(workspace), _familiarity(training, workspace)
+    return bundle
 
 
 def _without_paths(params: Params, workspace: Workspace) -> dict[str, Any]:
@@ -143,3 +146,8 @@ def _seen_films(workspace: Workspace) -> SeenFilms:
     packed = listed[among(listed["image_id"], store.ids)]
     train, val = (sketch_films(packed["image_id"][packed["split"] == split], store.read) for split in ("train", "val"))
     return SeenFilms(train, val)
+
+
+def _familiarity(training: pd.DataFrame, workspace: Workspace) -> Familiarity:
+    sample, store = training[:: math.ceil(len(training) / MOST_FILMS_FITTED)], ImageStore(workspace.images)
+    return Familiarity.fit((store.read([film])[0] for film in sample["image_id"]), sample["patient_id"].factorize()[0])
