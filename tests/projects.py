@@ -43,7 +43,7 @@ def run(folder, command, succeeds=True, afresh=False):
     with tempfile.TemporaryFile("w+") as output:
         if not afresh and (entry := _entry_point(words)):
             _import_slow_libraries()
-            status = _forked(entry, folder, ENVIRONMENT, output.fileno())
+            status = forked(entry, folder, ENVIRONMENT, output.fileno())
         else:
             options = {"stdout": output, "stderr": output, "timeout": 3600}
             status = subprocess.run(words, cwd=folder, env=ENVIRONMENT, **options).returncode
@@ -103,7 +103,7 @@ def _dvc(arguments):
     def run_command(executable, command, afresh=dvc.stage.run._run, **options):
         if not (entry := _entry_point(shlex.split(command))):
             afresh(executable, command, **options)
-        elif status := _forked(entry, options["cwd"], options["env"], 1):
+        elif status := forked(entry, options["cwd"], options["env"], 1):
             raise dvc.stage.run.StageCmdFailedError(command, status)
 
     dvc.stage.run._run = run_command
@@ -118,7 +118,8 @@ def _import_slow_libraries():
     import_module("mrid.text.labeler").RuleLabeler()  # which compiles the lexicon
 
 
-def _forked(entry, folder, environment, output):
+def forked(entry, folder, environment=ENVIRONMENT, output=1):
+    """The exit status of `entry`, which cannot change this process."""
     sys.stdout.flush()
     if child := os.fork():
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

@@ -16,7 +16,7 @@ def main(name: str, handed: str | None = None) -> None:
 
     workspace = Workspace.here()
     stage = REHEARSAL if name == REHEARSAL.name else find_stage(name)
-    params = with_parent(load_params(workspace.params), workspace)
+    params = load_params(workspace.params)
     if launch.is_worker():
         with launch.as_worker():
             run_in_project(stage, params, workspace)
@@ -25,7 +25,7 @@ def main(name: str, handed: str | None = None) -> None:
     elif stage is REHEARSAL:
         from mrid.project.check.rehearsal import rehearse_here
 
-        rehearse_here(params, workspace)
+        rehearse_here(with_parent(params, workspace), workspace)
     else:
         run_in_project(stage, params, workspace)
 

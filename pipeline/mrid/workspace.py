@@ -29,11 +29,13 @@ class _Place:
     def __init__(self, path: str) -> None:
         self._path = Path(path)
 
-    def __get__(self, workspace: "Workspace | None", _: type) -> Path:
+    def __get__(self, workspace: "Places | None", _: type) -> Path:
         return workspace.root / self._path if workspace else self._path
 
 
-class Workspace:
+class Places:
+    root: Path
+
     params = _Place("params.yaml")
     pipeline = _Place("dvc.yaml")
     lock = _Place("dvc.lock")
@@ -89,6 +91,8 @@ class Workspace:
     public_report = _Place("reports/public")
     private_report = _Place("reports/private")
 
+
+class Workspace(Places):
     def __init__(
         self, root: Path, project: Path | None = None, model: Path | None = None, limits: Limits | None = None
     ) -> None:

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from mrid.bundle.card import PHANTOM_WARNING
+from mrid.bundle.schema import PHANTOM_WARNING
 from mrid.cli.app import app
 from mrid.errors import MridError
 from mrid.evaluation.published import COLUMNS
@@ -70,7 +70,7 @@ def test_json_is_alone_on_standard_output_and_the_text_form_agrees(project):
     as_json, as_text = (mrid(f"predict current.png --prior prior.jpg {option}") for option in ("--json", ""))
     answer, lines = json.loads(as_json.stdout), as_text.stdout.splitlines()
     assert as_json.stderr == as_text.stderr == f"Warning: {PHANTOM_WARNING}\nWarning: {CUT_SHORT}\n"
-    assert list(answer) == ["report", "progression", "findings", "directions", "cautions"]
+    assert list(answer) == ["report", "progression", "findings", "directions", "cautions", "thresholds"]
     assert lines[0] == answer["report"]
     assert lines[4].split() == ["edema", *(f"{value:.2f}" for value in answer["progression"]["edema"].values())]
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import mrid
-from mrid.bundle.card import PHANTOM_WARNING
+from mrid.bundle.schema import PHANTOM_WARNING
 from mrid.inference.cautions import TWO_PATIENTS
 from tests.use import save_model, write_film
 

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from zipfile import ZipFile
 
 import pandas as pd
 import pytest
@@ -13,7 +14,7 @@ import mrid
 from mrid.files import read_json
 from mrid.params.loading import read_params
 from mrid.workspace import TEMPLATE, Workspace
-from tests.projects import ALWAYS, run, stages_run
+from tests.projects import ALWAYS, forked, run, stages_run
 from tests.reversal.llm.conftest import fake, start_fake  # noqa: F401
 from tests.use import write_film
 
@@ -78,10 +79,34 @@ def test_a_single_stage_reads_the_lexicon_as_it_is_now_and_the_next_run_undoes_t
     assert (project / Workspace.labels).read_bytes() == before
 
 
-def test_films_that_changed_are_not_packed_under_their_old_stamps(project):
+def test_raw_data_that_changed_is_not_read_under_its_old_stamps(project):
     film = a_film(project)
     write_film(film.with_suffix(".png")).rename(film)
-    assert "1 films have changed" in run(project, "dvc repro -sf pack_images", succeeds=False)
+    for name in ("mimic-cxr-reports.zip", "scene_graph.zip"):
+        with ZipFile(path := next(project.glob(f"data/phantom/**/{name}"))) as archive:
+            members = {member: archive.read(member) for member in archive.namelist()}
+        with ZipFile(path, "w") as archive:
+            for member, content in members.items():
+                archive.writestr(member, content.replace(b"left", b"lift"))
+    for stage, part in {"pack_images": "films", "parse_reports": "reports", "build_labels": "labels"}.items():
+        assert f"Some {part} have changed" in run(project, f"python -m mrid.stage {stage}", succeeds=False)
+
+
+def test_python_refuses_to_train_an_edited_plugin_that_it_has_already_imported(project):
+    (plugin := project / "plugins/count.py").parent.mkdir()
+    plugin.write_text(
+        "import mrid\nfrom mrid.training.objectives import OBJECTIVES\n"
+        "def plugin(): return mrid.Plugin({'own': OBJECTIVES['rg']})"
+    )
+    set_params(project, plugins={"count": None}, stage3={"own": 1})
+
+    def in_one_process():
+        mrid.run_stage("stage3", project, {"data.path": "/home/somebody/films"})
+        plugin.write_text(plugin.read_text().replace("'rg'", "'mrm'"))
+        with pytest.raises(mrid.MridError, match=r"plugins\.count was edited"):
+            mrid.run_stage("stage3", project)
+
+    assert forked(in_one_process, project) == 0 and "somebody" not in (project / Workspace.inherited).read_text()
 
 
 def test_a_parent_that_is_set_between_runs_is_recorded_with_the_values_that_ran(project):

@@ -8,7 +8,7 @@ import pytest
 
 import mrid
 from mrid.bundle.bundle import Bundle
-from mrid.bundle.card import PHANTOM_WARNING
+from mrid.bundle.schema import PHANTOM_WARNING
 from mrid.images.decode import read_image
 from mrid.inference import cautions
 from mrid.inference.heat_map import seen_part

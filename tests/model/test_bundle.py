@@ -5,8 +5,7 @@ import pytest
 import torch
 
 from mrid.bundle.bundle import Bundle
-from mrid.bundle.card import PHANTOM_WARNING
-from mrid.bundle.schema import Decoding, Record
+from mrid.bundle.schema import PHANTOM_WARNING, Decoding, Record
 from mrid.errors import MridError
 from mrid.inference.prediction import Examination
 from mrid.inference.predictor import Predictor

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from mrid.cli.project import init
-from mrid.files import read_json
+from mrid.files import read_json, write_text
 from mrid.project import code
 from mrid.project.code import Code
 from mrid.project.stages import STAGES
@@ -46,7 +46,9 @@ def copied_code(tmp_path_factory):
         ("training/run.py", "denormal(True)", "denormal(False)", CURRICULUM, {"initialise", "train_encoder"}),
         ("model/decoder.py", "def beam_search(", "def beam_search(_, ", {"generate"}, {"stage4", "train_encoder"}),
         ("params/schema.py", "items() if weight}", "items()}", CURRICULUM, {"pack_images", "initialise", "generate"}),
-        ("workspace.py", "data/pairs", "data/couples", {"build_pairs", "stage1"}, set()),
+        ("workspace.py", '"study_id", "text"', '"text"', {"build_pairs", "stage1"}, set()),
+        ("workspace.py", "    lock =", "    mine = _Place('mine')\n    lock =", set(), set(STAGES)),
+        ("training/run.py", "is left out", "is skipped", set(), set(STAGES)),
         ("text/lexicon/cues.toml", "\n", "\n\n", {"evaluate", "build_labels"}, {"pack_images", "encode_images"}),
         ("text/lexicon/changes.json", "\n", "\n\n", {"stage1", "classify"}, {"pack_images"}),
         ("evaluation/report/templates/page.html", "\n", "\n\n", {"report"}, {"evaluate"}),
@@ -78,6 +80,9 @@ def test_an_edit_changes_the_stages_that_reach_it(project, copied_code, monkeypa
         ("from mrid.other import Own\ndef main(): Own()", "class Part:\n x = 1\nclass Own:\n part: 'int' | Part"),
         ("from mrid.other import used\ndef main(): used()", "def wrap(f): return 1\n@wrap\ndef used(x=0): pass"),
         ("from mrid.other import used\ndef main(): used()", "A, B = 0, 1\ndef used(x=B): pass"),
+        ("from mrid.other import used\ndef main(): used()", "from torch import l1 as loss\ndef used(): loss()"),
+        ("from mrid.other import used\ndef main(): used()", "from library1 import used"),
+        ("from mrid.other import used\ndef main(): used()", "if 1:\n from library import used"),
     ],
 )
 def test_every_way_of_using_a_definition_is_followed(tmp_path, monkeypatch, main, other):
@@ -91,6 +96,24 @@ def test_every_way_of_using_a_definition_is_followed(tmp_path, monkeypatch, main
     assert seen[0] != seen[1]
 
 
+@pytest.mark.parametrize(
+    ("plugin", "edited", "text"),
+    [
+        ("from stages.mine import helper", "stages/mine.py", "helper = 1"),
+        ("from lib.inner import helper", "lib/__init__.py", "import lib.inner\nlib.inner.helper = 1"),
+        ("import lib.inner", "lib/inner.py", "if 1:\n import a\nelse:\n import b"),
+    ],
+)
+def test_whatever_a_plugin_imports_from_the_project_counts_whole(tmp_path, plugin, edited, text):
+    for name, content in {"plugins/own.py": plugin, "lib/inner.py": "helper = 0"}.items():
+        write_text(tmp_path / name, content)
+    seen = []
+    for version in (text, text.replace("1", "0")):
+        write_text(tmp_path / edited, version)
+        seen.append(Code(tmp_path, tmp_path / "memory.json").fingerprint(["plugins.own"]))
+    assert seen[0] != seen[1]
+
+
 def test_the_share_of_the_learning_rate_that_a_child_takes_is_tracked(tmp_path, monkeypatch):
     init(tmp_path, "smoke", assignments=[f"model.start_from={FORMAT_2}/bundles/states"])
     before = fingerprints(tmp_path)
@@ -99,11 +122,13 @@ def test_the_share_of_the_learning_rate_that_a_child_takes_is_tracked(tmp_path, 
     assert "pack_images" not in found
 
 
-def test_weights_that_are_not_in_the_cache_rerun_only_the_stage_that_fetches_them(tmp_path, monkeypatch):
-    init(tmp_path / "project", "smoke", assignments=["model.image_encoder=lab/encoder"])
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", tmp_path / "first")
+def test_weights_that_a_new_cache_lacks_are_fetched_and_rerun_nothing(tmp_path, monkeypatch):
+    init(project := tmp_path / "project", "smoke", assignments=["model.image_encoder=lab/encoder"])
     (weights := tmp_path / "first/models--lab--encoder/snapshots/abc/model.safetensors").parent.mkdir(parents=True)
     weights.touch()
-    before = fingerprints(tmp_path / "project")
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", tmp_path / "second")
-    assert changed(before, fingerprints(tmp_path / "project")) == {"check_weights"}
+    fetched, seen = [], []
+    monkeypatch.setattr("mrid.model.image_encoder.check_image_encoder", lambda name, *_: fetched.append(name) or (1, 1))
+    for cache in ("first", "second"):
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", tmp_path / cache)
+        seen.append(fingerprints(project))
+    assert fetched == ["lab/encoder"] and seen[0] == seen[1]

@@ -161,7 +161,7 @@ def test_a_project_has_no_stage_scripts_and_a_folder_of_that_name_shadows_nothin
     for name in ("__init__.py", "code.py"):
         (tmp_path / "stages" / name).write_text("raise SystemExit('shadowed')")
     run(tmp_path, "python -m mrid.stage require_gpu", afresh=True)
-    assert "stages.require_gpu" in (tmp_path / Workspace.code / "require_gpu").read_text()
+    assert "<stages>.require_gpu" in (tmp_path / Workspace.code / "require_gpu").read_text()
 
 
 @pytest.mark.parametrize("start", ["from mrid.cli.app import main", "runpy.run_module('mrid.stage', {}, '__main__')"])

@@ -4,7 +4,7 @@ import pytest
 
 from mrid.errors import MridError
 from mrid.params.schema import DataParams
-from mrid.project.code import Code
+from mrid.project.code import SCRIPTS, Code
 from mrid.project.stages import STAGES
 from mrid.sources import readers
 from mrid.sources.load import inspect_source, load_dataset
@@ -49,5 +49,5 @@ def test_a_reader_added_to_the_list_is_chosen_by_what_the_path_holds(tmp_path, m
 
 def test_no_stage_that_makes_a_result_has_a_datasets_reader_in_its_fingerprint(tmp_path):
     code, names = Code(tmp_path, tmp_path / "memory.json"), list(STAGES)[1:]
-    with_readers = [name for name in names if "mrid.sources.readers" in code.fingerprint([f"stages.{name}.main"])]
+    with_readers = [name for name in names if "mrid.sources.readers" in code.fingerprint([f"{SCRIPTS}.{name}.main"])]
     assert with_readers == ["source", "check_weights"]  # whose output never changes

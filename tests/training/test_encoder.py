@@ -83,7 +83,8 @@ def train_on_squares(backbone, mirror, tmp_path, distributed=ALONE, precision="f
 
     unseen = labeled(cohort(60, 1), config)[0]
     scores = score_films(encoder.requires_grad_(False).eval(), unseen, Squares(), IMAGES)
-    assert set(calibrate(heads, unseen, scores)) == {"presence_scale", "threshold", "direction_scale", "stable_offset"}
+    fitted = {"presence_scale", "threshold", "thresholds", "direction_scale", "stable_offset"}
+    assert set(calibrate(heads, unseen, scores)) == fitted
     heads, scores = heads.cpu(), scores.cpu()
     answers = {
         "presence": heads.presence_logits(scores).sigmoid() >= heads.config.threshold,

@@ -3,13 +3,8 @@
 import json
 from typing import Any
 
-from mrid.bundle.schema import Record
+from mrid.bundle.schema import Record, phantom_warnings
 
-PHANTOM_WARNING = "This model was trained on the phantom's drawn films. Its output says nothing about patients."
-INHERITED_WARNING = (
-    "This model started from one that was trained on the phantom's drawn films. "
-    "Some or all of what it says of these findings was learned only there: {}."
-)
 SOURCES = {
     "phantom": "the phantom: drawn films with generated reports",
     "mimic": "MIMIC-CXR. PhysioNet treats models trained on it as credentialed data: share this one only on its terms",
@@ -30,13 +25,6 @@ LIMITS = """\
   Whoever has a film can find out whether it is among them, and at times whether another of that patient is.
 - Pretrained encoders may have seen the evaluation data. RAD-DINO and CXR-BERT have both seen MIMIC-CXR.
 """
-
-
-def phantom_warnings(record: Record) -> list[str]:
-    if record.source == "phantom":
-        return [PHANTOM_WARNING]
-    names = ", ".join(name.replace("_", " ") for name in record.phantom_findings)
-    return [INHERITED_WARNING.format(names)] if names else []
 
 
 def model_card(record: Record) -> str:

@@ -6,6 +6,11 @@ from mrid.model.config import Config, NetworkConfig
 from mrid.text.vocabulary import Vocabulary
 
 FORMAT_VERSION = 3
+PHANTOM_WARNING = "This model was trained on the phantom's drawn films. Its output says nothing about patients."
+INHERITED_WARNING = (
+    "This model started from one that was trained on the phantom's drawn films. "
+    "Some or all of what it says of these findings was learned only there: {}."
+)
 
 
 class ImageConfig(Config):
@@ -64,3 +69,10 @@ class BundleConfig(Config):
     record: Record
     vocabulary: Vocabulary
     checksums: dict[str, str]  # SHA-256 by path within the bundle; format 1 had none
+
+
+def phantom_warnings(record: Record) -> list[str]:
+    if record.source == "phantom":
+        return [PHANTOM_WARNING]
+    names = ", ".join(name.replace("_", " ") for name in record.phantom_findings)
+    return [INHERITED_WARNING.format(names)] if names else []

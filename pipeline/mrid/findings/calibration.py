@@ -22,8 +22,8 @@ BATCH_SIZE = 32
 MIN_LABELS = 20  # with fewer, a constant keeps its starting value
 SCALES = np.geomspace(0.125, 2, 17).round(3).tolist()
 STABLE_OFFSETS = np.arange(-0.5, 3.01, 0.125).tolist()
+# Below the first, a finding is too unlikely to state, whatever that would do for its F1.
 THRESHOLDS = np.arange(0.1, 0.71, 0.025).round(3).tolist()
-OWN_THRESHOLDS = np.geomspace(0.02, 0.8, 61).round(3).tolist()
 LIKELY = 0.5
 # About what saving a film again does to a severity.
 SAME_WITHIN = 0.015
@@ -88,7 +88,7 @@ def _operating_points(logits: Tensor, presence: Tensor, findings: tuple[str, ...
         own, truth = own[labels != UNLABELED], labels[labels != UNLABELED].float()
         if truth.sum() < MIN_LABELS:
             continue
-        said = ((own - torch.tensor(OWN_THRESHOLDS).to(own).logit()[:, None]) / 0.2).sigmoid()
-        best = OWN_THRESHOLDS[int(((said * truth).sum(dim=1) / (said.sum(dim=1) + truth.sum())).argmax())]
+        said = ((own - torch.tensor(THRESHOLDS).to(own).logit()[:, None]) / 0.2).sigmoid()
+        best = THRESHOLDS[int(((said * truth).sum(dim=1) / (said.sum(dim=1) + truth.sum())).argmax())]
         points[name] = round(max(LIKELY, float(truth.mean())), 3) if name == NO_FINDING else best
     return points

@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mrid.bundle.bundle import Bundle
-from mrid.bundle.card import phantom_warnings
-from mrid.bundle.schema import Record
+from mrid.bundle.schema import Record, phantom_warnings
 from mrid.errors import MridError
 from mrid.files import Readable
 from mrid.images.header import PATIENT_TAGS, DicomHeader, are_several, read_dicom_header

@@ -1,8 +1,8 @@
 """Which code a function runs, as hashes.
 
 It follows names from one top-level definition to the next, so a stage depends on the functions and classes that it
-reaches, and not on their neighbours in a file. Comments, docstrings and layout do not count. It reads the installed
-package as it does a checkout.
+reaches, and not on their neighbours in a file. Comments, docstrings, messages and layout do not count. It reads the
+installed package as it does a checkout.
 """
 
 import ast
@@ -18,13 +18,16 @@ import mrid
 from mrid.files import read_json, write_json
 from mrid.workspace import TEMPLATE
 
-ROOTS = {"mrid": Path(mrid.__file__).parent, "stages": TEMPLATE / "stages"}
-# These only tell people things. Each is followed just from the stage whose product it is, if there is one.
-FOR_PEOPLE = {
+SCRIPTS = "<stages>"  # a name that no import can have
+ROOTS = {"mrid": Path(mrid.__file__).parent, SCRIPTS: TEMPLATE / "stages"}
+# These change no result: `dvc.yaml` tracks the paths, and the rest only tell people things. Each is followed just from
+# the stage whose product it is, if there is one.
+LEFT_OUT = {
+    "mrid.workspace.Places": None,
     "mrid.console": None,
     "mrid.errors": None,
     "mrid.training.progress_line": None,
-    "mrid.bundle.card": "stages.final_model.main",
+    "mrid.bundle.card": f"{SCRIPTS}.final_model.main",
 }
 READS_DATA_FILES = {"importlib.resources.files", "jinja2"}
 # The statements that define no name, and so may do anything as the module is imported.
@@ -33,6 +36,7 @@ ON_IMPORT = ""
 
 class Outline(TypedDict):
     source: str  # the hash of the file that was parsed
+    whole: str
     hashes: dict[str, str]  # by the name that is defined
     uses: dict[str, list[str]]  # the full names that each definition refers to
     strings: list[str]
@@ -46,6 +50,11 @@ class Code:
         self._known: dict[str, Outline] = read_json(memory) if memory.is_file() else {}
         self._outlines: dict[str, Outline | None] = {}
         self._find, self._data_files = cache(self._locate), cache(self._data_files_of)
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """A hash of each module that has been followed."""
+        return {module: outline["whole"] for module, outline in self._outlines.items() if outline}
 
     def remember(self) -> None:
         found = {module: outline for module, outline in self._outlines.items() if outline}
@@ -61,12 +70,16 @@ class Code:
                 continue
             seen.add(name)
             module, outline, defined = found
-            if module in FOR_PEOPLE and FOR_PEOPLE[module] not in names:
+            if any(one in LEFT_OUT and LEFT_OUT[one] not in names for one in (module, f"{module}.{defined}")):
                 continue
             if module not in reached:
                 data_files.update(self._data_files(module))
             # A module that is named as a whole, or is the user's, may be used in ways that names do not show.
-            is_whole = defined is None or module.partition(".")[0] not in ROOTS
+            is_users = module.partition(".")[0] not in ROOTS
+            is_whole = is_users or defined is None
+            if is_users:
+                reached[module]["<module>"] = outline["whole"]
+                waiting.append(module.rpartition(".")[0] or module)  # Its package's `__init__` runs too.
             for one in outline["hashes"] if is_whole else {ON_IMPORT, defined or ""} & outline["hashes"].keys():
                 reached[module][one] = outline["hashes"][one]
                 waiting += outline["uses"][one]
@@ -107,6 +120,8 @@ def _parse(source: bytes, module: str, package: str) -> Outline:
             imported[local].add(full)
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
             del node.body[0]
+    whole = _hash(ast.unparse(tree))
+    tree = _WithoutMessages().visit(tree)
     statements: dict[str, list[ast.stmt]] = defaultdict(list)
     for statement in (one for one in tree.body if not _only_imports(one)):
         for name in _defined(statement):
@@ -118,19 +133,26 @@ def _parse(source: bytes, module: str, package: str) -> Outline:
         if first in statements:
             yield f"{module}.{first}"
 
-    hashes = dict.fromkeys([*imported, ON_IMPORT], "")
-    hashes |= {name: _hash("\n".join(map(ast.unparse, found))) for name, found in statements.items()}
-    uses = {name: set(imported.get(name, ())) for name in hashes}
+    uses = {name: set(imported.get(name, ())) for name in (*imported, *statements, ON_IMPORT)}
     uses[ON_IMPORT] |= imported.get("*", set())
     for name, found in statements.items():
         uses[name] |= {full for dotted in _names_used(found) for full in full_names(dotted)}
+    # What a name stands for counts too: an import can change it, and leave the definition as it reads.
+    hashes = {name: _hash(str([*map(ast.unparse, statements.get(name, ())), *sorted(uses[name])])) for name in uses}
     strings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     return Outline(
         source=_source_hash(source),
+        whole=whole,
         hashes=hashes,
         uses={name: sorted(full) for name, full in uses.items()},
         strings=sorted(string for string in strings if "." in string and " " not in string),
     )
+
+
+class _WithoutMessages(ast.NodeTransformer):
+    def visit_Expr(self, statement: ast.Expr) -> ast.stmt:
+        is_message = isinstance(statement.value, ast.Call) and ast.unparse(statement.value.func) == "say"
+        return ast.Pass() if is_message else statement
 
 
 def _imports(node: ast.AST, package: str) -> Iterator[tuple[str, str]]:
@@ -145,9 +167,8 @@ def _imports(node: ast.AST, package: str) -> Iterator[tuple[str, str]]:
 
 
 def _only_imports(statement: ast.stmt) -> bool:
-    if isinstance(statement, ast.If):
-        return all(map(_only_imports, [*statement.body, *statement.orelse]))
-    return isinstance(statement, ast.Import | ast.ImportFrom)
+    is_for_types = isinstance(statement, ast.If) and ast.unparse(statement.test) == "TYPE_CHECKING"
+    return is_for_types or isinstance(statement, ast.Import | ast.ImportFrom)
 
 
 def _defined(statement: ast.stmt) -> list[str]:

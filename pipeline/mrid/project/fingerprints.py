@@ -6,55 +6,57 @@ that stage, so each stage also takes its own as it starts, and DVC records it un
 """
 
 import json
-from collections.abc import Iterator
+import sys
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from mrid.errors import MridError
 from mrid.files import read_json, remembered_digests, write_json
-from mrid.locations import HUB_ID, locate_model
+from mrid.locations import locate_model
 from mrid.params.declared import listed_files, listed_keys, read_stages
-from mrid.params.loading import differences, load_params, value_of, with_values
+from mrid.params.loading import differences, value_of, with_values
 from mrid.params.schema import NAMED_FILES, Params, StageParams
 from mrid.plugins import PACKAGE, Plugin, use_project_plugins
-from mrid.project.code import Code
+from mrid.project.code import SCRIPTS, Code
 from mrid.project.stages import STAGES, Stage
 from mrid.training.start_from import equalizes_all, inherited_values
 from mrid.workspace import TEMPLATE, Workspace
 
 LLM = "reversal.model"
 
+_first_seen: dict[str, str] = {}
+
 
 class Fingerprints:
-    """`params` are those that the stages run with."""
+    """`params` are those that the stages run with, and `saved` those from before a parent settled any."""
 
-    def __init__(self, params: Params, workspace: Workspace) -> None:
-        self._params, self._workspace = params, workspace
-        self._saved = load_params(workspace.params)
+    def __init__(self, saved: Params, params: Params, workspace: Workspace) -> None:
+        self._saved, self._params, self._workspace = saved, params, workspace
         self._declared = read_stages(TEMPLATE / Workspace.pipeline)
         self._plugins = use_project_plugins(params, workspace.root)
         self._code = Code(workspace.root, workspace.state("code.json"))
 
     def write_all(self) -> None:
         """Before DVC decides what to rerun."""
-        taken = {name: self._take(stage, deciding=True) for name, stage in STAGES.items() if not stage.always_runs}
-        # A stage that ran is recorded without this, so DVC never finds such a run in its cache.
-        if absent := list(self._not_downloaded()):
-            taken["check_weights"]["not downloaded"] = absent
-        self._write(taken)
+        self._write({name: self._take(stage, deciding=True) for name, stage in STAGES.items() if not stage.always_runs})
 
-    def renew(self, stage: Stage) -> None:
+    def renew(self, stage: Stage, in_own_process: bool) -> None:
         """Before a stage runs: also what `source` has taken for it, which is quick to take or to check again."""
-        self._write({stage.name: self._take(stage, deciding=False)})
+        taken = self._take(stage, deciding=False)
+        if not in_own_process:
+            _require_imported(self._code.sources)
+            taken["run from Python"] = True  # so that DVC's run never continues from this one's checkpoint
+        self._write({stage.name: taken})
         inputs, workspace = set(map(Path, listed_files(self._declared[stage.name], "deps"))), self._workspace
         if Workspace.lexicon in inputs:
             from mrid.sources.lexicon import copy_lexicon
 
             copy_lexicon(self._params.data, workspace)
-        if stage.packs_films:
-            from mrid.sources.stored import require_same_films
+        if parts := {path.name for path in inputs if path.parent == Workspace.source} - {"lexicon", "studies"}:
+            from mrid.sources.stored import require_unchanged
 
-            require_same_films(workspace.source)
+            require_unchanged(workspace.source, parts)
 
     def _write(self, taken: dict[str, dict[str, Any]]) -> None:
         files = {self._workspace.code / name: fingerprint for name, fingerprint in taken.items()}
@@ -69,7 +71,7 @@ class Fingerprints:
         params, keys = self._params, listed_keys(self._declared[stage.name])
         # The runner hands these to the stage, so its own code need not name them.
         handed: set[type] = {Workspace, *(type(getattr(params, key.partition(".")[0])) for key in keys)}
-        used = [f"stages.{stage.name}.main", *(f"{one.__module__}.{one.__name__}" for one in handed)]
+        used = [f"{SCRIPTS}.{stage.name}.main", *(f"{one.__module__}.{one.__name__}" for one in handed)]
         taken: dict[str, Any] = dict(self._code.fingerprint(used))
         for name, plugin in self._plugins.items():
             if self._is_used(plugin, stage, taken):
@@ -102,15 +104,6 @@ class Fingerprints:
         path = locate_model(name, self._workspace.project)
         return path if path.exists() else None
 
-    def _not_downloaded(self) -> Iterator[str]:
-        for key in ("model.image_encoder", "model.text_encoder", "evaluate.chexbert"):
-            if (name := value_of(self._params, key)) and HUB_ID.fullmatch(name) and not self._local_path(name):
-                from huggingface_hub.constants import HF_HUB_CACHE
-
-                files = Path(HF_HUB_CACHE).glob(f"models--{name.replace('/', '--')}/snapshots/*/*")
-                if not any(file.suffix in (".safetensors", ".bin", ".pth") for file in files):
-                    yield name
-
     def _served_weights(self, deciding: bool) -> str:
         """While the server is down, a finished reversal stands. Git has its summary, so that holds in a clone too."""
         from mrid.reversal.llm.server import connect  # The openai client takes a second to import.
@@ -119,6 +112,13 @@ class Fingerprints:
             if deciding and served.down and (summary := self._workspace.reversal_summary).is_file():
                 return read_json(summary).get("weights", served.digest)
             return served.digest
+
+
+def _require_imported(sources: dict[str, str]) -> None:
+    """Python goes on running a module as it was when it was imported."""
+    for module, source in sources.items():
+        if _first_seen.setdefault(module, source) != source and module in sys.modules:
+            raise MridError(f"{module} was edited after Python had imported it. Restart Python, and run again.")
 
 
 def _digest(value: Any) -> str:

@@ -29,8 +29,8 @@ def run_stage(name: str, project: str | PathLike[str] = ".", overrides: Mapping[
     :param overrides: parameters by their dotted keys, such as `{"stage2.midm": 0.25}`, for this run alone.
     """
     workspace = Workspace(Path(project).expanduser())
-    params = with_parent(with_overrides(load_params(workspace.params), overrides or {}), workspace)
-    run_in_project(find_stage(name), params, workspace)
+    saved = with_overrides(load_params(workspace.params), overrides or {})
+    run_in_project(find_stage(name), saved, workspace, in_own_process=False)
 
 
 def find_stage(name: str) -> Stage:
@@ -39,13 +39,14 @@ def find_stage(name: str) -> Stage:
     return STAGES[name]
 
 
-def run_in_project(stage: Stage, params: Params, workspace: Workspace) -> None:
-    """With the project's plugins, and under a fingerprint of what is really run."""
+def run_in_project(stage: Stage, saved: Params, workspace: Workspace, in_own_process: bool = True) -> None:
+    """With the project's parent and plugins, and under a fingerprint of what is really run."""
+    params = with_parent(saved, workspace)
     use_project_plugins(params, workspace.root)
     try:
         if not stage.always_runs:
             with as_private_as(workspace.data):
-                Fingerprints(params, workspace).renew(stage)
+                Fingerprints(saved, params, workspace).renew(stage, in_own_process)
         run(stage, params, workspace)
     except (FileNotFoundError, MridError) as error:
         inputs = listed_files(read_stages(TEMPLATE / Workspace.pipeline)[stage.name], "deps")

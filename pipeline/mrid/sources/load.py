@@ -15,7 +15,7 @@ from mrid.sources.cohort.pairs import names_its_prior
 from mrid.sources.cohort.splits import require_scored_split, require_train_and_val
 from mrid.sources.cohort.user_labels import read_user_labels
 from mrid.sources.mimic import dataset as mimic
-from mrid.sources.mimic.progression import scene_graph_names
+from mrid.sources.mimic.progression import stamp_comparisons
 from mrid.sources.reader import Reader, Request
 from mrid.sources.readers import choose_reader
 from mrid.sources.source import FRONTAL_VIEWS, SPLITS, Source, rows, some
@@ -105,7 +105,7 @@ def load_dataset(params: DataParams, root: Path, phantom: Path | None = None, ca
     return Dataset(
         source,
         files.drop(skipped),
-        _stamp_comparisons(source.chest_imagenome),
+        stamp_comparisons(source.chest_imagenome),
         found,
         frozenset(usable["split"].unique()),
     )
@@ -182,14 +182,6 @@ def _check_reports(studies: pd.DataFrame, source: Source, params: DataParams) ->
             "They are in mimic-cxr-reports.zip of the MIMIC-CXR download (physionet.org/content/mimic-cxr). "
             "Set data.reports to that file, or data.partial to true to run on what is there."
         )
-
-
-def _stamp_comparisons(location: Path | None) -> pd.DataFrame:
-    if location is None:
-        return stamp_files(Path(), [])
-    if location.is_dir():
-        return stamp_files(location, scene_graph_names(location))
-    return stamp_files(location.parent, [location.name])
 
 
 def _describe(source: Source, present: pd.DataFrame, missing: int) -> Found:

@@ -1,12 +1,16 @@
 """A dataset as the later stages see it: four folders, each of which changes only when its part of the data does."""
 
+from collections.abc import Collection
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from mrid.errors import MridError
 from mrid.files import read_json, write_json, write_parquet
+from mrid.sources.mimic.progression import stamp_comparisons
+from mrid.sources.mimic.report_files import stamp_reports
 from mrid.sources.source import Reports, Source
 from mrid.sources.stamps import stamp_files
 from mrid.workspace import Workspace
@@ -69,15 +73,23 @@ def load_sentences(folder: Path) -> pd.DataFrame:
     return pd.read_parquet(folder / "labels/sentences.parquet")
 
 
-def require_same_films(folder: Path) -> None:
-    """Films are read where they lie, so they must still be the ones that were stamped."""
-    files = pd.read_parquet(folder / "images/files.parquet")
-    stamps = stamp_files(_location(folder / "images/location.json") or Path(), files["path"].tolist())
-    if changed := int((stamps != files[stamps.columns]).any(axis=1).sum()):
-        raise MridError(
-            f"{changed:,} films have changed since the stage `source` looked at them. "
-            "Run `dvc repro` without -s or --downstream, which skip that stage."
-        )
+def require_unchanged(folder: Path, parts: Collection[str]) -> None:
+    """Films, MIMIC's reports and Chest ImaGenome are read where they lie, so they must still match their stamps."""
+    stamps = {}
+    if "images" in parts:
+        files, root = pd.read_parquet(folder / "images/files.parquet"), _location(folder / "images/location.json")
+        stamps["films"] = files, stamp_files(root or Path(), files["path"].tolist())
+    if "reports" in parts and (location := _location(folder / "reports/location.json")):
+        table = pd.read_parquet(folder / "reports/reports.parquet")
+        stamps["reports"] = table, stamp_reports(location, table["path"])
+    if "labels" in parts and (location := _location(folder / "labels/chest_imagenome.json")):
+        stamps["labels"] = pd.read_parquet(folder / "labels/chest_imagenome.parquet"), stamp_comparisons(location)
+    for name, tables in stamps.items():
+        if not np.array_equal(*(table[["bytes", "stamp"]] for table in tables)):
+            raise MridError(
+                f"Some {name} have changed since the stage `source` looked at them. "
+                "Run `dvc repro` without -s or --downstream, which skip that stage."
+            )
 
 
 def _write_location(file: Path, location: Path | None) -> None:

@@ -69,7 +69,7 @@ _ENDS_THE_TEXT = re.compile(r"\W*$")
 _BEFORE_A_NOUN = re.compile(r"(?:'s)?(?:[ -][A-Z]\w*)*[ -](\w+)")
 
 
-class _Report(NamedTuple):
+class _Words(NamedTuple):
     text: str
     people: dict[int, str]
     """The words that stand where a person is named, by where they start."""
@@ -95,7 +95,7 @@ def widely_shared(pieces: Iterable[Iterable[str]], patients: Iterable[str], leas
     return {piece for piece in users if len(users[piece]) == least}
 
 
-def _names(reports: list[_Report], patients: Sequence[str]) -> set[str]:
+def _names(reports: list[_Words], patients: Sequence[str]) -> set[str]:
     """The names in a cohort's reports, in lower case. They are found with no list of names.
 
     A word is ordinary if the lexicon has it, or a report has it in lower case where no person is named. Any other is
@@ -143,7 +143,7 @@ def _in_full_names(texts: set[str], proper: set[str]) -> set[str]:
     }
 
 
-def _without_names(report: _Report, names: set[str]) -> str:
+def _without_names(report: _Words, names: set[str]) -> str:
     def blanked(word: re.Match[str]) -> str:
         # "Discussed with White" names somebody, though white is a word.
         is_person = word.start() in report.people and word[0][1:].islower() and word[0].istitle()
@@ -154,10 +154,10 @@ def _without_names(report: _Report, names: set[str]) -> str:
     return _TITLED.sub(rf"\1{BLANK}", _LETTERS.sub(blanked, report.text) if has_names else report.text)
 
 
-def _report(text: str) -> _Report:
+def _report(text: str) -> _Words:
     people = _people(text)
     words = (word[0] for word in _LETTERS.finditer(text) if word.start() not in people) if people else None
-    return _Report(text, people, tuple(map(intern, set(words or _LETTERS.findall(text)))))
+    return _Words(text, people, tuple(map(intern, set(words or _LETTERS.findall(text)))))
 
 
 def _people(text: str) -> dict[int, str]:

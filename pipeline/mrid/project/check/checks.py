@@ -2,8 +2,10 @@
 
 import shutil
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from glob import escape
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -214,3 +216,18 @@ def _check_archives(source: "Source") -> None:
             for member in track(members, f"Checking {path.name}", len(members)):
                 archive.read(member)
     problems.raise_any()
+
+
+def not_downloaded(params: Params, workspace: Workspace) -> Iterator[str]:
+    """The hub ids whose files are not in Hugging Face's cache. Of CheXbert's base, only the vocabulary is needed."""
+    model, evaluate, weights = params.model, params.evaluate, (".safetensors", ".bin", ".pth")
+    needed: dict[str, tuple[str, ...]] = {model.image_encoder: weights, model.text_encoder: weights}
+    if evaluate.chexbert:
+        needed = {evaluate.chexbert_base: (*weights, ".txt", ".json"), evaluate.chexbert: weights} | needed
+    for name, suffixes in needed.items():
+        if name != RANDOM and not Path(locate_weights(name, workspace.project)).is_absolute():
+            from huggingface_hub.constants import HF_HUB_CACHE
+
+            files = Path(HF_HUB_CACHE).glob(f"models--{escape(name).replace('/', '--')}/snapshots/*/*")
+            if not any(file.suffix in suffixes for file in files):
+                yield name

@@ -75,7 +75,7 @@ def sharing_a_new_id(named: list[tuple[SheetRow, set[str]]]) -> set[str]:
 
 
 @dataclass(frozen=True)
-class _Detail:
+class _Clue:
     """What each row says in one column, and what the header with its accession number says, as numbers or NaN."""
 
     kind: str
@@ -94,7 +94,7 @@ class _Detail:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class DetailMatch:
     """`confirming` has the kinds of detail that agree and would show a slip. The others go by the numbers of rows.
 
     `days` says when each study was made, since 1970. It is empty unless a column agrees with the headers on that.
@@ -105,7 +105,7 @@ class Comparison:
     days: dict[int, float]
 
 
-def compare_details(sheet: Sheet, films: Mapping[int, Film]) -> Comparison:
+def compare_details(sheet: Sheet, films: Mapping[int, Film]) -> DetailMatch:
     """A plain slip is refused. `films` has, by the number of a row, a film with its accession number."""
     numbers, doubted = sheet.table.index, np.zeros(len(sheet.rows), bool)
     confirming, days = list[str](), dict[int, float]()
@@ -126,10 +126,10 @@ def compare_details(sheet: Sheet, films: Mapping[int, Film]) -> Comparison:
             strays |= np.isin(detail.said, [*detail.said[strays], *detail.true[strays]])
         doubted |= strays
     accessions = sheet.table[sheet.key]
-    return Comparison(set(numbers[accessions.isin(accessions[doubted])]), confirming, days)
+    return DetailMatch(set(numbers[accessions.isin(accessions[doubted])]), confirming, days)
 
 
-def _slipped(detail: _Detail) -> np.ndarray:
+def _slipped(detail: _Clue) -> np.ndarray:
     """The wrong rows of a stretch that one shift puts right, if the column's other faults could hardly make so many."""
     _, differs = detail.compare()
     for by in SLIPS if differs.any() else ():
@@ -143,7 +143,7 @@ def _slipped(detail: _Detail) -> np.ndarray:
     return np.zeros_like(differs)
 
 
-def _sorted_alone(detail: _Detail) -> np.ndarray:
+def _sorted_alone(detail: _Clue) -> np.ndarray:
     """The wrong rows, if most are, although the column holds the headers' very values and not just near ones."""
     agrees, differs = detail.compare()
     if detail.tolerance not in (0, HALF_A_DAY) or differs.sum() <= max(agrees.sum(), 2):
@@ -157,7 +157,7 @@ def _shifted(values: np.ndarray, by: int) -> np.ndarray:
     return pd.Series(values, dtype=float).shift(-by).to_numpy()
 
 
-def _details(sheet: Sheet, films: list[Film | None]) -> Iterator[_Detail]:
+def _details(sheet: Sheet, films: list[Film | None]) -> Iterator[_Clue]:
     """Columns are known by their cells, and one that holds something else just fails to agree."""
     table = sheet.table.drop(columns=[sheet.key, *sheet.columns])
     letters = {name: re.sub(r"[\W\d_]", "", name) for name in table}
@@ -175,18 +175,18 @@ def _details(sheet: Sheet, films: list[Film | None]) -> Iterator[_Detail]:
         if codes:
             words = {cell: _words(cell) for cell in cells.unique()}
             said = [_code(words[cell], name, codes) for cell, name in zip(cells, names, strict=True)]
-            yield _Detail(NAME, column, np.array(said), named)
+            yield _Clue(NAME, column, np.array(said), named)
         is_the_exams = EXAM_DATE.fullmatch(letters[column])
         for times in _readings(cells, clocks if is_the_exams else []):
             day = np.floor(times["time"].to_numpy())
-            yield _Detail(BIRTH, column, day, born)
-            yield _Detail(DATE, column, day, days, A_WEEK)
+            yield _Clue(BIRTH, column, day, born)
+            yield _Clue(DATE, column, day, days, A_WEEK)
             moment = times["time"].mask(times["day_only"]).to_numpy()
             if is_the_exams and np.isfinite(moment - moments).any():
-                yield _Detail(DATE, column, moment, moments, HALF_A_DAY)
-                yield _Detail(TIME, column, moment, moments, HALF_AN_HOUR)
+                yield _Clue(DATE, column, moment, moments, HALF_A_DAY)
+                yield _Clue(TIME, column, moment, moments, HALF_AN_HOUR)
             elif is_the_exams:
-                yield _Detail(DATE, column, day, days)
+                yield _Clue(DATE, column, day, days)
 
 
 def _words(name: str) -> list[str]:
@@ -215,7 +215,7 @@ def _readings(cells: pd.Series, clocks: list[pd.Series]) -> Iterator[pd.DataFram
                 break
 
 
-def _out_of_step(numbers: Iterable[int], detail: _Detail | None = None) -> MridError:
+def _out_of_step(numbers: Iterable[int], detail: _Clue | None = None) -> MridError:
     whose = f"study, by the {detail.kind} in `{detail.column}`" if detail else "patient"
     unless = f", or remove `{detail.column}` if that is the column at fault" if detail else ""
     return MridError(

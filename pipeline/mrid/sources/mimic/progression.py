@@ -12,6 +12,7 @@ from mrid.console import track
 from mrid.errors import MridError
 from mrid.sources.mimic.report_files import open_zip
 from mrid.sources.source import LABEL_COLUMNS, SENTENCE_COLUMNS, rows
+from mrid.sources.stamps import stamp_files
 from mrid.tables.read import read_table
 from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
 
@@ -154,3 +155,11 @@ def _relations(graphs: Iterable[tuple[str, bytes]], total: int) -> Iterator[Rela
 
 def _flatten(labels: Any) -> str:
     return labels if isinstance(labels, str) else ";".join(_flatten(label) for label in labels)
+
+
+def stamp_comparisons(location: Path | None) -> pd.DataFrame:
+    if location is None:
+        return stamp_files(Path(), [])
+    if location.is_dir():
+        return stamp_files(location, scene_graph_names(location))
+    return stamp_files(location.parent, [location.name])

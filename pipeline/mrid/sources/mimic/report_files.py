@@ -34,6 +34,13 @@ def index_reports(location: Path, studies: pd.DataFrame, cache: Path | None = No
     return Reports(table.sort_values("study_id", ignore_index=True), location)
 
 
+def stamp_reports(location: Path, paths: pd.Series) -> pd.DataFrame:
+    """`bytes` and `stamp` for each of an index's paths, as they are now."""
+    if location.is_dir():
+        return stamp_files(location, paths.tolist())
+    return _listing(location).drop_duplicates("path").set_index("path").reindex(paths)
+
+
 def _listing(path: Path) -> pd.DataFrame:
     with open_zip(path) as archive:
         members = [
