@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.heat_map_methods import METHODS, SHOWN
 from mrid.console import say
 from mrid.inference.examples import Example, unseen_examples
-from mrid.inference.heat_map import heat_map, peak, seen_part, sentence_maps
+from mrid.inference.heat_map import changed_findings, heat_map, peak, seen_part, sentence_maps
 from mrid.inference.loading import load_predictor
 from mrid.inference.prediction import Examination
 from mrid.inference.predictor import Predictor
@@ -29,7 +29,7 @@ def run(model: Path = Workspace.final_model) -> dict[str, float]:
     if not model.is_dir():
         say(f"Skipped the heat maps: there is no model in {model}. Run `dvc repro` first.")
         return {}
-    predictor = load_predictor(model)
+    predictor = load_predictor(model, allow_unfamiliar=True)  # the rare refusal is not what is measured here
     if predictor.bundle.record.source != "phantom":
         say(f"Skipped the heat maps: {model} was not trained on the phantom, the only data with true masks.")
         return {}
@@ -42,10 +42,13 @@ def _choose(predictor: Predictor) -> dict[str, float]:
     for example, reading in _pairs(predictor, 0, CHOOSING_PAIRS):
         maps.append({name: method(reading) for name, method in METHODS.items()})
         regions.append(_changed(example, predictor)[0])
+    if len(maps) < 2:
+        return {}
     hits = {name: _point([found[name] for found in maps], regions)["hits"] for name in METHODS}
     if max(hits.values()) > hits[SHOWN]:
         say(f"With this model {max(hits, key=hits.__getitem__)} beats {SHOWN}, which is the one shown.")
-    return {f"choosing_{name}": value for name, value in hits.items()} | {"choosing_chance": float(np.mean(regions))}
+    figures = hits | {"chance": float(np.mean(regions)), "cases": len(maps)}
+    return {f"choosing_{name}": value for name, value in figures.items()}
 
 
 def _report(predictor: Predictor) -> dict[str, float]:
@@ -66,7 +69,7 @@ def _report(predictor: Predictor) -> dict[str, float]:
             ]:
                 region = np.concatenate(named).max(axis=0)
                 cases["sentence"].append((patches, seen_part(region, predictor.bundle.images)))
-    return {
+    return {"pairs_without_a_map": REPORTING_PAIRS - len(cases["finding"])} | {
         f"{name}_{figure}": value
         for name, found in cases.items()
         if len(found) > 1
@@ -75,9 +78,11 @@ def _report(predictor: Predictor) -> dict[str, float]:
 
 
 def _pairs(predictor: Predictor, skipped_patients: int, count: int) -> Iterator[tuple[Example, Examination]]:
+    """Of `count` pairs, those that get a map: the model sees no change in the others."""
     with tempfile.TemporaryDirectory() as folder:
         for example in islice(unseen_examples(skipped_patients), count):
-            yield example, Examination.of_files(predictor, example.save(Path(folder)))
+            if changed_findings(examined := Examination.of_files(predictor, example.save(Path(folder)))):
+                yield example, examined
 
 
 def _changed(example: Example, predictor: Predictor) -> list[np.ndarray]:

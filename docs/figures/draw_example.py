@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from mrid.errors import exit_on_error
 from mrid.inference.examples import unseen_examples
-from mrid.inference.heat_map import heat_map, overlay, seen_part
+from mrid.inference.heat_map import heat_map, heat_map_title, overlay, seen_part
 from mrid.inference.loading import load_predictor
 from mrid.inference.prediction import Examination, read_film
 from mrid.sources.phantom.drawing import FILM_SIZE
@@ -30,10 +30,10 @@ def main(model: str | Path = Workspace.final_model) -> None:
 
     figure = Figure(figsize=(10.4, 2.9), layout="constrained")
     *panels, text = figure.subplots(1, 4, width_ratios=[1, 1, 1, 1.25])
-    pictures = {"Prior": prior, "Current": current, "Heat map": overlay(current, heat_map(examined))}
+    pictures = {"Prior": prior, "Current": current, heat_map_title(examined): overlay(current, heat_map(examined))}
     for axes, (title, picture) in zip(panels, pictures.items(), strict=True):
         axes.imshow(picture, cmap="gray", vmin=0, vmax=255)
-        axes.set_title(title, loc="left", size=10, weight="bold")
+        axes.set_title(textwrap.fill(title, 28), loc="left", size=10, weight="bold")
     text.set_title("Generated report", loc="left", size=10, weight="bold")
     text.text(0, 0.98, textwrap.fill(examined.report, 40), va="top", size=9.5)
     text.text(0, 0.02, textwrap.fill(f"Truth: {example.caption}.", 44), size=8.5, color="#5d6875")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,16 +9,23 @@ from mrid.evaluation.runs.cases import CASES_FILE
 from mrid.files import write_json
 from mrid.images.pack import pack_images
 from mrid.images.transforms import augment, center_crop
-from mrid.inference.explanation import vary
-from mrid.inference.heat_map import overlay, peak, seen_part
+from mrid.inference.explanation import Explanation, Trial, explain_pair, vary
+from mrid.inference.figure import NOT_SEEN, TITLES, _draw
+from mrid.inference.heat_map import NO_MAP, overlay, peak, seen_part
+from mrid.inference.loading import load_predictor
+from mrid.inference.prediction import Examination, Prediction
+from mrid.text.vocabulary import DIRECTIONS
 from mrid.workspace import Workspace
 from tests.projects import run_stages
 from tests.settings import all_params, image_params
 from tests.tiny import HEADS, IMAGES, NoiseFilms
 from tests.use import save_model, write_pair
 
+# Its findings are in every film, and never stable.
+MOVING = HEADS.model_copy(update={"threshold": 0.0, "with_stable": ()})
 
-@pytest.fixture(scope="module", params=[None, HEADS], ids=["no heads", "heads"])
+
+@pytest.fixture(scope="module", params=[None, MOVING], ids=["no heads", "heads"])
 def folder(tmp_path_factory, request):
     return save_model(tmp_path_factory.mktemp("explain") / "model", heads=request.param)
 
@@ -29,6 +38,45 @@ def test_trials_agree_with_predict_and_explaining_leaves_the_model_as_it_was(fol
     assert explanation.trials["reversed"].prediction == model.predict(prior, current)
     assert [explanation.largest_shift(name) > 0 for name in explanation.trials] == [False, *[True] * 5]
     assert all(trial.heat_map.any() for trial in explanation.trials.values())
+
+
+def texts(figure):
+    return [text.get_text().replace("\n", " ") for cell in figure.axes for text in cell.texts]
+
+
+def test_the_figure_and_the_largest_shift_have_the_heads_directions_for_what_is_in_either_film():
+    def ways(*shares):
+        return dict(zip(DIRECTIONS, shares, strict=True))
+
+    film, decoders = np.zeros((8, 8), np.uint8), {"edema": ways(0.95, 0.05, 0), "pneumothorax": ways(0.55, 0.4, 0.05)}
+    given = Prediction(
+        "No pneumothorax.", decoders, {"edema": 0.9, "pneumothorax": 0.1}, {"edema": ways(0.69, 0.31, 0)}
+    )
+    answers = {
+        "as_given": given,
+        "shifted": replace(given, directions={"edema": ways(0.6, 0.35, 0.05)}),
+        "rotated": replace(given, progression={}),
+        "occluded": replace(given, directions={}),
+    }
+    trials = {name: Trial(film, film, one, np.eye(2), "Where the edema improved") for name, one in answers.items()}
+    explanation = Explanation(trials, [], [], "a method")
+    assert [explanation.largest_shift(name) for name in trials] == pytest.approx([0, 0.09, 0, 0.69])
+    figure = _draw(explanation)
+    assert [label.get_text() for cell in figure.axes for label in cell.get_yticklabels()] == ["edema"]
+    bars = [bar.get_width() for cell in figure.axes for bar in cell.patches]
+    assert bars == pytest.approx([0.69, 0.31, 0, 0.6, 0.35, 0.05, 0.69, 0.31, 0])
+    assert set(texts(figure)) >= {"improving 0.69", "improving 0.60", NOT_SEEN, "Where the edema improved"}
+
+
+def test_a_film_against_itself_is_drawn_with_no_map_and_with_its_cautions(folder, monkeypatch):
+    monkeypatch.setattr(Examination, "cautions", ["Unfamiliar."])
+    explanation = explain_pair(Examination(load_predictor(folder), NoiseFilms().read(["a", "a"])), ["A phantom's."])
+    assert explanation.cautions == ["A phantom's.", "Unfamiliar."]
+    assert explanation.trials["occluded"].prediction == explanation.as_given.prediction
+    figure = _draw(replace(explanation, trials={name: explanation.trials[name] for name in ("as_given", "occluded")}))
+    assert [picture.get_array().ndim for cell in figure.axes for picture in cell.images] == [2] * 4
+    assert texts(figure).count(NO_MAP) == 2
+    assert TITLES["occluded"] not in texts(figure)
 
 
 def test_the_picture_is_the_models_input_and_the_tint_lies_on_its_patch():

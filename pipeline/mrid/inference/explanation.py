@@ -6,8 +6,9 @@ import numpy as np
 from PIL import Image, ImageEnhance
 
 from mrid.images.transforms import Geometry
-from mrid.inference.heat_map import heat_map, method_name, peak, seen_part, sentence_maps
+from mrid.inference.heat_map import heat_map, heat_map_title, method_name, peak, seen_part, sentence_maps
 from mrid.inference.prediction import Examination, Prediction
+from mrid.text.vocabulary import DIRECTIONS
 
 AS_GIVEN = "as_given"
 OCCLUDED_SHARE, SHIFT_SHARE = 0.3, 0.05  # of the crop's side
@@ -22,7 +23,8 @@ class Trial:
     current: np.ndarray
     prior: np.ndarray
     prediction: Prediction
-    heat_map: np.ndarray  # over `current`
+    heat_map: np.ndarray  # over `current`; all 0 if no finding got better or worse
+    heat_map_title: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +41,21 @@ class Explanation:
         return self.trials[AS_GIVEN]
 
     def largest_shift(self, name: str) -> float:
-        """The most that any one probability moves in this trial."""
-        before, after = self.as_given.prediction.progression, self.trials[name].prediction.progression
-        return max(abs(after[finding][way] - value) for finding, row in before.items() for way, value in row.items())
+        """The most that a direction's probability moves in this trial. A finding that is in neither film has 0."""
+        before, after = self.as_given.prediction.changes, self.trials[name].prediction.changes
+        shifts = (
+            abs(after.get(finding, {}).get(way, 0) - before.get(finding, {}).get(way, 0))
+            for finding in before | after
+            for way in DIRECTIONS
+        )
+        return max(shifts, default=0.0)
 
 
 def explain_pair(examined: Examination, cautions: list[str]) -> Explanation:
     predictor, as_given = examined.predictor, _trial(examined)
     variations = vary(examined.films, as_given.heat_map, predictor.bundle.images)
     trials = {name: _trial(Examination(predictor, films)) for name, films in variations.items()}
+    cautions = list(dict.fromkeys([*cautions, *examined.cautions]))
     return Explanation({AS_GIVEN: as_given} | trials, sentence_maps(examined), cautions, method_name(predictor))
 
 
@@ -66,6 +74,8 @@ def vary(films: np.ndarray, heat: np.ndarray, images: Geometry) -> dict[str, np.
 
 def _occlude(films: np.ndarray, heat: np.ndarray, images: Geometry) -> np.ndarray:
     """Cover the heat map's peak in both films: in one alone, the cover would itself be a change."""
+    if not heat.any():
+        return films
     covered, side = films.copy(), round(OCCLUDED_SHARE * images.crop)
     top, left = (np.array(peak(heat, images.crop)) - side // 2).clip(0, images.crop - side)
     for film in covered:
@@ -82,4 +92,4 @@ def _move(film: np.ndarray, degrees: float, shift: int) -> np.ndarray:
 
 def _trial(examined: Examination) -> Trial:
     current, prior = (seen_part(film, examined.predictor.bundle.images) for film in examined.films)
-    return Trial(current, prior, examined.prediction, heat_map(examined))
+    return Trial(current, prior, examined.prediction, heat_map(examined), heat_map_title(examined))

@@ -1,5 +1,6 @@
 """An explanation as one picture: a column for each trial, then the region behind each sentence."""
 
+import io
 import textwrap
 from os import PathLike
 from pathlib import Path
@@ -8,6 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from PIL import Image
 
 from mrid.errors import MridError
@@ -19,7 +21,7 @@ from mrid.privacy import guard
 from mrid.text.vocabulary import DIRECTIONS
 
 FORMATS = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
-COLOURS = {"improving": "#009e73", "stable": "#b9c0c9", "worsening": "#d55e00"}
+COLOURS = {"improving": "#5cc1a5", "stable": "#cdd2d9", "worsening": "#eb9a5c"}
 TITLES = {
     AS_GIVEN: "As given",
     "reversed": "Pair reversed",
@@ -31,9 +33,10 @@ TITLES = {
 # A report is text, even with two dollar signs in it.
 STYLE = {"font.size": 8.5, "text.parse_math": False, "svg.hashsalt": "mrid"}
 # Inches. A fixed layout draws several times faster than one that matplotlib has to solve.
-LEFT, PANEL, GAP, BARS, LINE = 1.5, 1.8, 0.1, 1.0, 0.15
+LEFT, PANEL, GAP, BAR, LINE = 1.85, 1.8, 0.1, 0.2, 0.15
 CHARACTERS_PER_LINE = 26
 PANEL_PIXELS = 216
+NOT_SEEN = "in neither film"
 
 
 def check_figure_path(path: Path) -> None:
@@ -44,13 +47,15 @@ def check_figure_path(path: Path) -> None:
 def save_figure(explanation: Explanation, file: str | PathLike[str]) -> None:
     """Draw to a PNG, JPEG, PDF or SVG file. It shows the films, so git and other users are kept from it."""
     check_figure_path(path := Path(file))
-    with (
-        matplotlib.rc_context(matplotlib.rcParamsDefault),
-        matplotlib.rc_context(STYLE),
-        guard(explanation).writing(path),
-        atomic_path(path) as partial,
-    ):
-        _draw(explanation).savefig(partial, format=path.suffix[1:].lower(), dpi=PANEL_PIXELS / PANEL)
+    with guard(explanation).writing(path), atomic_path(path) as partial:
+        partial.write_bytes(figure_bytes(explanation, path.suffix[1:].lower()))
+
+
+def figure_bytes(explanation: Explanation, kind: str) -> bytes:
+    drawn = io.BytesIO()
+    with matplotlib.rc_context(matplotlib.rcParamsDefault), matplotlib.rc_context(STYLE):
+        _draw(explanation).savefig(drawn, format=kind, dpi=PANEL_PIXELS / PANEL)
+    return drawn.getvalue()
 
 
 class _Sheet:
@@ -67,9 +72,10 @@ class _Sheet:
         self.top += height + GAP
         return cells
 
-    def pictures(self, pictures: list[np.ndarray], label: str) -> None:
+    def pictures(self, pictures: list[np.ndarray | None], label: str) -> None:
         for cell, picture in zip(self.row(len(pictures), PANEL, label), pictures, strict=True):
-            cell.imshow(picture, cmap="gray", vmin=0, vmax=255, interpolation="none")
+            if picture is not None:
+                cell.imshow(picture, cmap="gray", vmin=0, vmax=255, interpolation="none")
 
     def texts(self, texts: list[str], label: str = "", width: int = CHARACTERS_PER_LINE, **style: str) -> None:
         wrapped = [textwrap.wrap(text, width) or ["(empty)"] for text in texts]
@@ -89,19 +95,15 @@ def _draw(explanation: Explanation) -> Figure:
     columns = len(trials)
     for caution in explanation.cautions:
         sheet.texts([caution], width=columns * CHARACTERS_PER_LINE, color="#b3261e", weight="bold")
-    sheet.texts([TITLES[name] for name in explanation.trials], weight="bold")
-    rows = ["Prior", "Current", f"Heat map:\n{textwrap.fill(explanation.method, 20)}"]
-    for label, *pictures in zip(rows, *map(_panels, trials), strict=True):
-        sheet.pictures(pictures, label)
-
-    cells = sheet.row(columns, BARS)
-    for cell, trial in zip(cells, trials, strict=True):
-        _bars(cell, trial.prediction.progression)
-    findings = [finding.replace("_", " ") for finding in trials[0].prediction.progression]
-    cells[0].set_yticks(range(len(findings)), findings)
-    cells[0].tick_params(length=0)
-    (key,) = sheet.row(1, LINE)
-    key.legend(cells[0].containers, DIRECTIONS, ncols=len(DIRECTIONS), loc="center left", frameon=False, borderpad=0)
+    titles = TITLES if explanation.as_given.heat_map.any() else TITLES | {"occluded": "No peak to occlude"}
+    sheet.texts([titles[name] for name in explanation.trials], weight="bold")
+    sheet.pictures([_enlarged(trial.prior) for trial in trials], "Prior")
+    sheet.pictures([_enlarged(trial.current) for trial in trials], "Current")
+    maps = [overlay(_enlarged(trial.current), trial.heat_map) if trial.heat_map.any() else None for trial in trials]
+    if any(picture is not None for picture in maps):
+        sheet.pictures(maps, f"Heat map:\n{explanation.method}")
+    sheet.texts([trial.heat_map_title for trial in trials])
+    _directions(sheet, trials)
     sheet.texts(
         [f"{explanation.largest_shift(name):.2f}" for name in explanation.trials], "Largest change\nin a probability"
     )
@@ -110,26 +112,36 @@ def _draw(explanation: Explanation) -> Figure:
     film = _enlarged(explanation.as_given.current)
     for start in range(0, len(explanation.sentences), columns):
         sentences, maps = zip(*explanation.sentences[start : start + columns], strict=True)
-        sheet.pictures(
-            [overlay(film, patches) for patches in maps], "Where each\nsentence's finding\nis seen, as given"
-        )
+        sheet.pictures([overlay(film, patches) for patches in maps], "Where each\nsentence's change\nis seen, as given")
         sheet.texts(list(sentences))
     return sheet.finish(columns)
-
-
-def _panels(trial: Trial) -> list[np.ndarray]:
-    current, prior = _enlarged(trial.current), _enlarged(trial.prior)
-    return [prior, current, overlay(current, trial.heat_map)]
 
 
 def _enlarged(film: np.ndarray) -> np.ndarray:
     return np.asarray(Image.fromarray(film).resize((PANEL_PIXELS, PANEL_PIXELS), Image.Resampling.BICUBIC))
 
 
-def _bars(cell: Axes, progression: Progression) -> None:
-    left = np.zeros(len(progression))
-    for direction in DIRECTIONS:
-        shares = [row[direction] for row in progression.values()]
-        cell.barh(range(len(shares)), shares, left=left, color=COLOURS[direction])
-        left += shares
-    cell.set(xlim=(0, 1), ylim=(len(progression) - 0.5, -0.5))
+def _directions(sheet: _Sheet, trials: list[Trial]) -> None:
+    """A bar for each finding that any trial sees."""
+    findings = list(dict.fromkeys(finding for trial in trials for finding in trial.prediction.changes))
+    if not findings:
+        return
+    (key,) = sheet.row(1, LINE, "Direction" if trials[0].prediction.findings else "If in either film")
+    swatches = [Patch(color=COLOURS[direction], label=direction) for direction in DIRECTIONS]
+    key.legend(handles=swatches, ncols=len(DIRECTIONS), loc="center left", frameon=False, borderpad=0)
+    cells = sheet.row(len(trials), BAR * len(findings))
+    for cell, trial in zip(cells, trials, strict=True):
+        _bars(cell, findings, trial.prediction.changes)
+    cells[0].set_yticks(range(len(findings)), [finding.replace("_", " ") for finding in findings])
+    cells[0].tick_params(length=0)
+
+
+def _bars(cell: Axes, findings: list[str], changes: Progression) -> None:
+    for place, finding in enumerate(findings):
+        label = NOT_SEEN
+        if ways := changes.get(finding):
+            shares = np.array(list(ways.values()))
+            cell.barh(place, shares, left=shares.cumsum() - shares, color=[COLOURS[way] for way in ways])
+            label = f"{max(ways, key=ways.__getitem__)} {shares.max():.2f}"
+        cell.text(0.02, place, label, va="center_baseline")
+    cell.set(xlim=(0, 1), ylim=(len(findings) - 0.5, -0.5))

@@ -24,41 +24,61 @@ CELLS_PER_SIDE = 16
 
 STRONGEST_TINT = 0.6
 
+WENT = {"improving": "improved", "worsening": "worsened"}
+NO_MAP = "No heat map: no finding got better or worse"
+
 
 def method_name(predictor: Predictor) -> str:
-    return "severity gradients" if _has_severity(predictor) else "pixel gradients"
+    return "severity gradients" if predictor.encoder.heads else "pixel gradients"
 
 
-def heat_map(examined: Examination) -> np.ndarray:
-    """A square grid over the film as the model saw it."""
-    return (
-        severity_gradients(examined, most_changed(examined))
-        if _has_severity(examined.predictor)
-        else pixel_gradients(examined)
-    )
-
-
-def sentence_maps(examined: Examination) -> list[tuple[str, np.ndarray]]:
-    """Each sentence that says that a finding got better or worse, and where the heads see that change."""
-    if not _has_severity(examined.predictor):
-        return []
-    maps = []
-    for sentence in split_sentences(examined.report):
-        stated = stated_states(examined.predictor.labeler.label(sentence)).values()
-        changed = [state.finding for state in stated if state.direction in ("improving", "worsening")]
-        if named := [finding for finding in changed if finding in examined.findings.directions]:
-            maps.append((sentence, severity_gradients(examined, named[0])))
-    return maps
-
-
-def _has_severity(predictor: Predictor) -> bool:
-    return bool(predictor.encoder.heads and predictor.encoder.heads.config.with_direction)
+def changed_findings(examined: Examination) -> dict[str, str]:
+    """Those that the prediction shows as better or worse, with their direction. The clearest change is first."""
+    if (examined.films[0] == examined.films[1]).all():  # a decoder, or heads that never saw "stable", may still lean
+        return {}
+    rows = sorted(examined.prediction.changes.items(), key=lambda row: -abs(row[1]["worsening"] - row[1]["improving"]))
+    likeliest = {finding: max(ways, key=ways.__getitem__) for finding, ways in rows}
+    return {finding: direction for finding, direction in likeliest.items() if direction in WENT}
 
 
 def most_changed(examined: Examination) -> str:
-    """Of the findings in either film or, if there is none, of all that have a severity."""
-    directions = examined.findings.changes or examined.findings.directions
-    return max(directions, key=lambda finding: abs(directions[finding][0] - directions[finding][-1]))
+    return next(iter(changed_findings(examined)))
+
+
+def heat_map(examined: Examination) -> np.ndarray:
+    """A square grid over the film as the model saw it. It is all 0 if no finding got better or worse."""
+    predictor = examined.predictor
+    if not changed_findings(examined):
+        side = predictor.bundle.images.crop if predictor.encoder.heads else CELLS_PER_SIDE
+        return np.zeros((side, side), dtype=np.float32)
+    return (
+        severity_gradients(examined, most_changed(examined)) if predictor.encoder.heads else pixel_gradients(examined)
+    )
+
+
+def heat_map_title(examined: Examination) -> str:
+    """What `heat_map` shows, or that it shows nothing."""
+    changed = {finding.replace("_", " "): way for finding, way in changed_findings(examined).items()}
+    if not changed:
+        return NO_MAP
+    if examined.predictor.encoder.heads:
+        finding, way = next(iter(changed.items()))
+        return f"Where the {finding} {WENT[way]}"
+    # The decoder's map is of all its findings at once, and it cannot tell which of them are there.
+    named = {verb: " or ".join(one for one in changed if changed[one] == way) for way, verb in WENT.items()}
+    return "Where " + ", or ".join(f"any {findings} {verb}" for verb, findings in named.items() if findings)
+
+
+def sentence_maps(examined: Examination) -> list[tuple[str, np.ndarray]]:
+    """Each sentence that says that a finding got better or worse, if the heads agree, and where they see that."""
+    if not examined.predictor.encoder.heads:
+        return []
+    maps, changed = [], changed_findings(examined).items()
+    for sentence in split_sentences(examined.report):
+        stated = stated_states(examined.predictor.labeler.label(sentence)).values()
+        if named := [state.finding for state in stated if (state.finding, state.direction) in changed]:
+            maps.append((sentence, severity_gradients(examined, named[0])))
+    return maps
 
 
 @torch.enable_grad()
