@@ -40,7 +40,7 @@ def main(model: str | Path = Workspace.final_model) -> None:
     figure.supxlabel("Phantom: drawn films, not a patient's.", x=0.005, ha="left", size=9, color="#b3261e")
     for axes in figure.axes:
         axes.set_axis_off()
-    figure.savefig(PICTURE, dpi=100, pil_kwargs={"optimize": True})
+    figure.savefig(PICTURE, dpi=100, bbox_inches="tight", pil_kwargs={"optimize": True})
 
 
 if __name__ == "__main__":
