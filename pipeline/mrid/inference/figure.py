@@ -138,10 +138,12 @@ def _directions(sheet: _Sheet, trials: list[Trial]) -> None:
 
 def _bars(cell: Axes, findings: list[str], changes: Progression) -> None:
     for place, finding in enumerate(findings):
-        label = NOT_SEEN
+        label, across = NOT_SEEN, 0.5
         if ways := changes.get(finding):
             shares = np.array(list(ways.values()))
             cell.barh(place, shares, left=shares.cumsum() - shares, color=[COLOURS[way] for way in ways])
-            label = f"{max(ways, key=ways.__getitem__)} {shares.max():.2f}"
-        cell.text(0.02, place, label, va="center_baseline")
+            likeliest = int(shares.argmax())
+            label = f"{DIRECTIONS[likeliest]} {shares[likeliest]:.2f}"
+            across = np.clip(shares[:likeliest].sum() + shares[likeliest] / 2, 0.3, 0.7)  # on its own colour
+        cell.text(across, place, label, ha="center", va="center_baseline")
     cell.set(xlim=(0, 1), ylim=(len(findings) - 0.5, -0.5))

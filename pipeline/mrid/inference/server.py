@@ -110,7 +110,8 @@ async def _films(request: web.Request) -> list[HeldFile]:
 
 def _examine(predictor: Predictor, films: list[HeldFile], swapped: bool) -> tuple[Examination, list[str]]:
     """A later prior is taken for a mistake, unless the user has `swapped` the films on purpose."""
-    examined, bundle = Examination.of_files(predictor, films), predictor.bundle
+    bundle = predictor.bundle
     backwards = swapped and refusal([read_dicom_header(film) for film in films], bundle.vocabulary) == PRIOR_IS_LATER
     require_true_priors(bundle, films[::-1] if backwards else films)
+    examined = Examination.of_files(predictor, films)
     return examined, [SWAPPED] * backwards + model_cautions(bundle.record) + examined.cautions
