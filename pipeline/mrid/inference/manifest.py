@@ -140,12 +140,20 @@ def predict_studies(
     predictor: Predictor, manifest: Readable, date_order: DateOrder | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """One row per study with a readable frontal film, and what the user should know about the whole."""
-    bundle = predictor.bundle
+    return predict_listed(predictor, read_listed(predictor.bundle, manifest, date_order), manifest)
+
+
+def read_listed(bundle: Bundle, manifest: Readable, date_order: DateOrder | None) -> Source:
     try:
         params = DataParams.model_validate({**bundle.record.splitting, "date_order": date_order})
-        source = read_manifest(manifest, params, need_reports=False, views=bundle.vocabulary.views)
+        return read_manifest(manifest, params, need_reports=False, views=bundle.vocabulary.views)
     except MridError as error:  # there is no params.yaml here
         raise MridError(str(error).replace("`data.date_order`", "--date-order")) from None
+
+
+def predict_listed(predictor: Predictor, source: Source, manifest: Readable) -> tuple[pd.DataFrame, list[str]]:
+    """`predict_studies`, for a caller that needs the manifest's `source` too."""
+    bundle = predictor.bundle
     images = source.images
     if not images["listed_prior"].isin(["", NO_PRIOR]).all() and not can_compare(bundle.record):
         raise MridError(f"{manifest.name} names priors in prior_study_id. {NEVER_COMPARED}")
