@@ -15,6 +15,7 @@ from mrid.cli.models import evaluate, explain, predict
 from mrid.cli.project import check, init, snapshot, upgrade, use
 from mrid.cli.scoring import label, score
 from mrid.cli.serve import serve
+from mrid.cli.timeline import timeline
 from mrid.errors import exit_on_error
 from mrid.process import few_collections
 
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can show local variables, and so report text
 )
 PROJECT_COMMANDS = (manifest, init, use, upgrade, check, snapshot, ablate)
-MODEL_COMMANDS = (predict, explain, serve, evaluate)
+MODEL_COMMANDS = (predict, timeline, explain, serve, evaluate)
 SCORING_COMMANDS = (label, score, compare)
 
 

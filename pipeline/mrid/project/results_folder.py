@@ -1,5 +1,6 @@
 """A folder of results outside any project. It holds patient data, and perhaps some files that are not ours."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,48 +10,50 @@ from mrid.errors import MridError
 from mrid.files import locked, read_json, write_json, write_text
 from mrid.privacy import PatientData, as_private_as
 
-# Lists the files that the last evaluation wrote, which are all that the next one deletes.
-CONTENTS = ".mrid-evaluation.json"
+# Lists the files that the last run wrote, which are all that the next one deletes. Each kind of results has its own,
+# so that a timeline never takes the place of an evaluation.
+CONTENTS = ".mrid-{kind}.json"
 UNFINISHED = ".unfinished"
 
 
-def check_folder(folder: Path) -> None:
-    if folder.exists() and not (folder / CONTENTS).is_file() and (folder.is_file() or any(folder.iterdir())):
-        raise MridError(
-            f"--output {folder} exists, and is neither empty nor an earlier evaluation. Choose a new folder."
-        )
+def check_folder(folder: Path, kind: str = "evaluation") -> None:
+    is_ours = (folder / CONTENTS.format(kind=kind)).is_file()
+    if folder.exists() and not is_ours and (folder.is_file() or any(folder.iterdir())):
+        raise MridError(f"--output {folder} exists, and is neither empty nor an earlier {kind}. Choose a new folder.")
 
 
 @contextmanager
-def replacing_results(folder: Path, originals: PatientData) -> Iterator[Path]:
+def replacing_results(folder: Path, originals: PatientData, kind: str = "evaluation") -> Iterator[Path]:
     """Yield an empty folder to work in. If the block succeeds, its files take the place of the earlier results.
 
     `folder` is hidden from git, and closed to whoever may not read all of `originals`.
     """
-    check_folder(folder)
+    check_folder(folder, kind)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise MridError(f"Cannot write --output {folder} ({error.strerror}). Choose another folder.") from None
     originals.close(folder)
-    work = folder / UNFINISHED
+    work, contents = folder / UNFINISHED, folder / CONTENTS.format(kind=kind)
     with as_private_as(folder):
-        if not (folder / CONTENTS).is_file():
-            write_json(folder / CONTENTS, [])
+        if not contents.is_file():
+            write_json(contents, [])
         # A rule of its own goes wherever the folder is moved or copied.
         write_text(folder / ".gitignore", "# Patient text and images never go to git.\n*\n")
-        with locked(work, f"evaluating into {folder}"):
+        with locked(work, f"writing its {kind} into {folder}"):
             shutil.rmtree(work)
             work.mkdir()
             yield work
-            _move_up(work, folder)
+            _move_up(work, folder, contents)
 
 
-def _move_up(work: Path, folder: Path) -> None:
-    earlier, written = set(read_json(folder / CONTENTS)), _files(work)
+def _move_up(work: Path, folder: Path, contents: Path) -> None:
+    earlier, written = set(read_json(contents)), _files(work)
+    if taken := [name for name in written if name not in earlier and os.path.lexists(folder / name)]:
+        raise MridError(f"{folder / taken[0]} is in the way, and mrid did not write it. Move it, and run again.")
     for name in earlier.intersection(_files(folder)):
         (folder / name).unlink()
-    write_json(folder / CONTENTS, written)
+    write_json(contents, written)
     for name in written:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (work / name).replace(folder / name)
