@@ -1,9 +1,12 @@
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from mrid.evaluation.bootstrap import Lead
-from mrid.evaluation.report.summary import abilities, compare_reports, in_short, in_words
+from mrid.evaluation.report import render
+from mrid.evaluation.report.summary import abilities, compare_reports, in_short, in_words, lost_scores, weakest_finding
+from mrid.files import read_json
 
 
 def estimate(value, spread=0.05):
@@ -81,3 +84,54 @@ def test_a_cohort_made_from_labels_is_judged_by_its_heads_against_chance():
         "This run cannot tell it from guessing (a difference of +0.040).",
         "It beats guessing by 0.267 and itself with another patient's prior by 0.200.",
     ]
+
+
+def run_of(**parts):
+    findings = {"clinical": ["cardiomegaly", "edema", "fracture", "no_finding"]}
+    return {"reports": {}, "findings": {}, "progression": {}, "observations": findings} | parts
+
+
+def test_every_score_on_which_a_baseline_does_better_is_named():
+    reports = {"lrrg": task("meteor", 0.27, constant=0.28, copied_prior=0.2), "rrg": task("tem", 0.0, constant=0.2)}
+    few_shot = {"cohort": {"patients": 50}, "chance": 1 / 3, "metrics": {"mean": estimate(0.2)}}
+    meteor, tem, directions = lost_scores(run_of(reports=reports, progression={"few_shot": few_shot}), False)
+    assert meteor == "METEOR: 0.270, against 0.280 for the best constant report, which may be chance."
+    assert tem.endswith(" from one film: 0.000, against 0.200 for the best constant report.")
+    assert directions == "Few-shot macro-accuracy: 0.200, against 0.333 for guessing."
+    assert lost_scores(run_of(reports=reports), from_labels=True) == []
+    assert lost_scores(run_of(reports={"rrg": task("meteor", 0.3, constant=0.3, shuffled=0.1)}), False) == []
+
+
+def test_where_lower_is_better_the_best_constant_is_the_lowest():
+    scored = task("repetition", 0.2, constant=0.0, constant_clinical=0.4)
+    [lost] = lost_scores(run_of(reports={"rrg": scored}), False)
+    assert lost.endswith("0.200, against 0.000 for the best constant report. Lower is better.")
+
+
+def test_the_weakest_finding_is_named_by_the_reports_or_else_by_the_heads():
+    f1 = {"cardiomegaly": 0.41, "edema": 0.98, "no_finding": 0.1}
+    metrics = {f"ce_rules.finding.{name}.f1": estimate(value) for name, value in f1.items()}
+    heads = {"finding.cardiomegaly.auroc": estimate(0.9), "finding.edema.auroc": estimate(0.6)}
+    run = run_of(reports={"lrrg": {"metrics": metrics}}, findings={"metrics": heads})
+    assert weakest_finding(run, False) == "The reports' weakest finding is cardiomegaly, with an F1 of 0.41."
+    assert weakest_finding(run, True) == "The finding heads' weakest finding is edema, with an AUROC of 0.60."
+    assert weakest_finding(run_of(), False) == ""
+
+
+def test_the_page_opens_with_the_bad_news_and_says_that_a_lobe_is_not_scored():
+    reports = Path(__file__).parents[3] / "reports"
+    evaluation = read_json(reports / "evaluation.json")
+    lrrg = evaluation["reports"]["lrrg"]
+    lrrg["metrics"]["ce_rules.finding.edema.f1"] = estimate(0.01)
+    lrrg["controls"]["constant"]["metrics"]["bleu1"] = estimate(0.99)
+    lrrg["controls"]["constant"]["model_minus_control"]["bleu1"] = estimate(-0.3)
+    case = dict.fromkeys(["prior", "current", "figure", "truncated"]) | {"study_id": "1", "worst": True, "errors": []}
+    case["reference"] = [("Right lower lobe consolidation.", "correct")]
+    case["prediction"] = [("Right upper lobe consolidation.", "correct")]
+    page = render._render(render.Aggregates(evaluation, read_json(reports / "cohort.json"), {}, {}), [case])
+    summary, cases = (page.split(f'<section id="{name}">')[1].split("</section>")[0] for name in ("summary", "cases"))
+    verdict = summary.split('class="verdict">')[1].split("</p>")[0]
+    assert "weakest finding is edema, with an F1 of 0.01" in verdict and "A baseline does better on" in verdict
+    assert "against 0.990 for the best constant report" in summary
+    assert all("lobe or zone, its size or severity" in section for section in (summary, cases))
+    assert "It does not compare lobes or sizes." in cases and ">correct<" not in cases

@@ -12,6 +12,10 @@ STATE_TOKENS = (
     "the image encoder predicts."
 )
 NOT_ZERO_SHOT = "That encoder was trained on directions, so this model has no zero-shot score."
+NOT_SCORED = (
+    "The scores of findings and changes do not check a finding's lobe or zone, its size or severity, how sure the "
+    "report is of it, or a device's kind and position."
+)
 BASELINE_PHRASES = {
     "best_constant": "the best constant report",
     "copied_prior": "a copy of the prior's report",

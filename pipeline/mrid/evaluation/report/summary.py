@@ -7,10 +7,12 @@ from typing import Any
 from mrid.evaluation.bootstrap import LEAST_PATIENTS, Estimate, Lead, lead_of
 from mrid.evaluation.display_names import name_of
 from mrid.evaluation.metrics import all_scores
+from mrid.evaluation.metrics.clinical_efficacy import clinical_prefix
 from mrid.evaluation.metrics.metric import Score
 from mrid.evaluation.report.meanings import BASELINE_PHRASES, MACRO_ACCURACY, SETTINGS
-from mrid.evaluation.runs.classifiers import control_of, untuned_setting
+from mrid.evaluation.runs.classifiers import HEADLINE_SETTINGS, control_of, untuned_setting
 from mrid.findings.metrics import HEAD_SCORES
+from mrid.text.vocabulary import NO_FINDING
 
 COIN_TOSS = 0.5
 SENTENCES = {
@@ -92,7 +94,7 @@ def in_short(measured: Abilities) -> str:
     if not leads:
         return "This run has no score to set beside a baseline."
     if set(leads.values()) == {Lead.AHEAD}:
-        return "The model beats every baseline that is named below, at each task in this list."
+        return "The model beats every baseline on the main score of each task in this list."
     return " ".join(
         sentence.format(_listed(names))
         for lead, sentence in IN_SHORT.items()
@@ -118,6 +120,50 @@ def in_words(comparison: Comparison) -> str:
     return " ".join(sentences)
 
 
+def weakest_finding(evaluation: Mapping[str, Any], from_labels: bool) -> str:
+    """A pooled score hides a finding that the model mostly gets wrong. Empty if no two findings were scored."""
+    scored = {} if from_labels else evaluation["reports"].get("lrrg", evaluation["reports"].get("rrg", {}))
+    of_reports, of_heads = scored.get("metrics", {}), evaluation["findings"].get("metrics", {})
+    measures = (
+        ("The reports'", "F1", of_reports, f"{clinical_prefix(of_reports)}.finding.{{}}.f1"),
+        ("The finding heads'", "AUROC", of_heads, "finding.{}.auroc"),
+    )
+    names = [name for name in evaluation["observations"]["clinical"] if name != NO_FINDING]
+    for whose, measure, metrics, key in measures:
+        values = {name: metrics[key.format(name)]["value"] for name in names if metrics.get(key.format(name))}
+        if len(values) > 1:
+            name = min(values, key=values.__getitem__)
+            return f"{whose} weakest finding is {name_of(name).lower()}, with an {measure} of {values[name]:.2f}."
+    return ""
+
+
+def lost_scores(evaluation: Mapping[str, Any], from_labels: bool) -> list[str]:
+    """A sentence for each score, main or not, on which a baseline does better, however narrowly."""
+    sentences = []
+    for where, comparison in _every_comparison(evaluation, from_labels):
+        sign = -1 if comparison.score.lower_is_better else 1
+        best = min(comparison.baselines, key=lambda one: sign * one.difference["value"], default=None)
+        if best and sign * best.difference["value"] < 0:
+            doubt = "" if comparison.lead(best) == Lead.BEHIND else ", which may be chance"
+            sentences.append(
+                f"{comparison.score.name}{where}: {comparison.model['value']:.3f}, against "
+                f"{best.estimate['value']:.3f} for {BASELINE_PHRASES[best.key]}{doubt}."
+                + " Lower is better."
+                * comparison.score.lower_is_better
+            )
+    return sentences
+
+
+def _every_comparison(evaluation: Mapping[str, Any], from_labels: bool) -> Iterator[tuple[str, Comparison]]:
+    reports = {} if from_labels else evaluation["reports"]
+    for task, scored in reports.items():
+        where = " from one film" if task == "rrg" and "lrrg" in reports else ""
+        yield from ((where, _against_rivals(scored, key)) for key in all_scores() if key in scored["metrics"])
+    yield from (("", comparison) for _, comparison in _of_heads(evaluation["findings"]))
+    for setting in (setting for setting in HEADLINE_SETTINGS if "wrong_prior" not in setting):
+        yield from (("", comparison) for comparison in _of_directions(evaluation["progression"], [setting]).values())
+
+
 def _of_reports(reports: Mapping[str, Any]) -> Iterator[tuple[str, Comparison]]:
     paired = "lrrg" in reports
     wanted = [
@@ -128,16 +174,17 @@ def _of_reports(reports: Mapping[str, Any]) -> Iterator[tuple[str, Comparison]]:
     ]
     for ability, task, keys in wanted:
         for key in (key for key in keys if task in reports and key in reports[task]["metrics"]):
-            comparison = compare_reports(reports[task], key)
-            yield ability, replace(comparison, baselines=_to_beat(comparison.baselines, key))
+            yield ability, _against_rivals(reports[task], key)
 
 
-def _to_beat(baselines: Sequence[Baseline], key: str) -> list[Baseline]:
+def _against_rivals(scored: Mapping[str, Any], key: str) -> Comparison:
     """The constant reports count as one, their best. A wrong prior tests changes alone: findings need no prior."""
+    comparison = compare_reports(scored, key)
+    baselines = comparison.baselines
     constants = [one for one in baselines if one.key.startswith("constant")]
-    best = sorted(constants, key=lambda one: one.estimate["value"])[-1:]
+    best = sorted(constants, key=lambda one: one.estimate["value"], reverse=comparison.score.lower_is_better)[-1:]
     others = [one for one in baselines if one not in constants and (one.key != "wrong_prior" or key == "change_f1")]
-    return [*(replace(one, key="best_constant") for one in best), *others]
+    return replace(comparison, baselines=[*(replace(one, key="best_constant") for one in best), *others])
 
 
 def _of_heads(heads: Mapping[str, Any]) -> Iterator[tuple[str, Comparison]]:
