@@ -2,24 +2,57 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from mrid.errors import MridError
+
 _LexiconOption = Annotated[Path | None, typer.Option(help="A folder with your own lexicon files, in place of ours.")]
 _COLUMNS = "Columns study_id and report; with patient_id, intervals resample patients."
+_SUFFIX = r"\.[A-Za-z]\w{1,6}"
+_FILE_NAME = re.compile(rf"\S+{_SUFFIX}")
 
 
 def label(
-    file: Annotated[Path, typer.Argument(help="A table with the columns study_id and report.")],
+    # A list, or the parser's own error would quote the words of a report that lacks its quotation marks.
+    reports: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE_OR_TEXT",
+            help="A table with the columns study_id and report; or one report, as a .txt file or in quotation marks.",
+        ),
+    ],
     lexicon: _LexiconOption = None,
 ) -> None:
-    """Label reports by rules: one JSON line per row, with its findings and how they have changed."""
+    """Label reports by rules: one JSON line for each, with its findings and how they have changed."""
     from mrid.evaluation import api
 
-    for labels in api.label(file, lexicon=lexicon):
+    if len(reports) > 1:
+        raise MridError("Give one file, or one report with quotation marks around it.")
+    if os.path.lexists(given := reports[0]) or _FILE_NAME.fullmatch(given):
+        labelled = api.label(Path(given), lexicon=lexicon)
+    elif _is_report(given, lexicon):
+        labelled = api.label([given], lexicon=lexicon)
+    else:  # Not quoted, since it may be a report after all.
+        raise MridError("No file has that name. Check the path or, if it is a report, end it with a full stop.")
+    for labels in labelled:
         print(json.dumps(labels))
+
+
+def _is_report(text: str, lexicon: Path | None) -> bool:
+    """Rather than a mistyped path, which may have spaces too. Without a full stop, it must speak of a finding."""
+    from mrid.text.labeler import RuleLabeler
+    from mrid.text.vocabulary import NO_FINDING
+
+    if "\n" in text or re.search(r"\w[)\"']?[.!?]\s*$", text):
+        return True
+    if len(text.split()) < 3 or re.search(rf"[/\\]|{_SUFFIX}\s*$", text):
+        return False
+    labels = RuleLabeler(lexicon).label(text)
+    return bool(labels.changes or labels.findings.keys() - {NO_FINDING})
 
 
 def score(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from mrid.console import say, track
 from mrid.errors import MridError
-from mrid.evaluation.report_table import read_report_rows
+from mrid.evaluation.report_table import read_report_rows, with_lone_report
 from mrid.files import write_text
 from mrid.held import ReportsInput, as_reports, wrong_type
 from mrid.params.schema import CHEXBERT_BASE, EvaluateParams
@@ -117,9 +117,9 @@ def score_systems(
 
 
 def label(reports: ReportsInput, *, lexicon: Location | None = None) -> list[dict[str, Any]]:
-    """The lines that `mrid label` prints, for a table with the columns study_id and report, or a list of texts."""
+    """The lines that `mrid label` prints, for a table of study_id and report, a report's .txt, or a list of texts."""
     guard(given := as_reports(reports, "reports"))
-    table = read_report_rows(given)
+    table = read_report_rows(with_lone_report(given))
     folder = Path(lexicon) if lexicon else None
     labeler = RuleLabeler(folder)
     if problem := language_problem(table["report"], folder):

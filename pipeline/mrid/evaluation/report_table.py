@@ -1,14 +1,21 @@
 """A table of reports, as `mrid label` and `mrid score` take it."""
 
+import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 import pandas as pd
 
+from mrid.console import say
 from mrid.errors import MridError
-from mrid.files import Readable
+from mrid.files import HeldFile, Readable
+from mrid.held import as_table
 from mrid.sources.source import some
-from mrid.tables.read import read_table
+from mrid.tables.delimited import DELIMITERS, decode
+from mrid.tables.header import HEADER_SEARCH_ROWS, column_names
+from mrid.tables.read import GZIP_SIGNATURE, PARQUET_SIGNATURE, XLSX_SIGNATURE, read_table
+from mrid.tables.records import is_json
 from mrid.text.sections import free_sections, whole_report
 
 # A table may hold the truth beside a system's reports, so a name that says which it is comes before `report`.
@@ -17,6 +24,8 @@ PREDICTION_COLUMNS = ("prediction", "report")
 REPORT_COLUMNS = ("report", "reference", "text")
 TASKS = ("lrrg", "rrg")  # The pipeline's own table answers each study once for each.
 PROSE = re.compile(r"[^\W\d]{2}(?: ?\.$|\W? \S+ [^\W\d]{2})")  # a closing full stop, or three words
+# Names with a delimiter between them, and no space beside it as there would be in a sentence.
+BARE_NAMES = re.compile(rf'"?\w+(?: \w+)?"?(?P<delimiter>[{DELIMITERS}])(?:"?\w+(?: \w+)?"?(?:(?P=delimiter)|$))+')
 
 
 def read_report_rows(
@@ -41,6 +50,29 @@ def read_report_rows(
         except MridError as error:
             raise MridError(f"{path}, row {row}: {error}") from None
     return table.assign(report=table[column].map(texts).astype("str"))
+
+
+def with_lone_report(file: Readable) -> Readable:
+    """A .txt file that is no table becomes one, of a single report under the file's name."""
+    if not (isinstance(file, Path) and file.suffix.lower() == ".txt" and os.access(file, os.R_OK) and file.is_file()):
+        return file
+    if (content := file.read_bytes()).startswith((GZIP_SIGNATURE, XLSX_SIGNATURE, PARQUET_SIGNATURE)):
+        return file
+    if _is_table(text := decode(file, content)):
+        return HeldFile(str(file), text.encode())
+    say(f"{file} has no header row, so it is read as one report.")
+    return as_table(pd.DataFrame({"study_id": [file.stem], "report": [text]}), str(file))
+
+
+def _is_table(text: str) -> bool:
+    """One whose columns are misnamed is a table too, so that it gets the error that names them."""
+    lines = [line for line in text.splitlines()[:HEADER_SEARCH_ROWS] if line.strip()]
+    for line in lines:
+        names = column_names(re.split(f"[{DELIMITERS}]", line), ["study_id", *REPORT_COLUMNS])
+        if "study_id" in names and not set(names).isdisjoint(REPORT_COLUMNS):
+            return True
+    header = BARE_NAMES.fullmatch(lines[0]) if len(lines) > 1 else None
+    return is_json(text) or bool(header and header["delimiter"] in lines[1])
 
 
 def report_column(table: pd.DataFrame, names: Sequence[str]) -> str | None:
