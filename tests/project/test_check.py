@@ -13,7 +13,7 @@ from mrid.console import timing_loops, track
 from mrid.errors import MridError, exit_on_error
 from mrid.files import write_text
 from mrid.project.check import rehearsal
-from mrid.project.check.checks import Checks
+from mrid.project.check.checks import Checks, run_checks
 from mrid.project.check.estimate import Forecast, Work, summarise
 from mrid.project.check.sample import CohortSample, SplitSizes, write_sample
 from mrid.project.runner import advising_on_memory
@@ -23,6 +23,7 @@ from mrid.sources.load import load_dataset
 from mrid.sources.stored import load_image_files, load_reports, load_studies
 from mrid.training.loop import Pace
 from mrid.workspace import Workspace
+from tests.cohorts import cohort_rows, quick_params, run_project, write_cohort
 from tests.tiny import tiny_trainer
 from tests.use import write_film
 
@@ -174,3 +175,38 @@ def test_the_llm_is_asked_only_if_reverse_has_yet_to_run(tmp_path, monkeypatch, 
         write_text(tmp_path / Workspace.reversed, "")
     params = preset_params("smoke", {"reversal.backend": "llm", "reversal.model": "ours"} | changes)
     assert (Checks(params, Workspace(tmp_path)).llm() == "asked") == is_asked
+
+
+def progression_check(folder, rows):
+    checks = Checks(quick_params(write_cohort(folder / "films", rows)), Workspace(folder))
+    data, progression = run_checks(checks.all()[:2])
+    assert data.ok and progression.ok and progression.subject == "progression"
+    return progression.message
+
+
+def test_the_check_counts_the_progression_labels_that_the_pipeline_will_score(tmp_path):
+    rows = cohort_rows("p", ["edema"]).query("split == 'val' or patient_id == 'p0'")
+    rows.loc[rows["study_id"] == "p10v1", "report"] += " New pneumothorax."
+    assert progression_check(tmp_path, rows).splitlines() == [
+        "It can be scored: the val split has 9 labels of 4 patients.",
+        "Not for pneumothorax: none of its 1 labels is improving or stable.",
+        "With fewer than 10 patients, the run cannot tell it from guessing.",
+    ]
+    stages = ["source", "parse_reports", "pack_images", "build_pairs", "build_labels"]
+    run_project(tmp_path / "project", tmp_path / "films/manifest.csv", stages)
+    assert (pd.read_parquet(Workspace(tmp_path / "project").labels)["split"] == "val").sum() == 9
+
+
+@pytest.mark.parametrize(
+    ("columns", "said"),
+    [
+        ({}, "Warning: it will not be scored, as the val split has 2 labels of 1 patient.\n"),
+        ({"day_offset": ""}, "Warning: it will not be scored, as the val split has 0 labels of 0 patients.\n"),
+        ({"report": "Sin hallazgos en el torax."}, "Warning: it will not be scored, as most of the reports are not in"),
+        ({"report": "", "findings": "edema"}, "It will not be scored: labels of findings show only what came or went."),
+    ],
+    ids=["too small", "no priors", "another language", "labels"],
+)
+def test_a_cohort_that_cannot_score_progression_is_told_so_and_still_passes(tmp_path, columns, said):
+    rows = cohort_rows("p", ["edema"]).query("patient_id in ('p0', 'p10')")
+    assert progression_check(tmp_path, rows.assign(**columns)).startswith(said)

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
@@ -175,3 +178,16 @@ def test_a_label_may_not_name_a_prior_that_is_over_ten_years_older(tmp_path):
     images = pd.DataFrame({"patient_id": "1", "study_id": ["old", "new"], "time": [0.0, 43_000.0], "split": "test"})
     with pytest.raises(MridError, match="the prior in row 2 is over ten years older"):
         read_user_labels(write_rows(tmp_path / "own.csv", [HEADER, ["new", "old", "edema", "stable"]]), images)
+
+
+def test_a_label_for_another_finding_is_accepted_after_the_step_that_its_refusal_gives(tmp_path, run):
+    manifest = write_manifest(tmp_path)
+    labels = str(write_rows(tmp_path / "own.csv", [HEADER, ["a", "", "Lung opacity", "worse"]]))
+    step = r"copy (.+) into a folder, add the finding to `progression` in the copy, and set data\.lexicon to that"
+    packaged = Path(re.search(step, refusal(manifest, progression_labels=labels))[1])
+    (folder := tmp_path / "words").mkdir()
+    (folder / packaged.name).write_text(
+        packaged.read_text().replace("progression = [", 'progression = ["lung_opacity", ')
+    )
+    outputs = run(manifest, labels=True, progression_labels=labels, lexicon=str(folder))
+    assert ("manifest", "lung_opacity", "worsening") in outputs.label_rows("origin", "finding", "direction")

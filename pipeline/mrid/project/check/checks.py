@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,6 +19,8 @@ from mrid.process import available_cores
 from mrid.workspace import Workspace
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from mrid.sources.load import Dataset, Found
     from mrid.sources.source import Source
 
@@ -40,7 +43,7 @@ class Checks:
         self.reading_seconds = 0.0
 
     def all(self) -> list[Callable[[], str]]:
-        return [self.data, self.lexicon, *self.models(), self.java, self.llm, self.device, self.disk]
+        return [self.data, self.progression, self.lexicon, *self.models(), self.java, self.llm, self.device, self.disk]
 
     def models(self) -> list[Callable[[], str]]:
         return [self.image_encoder, self.text_encoder, self.chexbert]
@@ -70,6 +73,64 @@ class Checks:
 
             read_annotation(configured_path("evaluate.annotation", annotation, self._root), self._params.evaluate.split)
         return self._found.description
+
+    def progression(self) -> str:
+        """Evaluation would say this only after all the training. It is no fault: such a cohort still trains."""
+        if isinstance(self._found, MridError):
+            return "Whether it can be scored depends on the data."
+        if self.dataset is None:
+            return "Whether it can be scored is known once the phantom is drawn."
+        from mrid.evaluation.bootstrap import LEAST_PATIENTS
+        from mrid.evaluation.display_names import counted
+        from mrid.evaluation.runs.macro_accuracy import unscorable_findings
+
+        split = self._params.evaluate.split
+        # Chest ImaGenome's labels take minutes to read, and come second only to those that are given.
+        if self.dataset.source.chest_imagenome and not (self.dataset.source.progression["split"] == split).any():
+            return "Whether it can be scored is known once Chest ImaGenome is read."
+        labels, unread = self._progression_labels(self.dataset, split)
+        patients, lacking = labels["patient_id"].nunique(), unscorable_findings(labels)
+        found = f"the {split} split has {counted(len(labels), 'label')} of {counted(patients, 'patient')}"
+        if set(labels["finding"]) <= lacking.keys():
+            if self.dataset.source.reports.from_labels and set(labels["origin"]) <= {"rule_labeler"}:
+                return (
+                    "It will not be scored: labels of findings show only what came or went. came_or_went scores that."
+                )
+            if unread and labels.empty:
+                return f"Warning: it will not be scored, as {unread}. To score it, set data.progression_labels."
+            return (
+                f"Warning: it will not be scored, as {found}.\n"
+                "A finding needs labels of all three directions, from two or more patients. The model still trains.\n"
+                f"To score it, give that split more patients with priors (data.{split}_share, or the split column), "
+                "or set data.progression_labels."
+            )
+        lines = [f"It can be scored: {found}."]
+        lines += [f"Not for {finding}: {reason}." for finding, reason in lacking.items()]
+        if patients < LEAST_PATIENTS:
+            lines.append(f"With fewer than {LEAST_PATIENTS} patients, the run cannot tell it from guessing.")
+        return "\n".join(lines)
+
+    def _progression_labels(self, dataset: "Dataset", split: str) -> tuple["pd.DataFrame", str | None]:
+        """The split's labels, if every film that is there can be read; and why the reports give none, if so."""
+        from mrid.sources.cohort.build import Listing
+        from mrid.sources.cohort.progression_labels import build_labels
+        from mrid.sources.lexicon import find_lexicon
+        from mrid.sources.reports import parse_reports
+        from mrid.sources.stamps import MISSING
+        from mrid.tables.frames import among
+
+        source, files = dataset.source, dataset.files
+        given = source.progression[source.progression["split"] == split]
+        images = source.images[
+            (source.images["split"] == split) | among(source.images["patient_id"], given["patient_id"])
+        ]
+        texts = source.reports.table[among(source.reports.table["study_id"], images["study_id"])]
+        reports = parse_reports(replace(source.reports, table=texts))[["study_id", "text"]]
+        readable = files.loc[files["bytes"] != MISSING, "image_id"].tolist()
+        pairs, doubts = Listing(images, readable, source.kind).pair(reports)
+        lexicon = find_lexicon(self._params.data, self._root)
+        labels, summary = build_labels(given, None, images, readable, pairs, reports, lexicon, doubts.index)
+        return labels[labels["split"] == split], summary.get("left_out", {}).get("rule_labeler")
 
     def lexicon(self) -> str:
         from mrid.sources.lexicon import find_lexicon

@@ -10,12 +10,16 @@ from mrid.sources.cells import user_columns
 from mrid.sources.cohort.pairs import MAX_GAP_DAYS
 from mrid.sources.source import LABEL_COLUMNS, Problems
 from mrid.tables.read import read_table
-from mrid.text.vocabulary import DIRECTIONS, PROGRESSION_FINDINGS
+from mrid.text.vocabulary import DIRECTIONS, PACKAGED, PROGRESSION_FINDINGS
 
 FINDING_SPELLINGS = {
     **dict.fromkeys(("oedema", "pulmonary_edema", "pulmonary_oedema"), "edema"),
     "effusion": "pleural_effusion",
 }
+ADD_A_FINDING = (
+    f"To train on another, copy {PACKAGED / 'observations.toml'} into a folder, add the finding to `progression` "
+    "in the copy, and set data.lexicon to that folder. A trained model is scored only on its own findings."
+)
 DIRECTION_SPELLINGS = {
     **dict.fromkeys(("improving", "improved", "better", "resolved"), "improving"),
     **dict.fromkeys(("stable", "unchanged", "no_change"), "stable"),
@@ -58,7 +62,7 @@ def read_user_labels(path: Path, images: pd.DataFrame, findings: Sequence[str] =
         "the prior in {} is over ten years older than the study. Correct its date, or remove the row.": (
             same_patient & (current["time"] - prior["time"] > MAX_GAP_DAYS)
         ),
-        f"finding in {{}} must be one of {', '.join(findings)}.": labels["finding"].isna(),
+        f"finding in {{}} must be one of {', '.join(findings)}. {ADD_A_FINDING}": labels["finding"].isna(),
         f"direction in {{}} must be one of {', '.join(DIRECTIONS)}.": labels["direction"].isna(),
         "one finding of one pair has different directions in {}. Keep one.": (
             (directions.transform("nunique") > 1) & labels["finding"].notna()
