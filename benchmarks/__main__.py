@@ -29,6 +29,7 @@ NAMES = (
     "dicom_headers",
     "scoring",
     "seen_films",
+    "timeline",
     "labeler",
     "phantom",
     "data_stages",

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cache, partial
 from graphlib import TopologicalSorter
 from itertools import groupby
 from operator import itemgetter
@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from PIL import Image
 
 from mrid.bundle.card import describe_source
@@ -35,8 +35,8 @@ TABLE = "timeline.csv"
 FILM_SIZE = 320
 # A severity's axis spans at least this much, so that noise is not drawn as a change.
 LEAST_SEVERITY_SPAN = 2.0
-# In percent of a chart's width on a phone.
-LETTER_WIDTH = 2.6
+# In percent of a chart's width where it is narrowest, for a large chart and for a small one.
+LETTER_WIDTHS = {False: 2.6, True: 4.0}
 
 # The manifest's column that puts the studies in order.
 Clock = Literal["date", "day_offset", "order"]
@@ -56,6 +56,22 @@ def write_timelines(
     written = table["time"].map(_date_text, na_action="ignore") if clock == "date" else table["time"]
     write_table(folder / TABLE, table.drop(columns="time").assign(**{clock: written}))
 
+    of_every_page = {
+        "cautions": model_cautions(bundle.record) + [SINGLE_FILMS] * (not can_compare(bundle.record)),
+        "model": f"Weights {bundle.weights_digest()}, trained on {describe_source(bundle.record.source)}.",
+        "film": partial(_film, predictor, source.image_root),
+    }
+    heads, counts, pages = bundle.heads or NO_HEADS, listed["patient_id"].value_counts(), table["page"].nunique()
+    for page, rows in track(groupby(_rows(table), itemgetter("page")), "Writing pages", pages):
+        patient = Patient(list(rows), clock, heads, " ".join(model_cautions(bundle.record)))
+        left_out = counts[patient.id] - len(patient.studies)
+        with (folder / page).open("w", encoding="utf-8") as file:  # In pieces, so that one film is held at a time.
+            file.writelines(_template().generate(of_every_page, patient=patient, left_out=left_out))
+    return pages
+
+
+@cache
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader("mrid.inference"),
         autoescape=True,
@@ -64,19 +80,7 @@ def write_timelines(
         lstrip_blocks=True,
     )
     environment.filters |= {"name": lambda key: key.replace("_", " ").capitalize(), "css_text": _css_text}
-    of_every_page = {
-        "cautions": model_cautions(bundle.record) + [SINGLE_FILMS] * (not can_compare(bundle.record)),
-        "model": f"Weights {bundle.weights_digest()}, trained on {describe_source(bundle.record.source)}.",
-        "film": partial(_film, predictor, source.image_root),
-    }
-    template = environment.get_template("timeline.html", globals=of_every_page)
-    heads, counts, pages = bundle.heads or NO_HEADS, listed["patient_id"].value_counts(), table["page"].nunique()
-    for page, rows in track(groupby(_rows(table), itemgetter("page")), "Writing pages", pages):
-        patient = Patient(list(rows), clock, heads, " ".join(model_cautions(bundle.record)))
-        left_out = counts[patient.id] - len(patient.studies)
-        with (folder / page).open("w", encoding="utf-8") as file:  # In pieces, so that one film is held at a time.
-            file.writelines(template.generate(patient=patient, left_out=left_out))
-    return pages
+    return environment.get_template("timeline.html")
 
 
 def _clock_of(source: Source, manifest: Path) -> Clock:
@@ -189,13 +193,15 @@ class Patient:
             courses.append(Course(name, threshold, sum(seen), self._chart(chances, seen, 0, 1), severity))
         return sorted(courses, key=lambda course: (course.finding == NO_FINDING, -course.seen))
 
-    def ticks(self) -> list[tuple[float, str]]:
+    def ticks(self, is_small: bool) -> list[tuple[float, str]]:
         """Places on the axis with their labels: both ends, and as many between them as fit."""
         labels = {study.x: _tick(study.row["time"], self.clock) for study in self.studies}
+        if self.clock == "date" and len({labels[study.x] for study in self.timed}) == 1:
+            labels |= {study.x: study.when.split()[-1] for study in self.timed}  # The times of that one day.
         *earlier, last = labels.items()
 
         def fit(left: tuple[float, str], right: tuple[float, str]) -> bool:
-            return right[0] - left[0] >= LETTER_WIDTH * (len(left[1] + right[1]) / 2 + 1)
+            return right[0] - left[0] >= LETTER_WIDTHS[is_small] * (len(left[1] + right[1]) / 2 + 1)
 
         kept: list[tuple[float, str]] = []
         for tick in earlier:
