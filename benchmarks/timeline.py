@@ -21,7 +21,7 @@ SIZES, FILM_SIZE, STUDIES_OF_MANY = (50, 500), 512, 5
 
 
 def run(model: str = STARTER) -> dict[str, float]:
-    figures = {}
+    figures: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as name:
         folder, random = Path(name), np.random.default_rng(0)
         for number in range(max(SIZES)):

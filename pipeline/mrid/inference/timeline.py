@@ -239,7 +239,7 @@ def _findings(row: Row, heads: HeadsConfig, every_one: bool) -> list[Finding]:
     found = []
     for name in heads.findings or [column.removesuffix("_stable") for column in row if column.endswith("_stable")]:
         chance, threshold = row.get(f"{name}_present"), heads.threshold_of(name)
-        ways = {way: one for way in DIRECTIONS if (one := row.get(f"{name}_{way}")) is not None}
+        ways: dict[Any, float] = {way: one for way in DIRECTIONS if (one := row.get(f"{name}_{way}")) is not None}
         direction = row.get(f"{name}_direction") if heads.findings else max(ways, key=ways.__getitem__, default=None)
         if direction or (chance is not None and (every_one or (chance >= threshold and name != NO_FINDING))):
             found.append(Finding(name, chance, threshold, row.get(f"{name}_side"), direction, ways.get(direction)))

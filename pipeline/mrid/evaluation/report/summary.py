@@ -94,7 +94,7 @@ def in_short(measured: Abilities) -> str:
     if not leads:
         return "This run has no score to set beside a baseline."
     if set(leads.values()) == {Lead.AHEAD}:
-        return "The model beats every baseline on the main score of each task in this list."
+        return "The model beats every baseline on each task's main score."
     return " ".join(
         sentence.format(_listed(names))
         for lead, sentence in IN_SHORT.items()
