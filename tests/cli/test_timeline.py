@@ -75,6 +75,10 @@ def test_the_table_and_the_page_say_what_predict_says(run, model, tmp_path):
     for measure, column in (("probability", "edema_present"), ("severity", "edema_severity")):
         values = [f"{float(cell):.2f}" for cell in rows[column]]
         assert chart(page, measure) == ([0, 20, 100], values, [(0, 20), (20, 100)])
+    drawn = page.split('class="chart probability" data-finding="edema"')[1].split("</figure>")[0]
+    top, threshold = (float(re.search(one, drawn)[1]) for one in (r"<span>(.+?)<", r'"threshold".*y1="(.+?)%'))
+    heights = [top * (1 - float(y) / 100) for y in (threshold, *re.findall(r'cy="(.+?)%', drawn))]
+    assert heights == pytest.approx([0.01, *map(float, rows["edema_present"])], abs=1e-3)
     assert rows["edema_direction"].any()
     for text, row in zip(articles(page), rows.to_dict("records"), strict=True):
         way = row["edema_direction"]

@@ -34,7 +34,9 @@ from mrid.text.vocabulary import DIRECTIONS, NO_FINDING
 TABLE = "timeline.csv"
 FILM_SIZE = 320
 # A severity's axis spans at least this much, so that noise is not drawn as a change.
-LEAST_SEVERITY_SPAN = 2.0
+LEAST_SEVERITY_SPAN = 1.0
+# A probability's axis runs from 0 to one of these, since a rare finding's threshold may be 0.04.
+PROBABILITY_TOPS = (0.25, 0.5, 1)
 # In percent of a chart's width where it is narrowest, for a large chart and for a small one.
 LETTER_WIDTHS = {False: 2.6, True: 4.0}
 
@@ -189,8 +191,10 @@ class Patient:
             threshold, chances = self.heads.threshold_of(name), self._values(f"{name}_present")
             seen, severity = [chance >= threshold for chance in chances], None
             if values := graded.get(name):
-                severity = self._chart(values, seen, min(values), min(values) + span)
-            courses.append(Course(name, threshold, sum(seen), self._chart(chances, seen, 0, 1), severity))
+                low = (min(values) + max(values) - span) / 2
+                severity = self._chart(values, seen, low, low + span)
+            top = next((top for top in PROBABILITY_TOPS if top >= max(threshold, *chances)), 1)
+            courses.append(Course(name, threshold, sum(seen), self._chart(chances, seen, 0, top), severity))
         return sorted(courses, key=lambda course: (course.finding == NO_FINDING, -course.seen))
 
     def ticks(self, is_small: bool) -> list[tuple[float, str]]:
