@@ -180,7 +180,7 @@ def test_a_label_may_not_name_a_prior_that_is_over_ten_years_older(tmp_path):
         read_user_labels(write_rows(tmp_path / "own.csv", [HEADER, ["new", "old", "edema", "stable"]]), images)
 
 
-def test_a_label_for_another_finding_is_accepted_after_the_step_that_its_refusal_gives(tmp_path, run):
+def test_a_label_for_another_finding_is_accepted_after_the_step_that_its_refusal_gives(tmp_path):
     manifest = write_manifest(tmp_path)
     labels = str(write_rows(tmp_path / "own.csv", [HEADER, ["a", "", "Lung opacity", "worse"]]))
     step = r"copy (.+) into a folder, add the finding to `progression` in the copy, and set data\.lexicon to that"
@@ -189,5 +189,5 @@ def test_a_label_for_another_finding_is_accepted_after_the_step_that_its_refusal
     (folder / packaged.name).write_text(
         packaged.read_text().replace("progression = [", 'progression = ["lung_opacity", ')
     )
-    outputs = run(manifest, labels=True, progression_labels=labels, lexicon=str(folder))
-    assert ("manifest", "lung_opacity", "worsening") in outputs.label_rows("origin", "finding", "direction")
+    accepted = load(manifest, progression_labels=labels, lexicon=str(folder)).source.progression
+    assert accepted[["finding", "direction"]].to_numpy().tolist() == [["lung_opacity", "worsening"]]
