@@ -57,7 +57,8 @@ These are {films} films of {patients} other NIH patients. The reference is the m
 more read the same films. Their labels are from Nabulsi, Sellergren, Jamshy et al., Scientific Reports, 2021. They
 helped to choose the recipe, so other films may score lower. No weight or threshold was fitted to them.
 
-Each pair of figures is a sensitivity and a specificity. The model's are those of its reports.
+Each pair of figures is a sensitivity and a specificity. The model's are those of its reports, in which a possible
+finding counts as stated.
 
 {table}
 
@@ -88,7 +89,7 @@ def against_radiologists(model: Path) -> dict[str, float]:
     truth, read = truth.loc[table.index], pd.read_csv(RADIOLOGISTS / "test_individual_readers.csv")
     stated = [one["findings"] for one in mrid.label(table["report"].tolist())]
     said = pd.DataFrame(
-        {name: [one.get(FINDINGS[name]) == "positive" for one in stated] for name in COMMON}, table.index
+        {name: [one.get(FINDINGS[name]) in ("positive", "uncertain") for one in stated] for name in COMMON}, table.index
     )
     said["Abnormal"] = ~table["report"].str.contains(NOTHING_SEEN, regex=False)
     answers = {"model": said} | {

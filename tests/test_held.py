@@ -88,7 +88,7 @@ def test_other_arguments_of_the_wrong_type_are_refused(model):
         lambda: model.explain(film, [film]),
         lambda: model.embed_text(None),
         lambda: model.predict_manifest({}),
-        lambda: mrid.load(None),
+        lambda: mrid.load(7),
         lambda: mrid.label([None]),
         lambda: mrid.score(1, 2),
     ):

@@ -49,4 +49,4 @@ def test_no_package_imports_from_its_own_layer_or_above_and_only_the_commands_kn
         ):
             faults.append(f"{file} imports {'.'.join([top, *inner])}")
     assert not faults
-    assert {folder.name for folder in PACKAGE.glob("[!_]*/")} <= {*DEPTHS, "findings"}
+    assert {folder.name for folder in PACKAGE.glob("[!_]*/")} <= {*DEPTHS, "findings", "starter"}

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import sysconfig
 import venv
-from pathlib import Path
 
 import pytest
 
@@ -38,9 +37,9 @@ def install(folder, source):
     return run
 
 
-def assert_predicts(run, folder, *options):
+def assert_predicts(run, folder):
     current, prior = write_pair(folder)
-    predicted = json.loads(run(folder, "mrid", "predict", current, "--prior", prior, "--json", *options))
+    predicted = json.loads(run(folder, "mrid", "predict", current, "--prior", prior, "--json", "--allow-unfamiliar"))
     assert sum(predicted["progression"]["edema"].values()) == pytest.approx(1, abs=1e-3)
 
 
@@ -53,7 +52,7 @@ def test_an_installed_wheel_makes_a_project_runs_stages_under_dvc_and_predicts(w
     wheel(tmp_path, "mrid", "init", ".", "--preset", "smoke", "--set", "phantom.patients=3")
     wheel(tmp_path, "dvc", "repro", "phantom")
     assert len(list(tmp_path.glob("data/phantom/**/*.jpg"))) == 21
-    assert_predicts(wheel, tmp_path, "--model", Path(__file__).parent / "fixtures/format_2/bundles/states")
+    assert_predicts(wheel, tmp_path)  # with the model that comes with it
 
 
 def test_its_check_takes_steps_of_every_stage_and_leaves_the_project_as_it_was(wheel, tmp_path):
@@ -62,7 +61,7 @@ def test_its_check_takes_steps_of_every_stage_and_leaves_the_project_as_it_was(w
     before, output = set(tmp_path.glob("*")), wheel(tmp_path, "mrid", "check")
     rows = {line.split()[0]: line for line in output.splitlines() if line}
     steps = {"stage0": 5, "train_encoder": 4, "stage1": 4, "stage2": 4, "stage3": 4, "stage4": 12, "finetune": 2}
-    assert output.count("ok ") == 9 and all(f"+ {count} steps x" in rows[stage] for stage, count in steps.items())
+    assert output.count("ok ") == 10 and all(f"+ {count} steps x" in rows[stage] for stage, count in steps.items())
     assert "reports x" in rows["generate"] and "GB" in rows["evaluate"] and "minutes" in rows["A"]
     assert set(tmp_path.glob("*")) == before | {tmp_path / ".mrid"} and not list(tmp_path.glob(".mrid/*/"))
 

@@ -13,6 +13,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+import mrid
 from tests.projects import ALWAYS, ENVIRONMENT, run, stages_run
 from tests.use import write_film
 
@@ -170,3 +171,9 @@ def test_two_processes_run_the_whole_curriculum_as_one_does(project):
         curves.append(pd.concat(map(pd.read_csv, sorted(project.glob("reports/curves/*.csv")))))
     columns = ["loss", "mrm", "midm", "irc", "irm", "rg", "val_rg", "gradient_norm"]
     pd.testing.assert_frame_equal(curves[0][columns], curves[1][columns], rtol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::mrid.MridWarning")
+def test_a_model_of_the_phantom_refuses_other_films_and_names_one_that_reads_them(finished, tmp_path):
+    with pytest.raises(mrid.MridError, match=r"unlike the films .* use --model starter"):
+        mrid.load(finished / "models/final").predict(write_film(tmp_path / "film.png"))

@@ -31,7 +31,7 @@ def warned(call, *arguments):
 
 
 def test_importing_mrid_and_its_commands_loads_nothing_heavy():
-    script = "import sys, mrid.cli.app; assert not {'torch', 'pandas', 'numpy', 'gradio'} & set(sys.modules)"
+    script = "import sys, mrid.cli.app; assert not {'torch', 'pandas', 'numpy', 'aiohttp'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

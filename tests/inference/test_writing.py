@@ -4,6 +4,7 @@ from itertools import product
 
 import pytest
 
+from mrid.findings.decision import PredictedFindings
 from mrid.findings.editor import StateCheck, follow_states, is_spliced, plain_report
 from mrid.findings.states import SIDES, FindingState, stated_states
 from mrid.inference.drafts import Report, drop_repeats
@@ -94,5 +95,5 @@ def test_the_labeler_reads_a_plain_sentence_as_its_state(finding):
     states = [FindingState(finding, True, *rest) for rest in product(sides, (None, *DIRECTIONS))]
     for state in [*states, *(FindingState(finding, False, side, "improving") for side in sides)]:
         for in_prior in (False, True):
-            sentence = plain_report([state._replace(in_prior=in_prior)], HEADS).text
+            sentence = plain_report(PredictedFindings({}, {}, (state._replace(in_prior=in_prior),)), HEADS).text
             assert stated_states(LABELER.label(sentence))[finding] == state, sentence

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
 import mrid
 from mrid.bundle.bundle import Bundle
@@ -16,7 +16,7 @@ from mrid.cli.models import evaluate
 from mrid.errors import MridError
 from mrid.files import read_json, write_json
 from mrid.images.decode import read_image
-from mrid.images.store import ImageStore
+from mrid.images.store import Image
 from mrid.project.repository import copy_template
 from mrid.project.settings import preset_params, preset_text, rewrite
 from mrid.training.start_from import inherited_values, with_parent
@@ -107,6 +107,15 @@ def test_python_evaluates_a_cohort_without_leaving_its_working_folder(model, tmp
     metrics, cautions = mrid.evaluate("second/manifest.csv", "out", "model", meteor=False, device="cpu")
     assert metrics == read_json(tmp_path / "out/metrics.json") and (metrics["split"], cautions) == ("test", [])
     assert {path.name for path in tmp_path.iterdir()} == {"model", "second", "out"}
+
+
+def test_unfamiliar_films_are_scored_and_counted(model, tmp_path):
+    manifest = write_cohort(tmp_path / "second", SECOND[:6].drop(columns="split"))
+    for film in (tmp_path / "second").glob("b0v[01].png"):
+        ImageOps.expand(Image.open(film), 9, 255).save(film)
+    scored = evaluated(manifest, model, tmp_path / "out")
+    assert (scored["unfamiliar_films"], scored["reports"]["rrg"]["cohort"]["count"]) == (2, 6)
+    assert "2 of the 6 films are unlike" in scored["protocol"]["cautions"]
 
 
 def test_the_pipelines_predictions_are_scored_again_by_patient(trained):

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from mrid.findings.heads import FindingHeads
+from mrid.findings.states import LIKELY
 from mrid.findings.training import UNLABELED, LabeledFilms, balancing_weights, mean_surprise
 from mrid.images.store import ImageStore
 from mrid.images.transforms import Geometry, center_crop
@@ -24,7 +25,6 @@ SCALES = np.geomspace(0.125, 2, 17).round(3).tolist()
 STABLE_OFFSETS = np.arange(-0.5, 3.01, 0.125).tolist()
 # Below the first, a finding is too unlikely to state, whatever that would do for its F1.
 THRESHOLDS = np.arange(0.1, 0.71, 0.025).round(3).tolist()
-LIKELY = 0.5
 # About what saving a film again does to a severity.
 SAME_WITHIN = 0.015
 

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Self
 
 from mrid.bundle.bundle import Bundle
-from mrid.findings.states import NOT_A_DISEASE, FindingState, HeadsConfig, stated_states
+from mrid.findings.decision import PredictedFindings
+from mrid.findings.states import LIKELY, NOT_A_DISEASE, FindingState, HeadsConfig, stated_states
 from mrid.inference.drafts import Report
 from mrid.model.inputs import Study
 from mrid.text.labeler import RuleLabeler
@@ -201,17 +202,26 @@ def follow_states(reports: Sequence[Report], checks: Sequence[StateCheck], redra
         report.sentences = [*plain, *sentences]
 
 
-def plain_report(states: Sequence[FindingState], heads: HeadsConfig) -> Report:
-    """For a model that learned from labels, and so has no wording to add to them."""
-    reported = [state for state in states if state.is_reported and state.finding != NO_FINDING]
-    sentences = [_plainly(state) for state in reported]
-    if doubts_normal(states, heads):
+def plain_report(predicted: PredictedFindings, heads: HeadsConfig) -> Report:
+    """For a model that learned from labels, and so has no wording to add to them.
+
+    An operating point can lie far below one half, and a finding that is less likely than not is only possible.
+    """
+    sentences, states = [], {state.finding: state for state in predicted.states}
+    for name, state in states.items():
+        if state.is_reported and name != NO_FINDING:
+            is_doubtful = heads.thresholds and state.present and predicted.presence[name] < LIKELY
+            sentences.append(_possibly(state) if is_doubtful else _plainly(state))
+    if doubts_normal(predicted.states, heads):
         sentences.append(NOT_NORMAL)
-    elif not sentences or (
-        NO_FINDING in heads.thresholds and any(one.present for one in states if one.finding == NO_FINDING)
-    ):
+    elif not sentences or (NO_FINDING in heads.thresholds and states[NO_FINDING].present):
         sentences.append(NOTHING_SEEN)
     return Report(" ".join(sentences), truncated=False)
+
+
+def _possibly(state: FindingState) -> str:
+    said = _plainly(state).replace(" is present", "")
+    return f"Possible {said[0].lower()}{said[1:]}"
 
 
 def doubts_normal(states: Sequence[FindingState], heads: HeadsConfig) -> bool:

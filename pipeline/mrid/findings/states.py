@@ -14,6 +14,7 @@ SIDES = (LEFT, RIGHT, BILATERAL)
 # As in CheXpert, a device alone leaves a film normal.
 NOT_A_DISEASE = (NO_FINDING, "support_devices")
 
+LIKELY = 0.5
 HEADS_CONFIG = "heads.json"
 
 
