@@ -16,7 +16,7 @@ from mrid.cli.models import evaluate
 from mrid.errors import MridError
 from mrid.files import read_json, write_json
 from mrid.images.decode import read_image
-from mrid.images.store import Image
+from mrid.images.store import ImageStore
 from mrid.project.repository import copy_template
 from mrid.project.settings import preset_params, preset_text, rewrite
 from mrid.training.start_from import inherited_values, with_parent
