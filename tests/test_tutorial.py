@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from mrid.project.repository import start_repository
@@ -47,8 +48,10 @@ def test_the_tutorial_runs_as_written_and_shares_no_patient_data(tmp_path):
     printed = []
     for block in tutorial_blocks():
         if "current.jpg" in block:
-            for name, film in zip(("current", "prior"), sorted(mine.glob("data/phantom/**/*.jpg")), strict=False):
-                shutil.copy(film, theirs / f"{name}.jpg")
+            for name, film in zip(
+                ("current", "prior"), pd.read_parquet(mine / "data/pairs.parquet")["image_id"], strict=False
+            ):
+                shutil.copy(next(mine.glob(f"data/phantom/**/{film}.jpg")), theirs / f"{name}.jpg")
         folder = theirs if block.startswith(COLLEAGUE) else mine
         done = subprocess.run(["bash", "-ec", block], cwd=folder, env=ENVIRONMENT, capture_output=True, text=True)
         print(block, done.stdout, done.stderr, flush=True)

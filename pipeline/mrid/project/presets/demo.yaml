@@ -40,7 +40,7 @@ reversal:
   retries: 6
 
 model:
-  start_from: null # a bundle to go on training from; it brings its own sizes and vocabulary
+  start_from: null # starter, or a bundle to go on training from; it brings its own sizes and vocabulary
   image_encoder: microsoft/resnet-18 # a ResNet, ViT or DINOv2: a Hugging Face id, a folder, or random
   image_layers: 3 # keep only its first layers or stages; null for all
   patch_pool: 2 # average about 2 x 2 patches into one token
