@@ -108,6 +108,7 @@ def _dvc(arguments):
 
     dvc.stage.run._run = run_command
     dvc.logger.setup()
+    sys.argv = ["dvc", *arguments]  # DVC reads these too, and would find pytest's
     return dvc.cli.main(arguments)
 
 

@@ -417,9 +417,10 @@ def test_the_stages_import_without_torch_and_another_process_writes_the_same_fil
 import sys
 sys.path[:0] = {json.dumps([str(request.config.rootpath / folder) for folder in ("pipeline", ".")])}
 from mrid.params.schema import Params
-from tests.projects import run_stages
-run_stages("published_cohorts evaluate report", Params.model_validate_json({PARAMS.model_dump_json()!r}))
-assert "torch" not in sys.modules
+from tests.projects import STAGES, run_stages, runner
+names = "published_cohorts evaluate report"
+assert all(runner._script(STAGES[name]) for name in names.split()) and "torch" not in sys.modules
+run_stages(names, Params.model_validate_json({PARAMS.model_dump_json()!r}))
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     assert [path.read_bytes() for path in outputs] == before
