@@ -195,6 +195,7 @@ stages:
       - findings.learning_rate
       - findings.zoom
       - findings.mirror
+      - findings.flatten
       - findings.smoothing
       - train.precision
     outs: [models/image_encoder]

@@ -72,6 +72,7 @@ findings:
   learning_rate: 0.002
   zoom: 0.05 # each film is enlarged or shrunk by up to this share
   mirror: false # show half of the films mirrored, with their sides swapped
+  flatten: false # show half of the films with less broad shading, as other machines process them
   smoothing: 0.0 # for noisy labels: the share of a film's label that comes from its whole series
 
 features:

@@ -29,7 +29,12 @@ from mrid.text.labels import NOTHING_SEEN
 from mrid.text.vocabulary import DIRECTIONS
 from mrid.workspace import Workspace
 
-RECIPE = {"data.val_share": 0.1, "data.test_share": 0, "findings.max_steps": "null"}
+# Changes to the `nih` preset. With more films it can take larger ones, and needs less variation in pose.
+RECIPE: dict[str, dict[str, object]] = {
+    "data": {"val_share": 0.1, "test_share": 0},
+    "images": {"size": 128, "crop": 112, "rotation": 8.0},
+    "findings": {"epochs": 13, "max_steps": "null", "smoothing": 0.25, "zoom": 0.12, "flatten": "true"},
+}
 FOLDER = locate_model(STARTER, Path())
 RADIOLOGISTS = REAL_DATA / "nih-radiologists"
 COMMON = ("Effusion", "Atelectasis", "Pneumothorax", "Consolidation", "Cardiomegaly")
@@ -180,7 +185,7 @@ def train(folders: list[Path]) -> None:
         for film in (film for folder in folders for film in folder.glob("**/images/*")):
             (images / film.name).symlink_to(film.resolve())
         pd.concat(pd.read_csv(folder / TABLE) for folder in folders).to_csv(Path(joined, TABLE), index=False)
-        changes = (f"--set={key}={value}" for key, value in RECIPE.items())
+        changes = (f"--set={part}.{key}={value}" for part, keys in RECIPE.items() for key, value in keys.items())
         with finished_project("--preset=nih", f"--data={joined}", *changes) as (project, _):
             install(project / Workspace.final_model)
 

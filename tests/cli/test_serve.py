@@ -19,7 +19,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import mrid
-from mrid.bundle.card import PHANTOM_WARNING
+from mrid.bundle.schema import PHANTOM_WARNING
 from mrid.cli.app import app
 from mrid.inference.cautions import PRIOR_IS_LATER, TWO_PATIENTS
 from mrid.inference.heat_map import NO_MAP

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from mrid.bundle.card import PHANTOM_WARNING
+from mrid.bundle.schema import PHANTOM_WARNING
 from mrid.cli.app import app
 from mrid.errors import MridError
 from mrid.inference.cautions import TWO_PATIENTS

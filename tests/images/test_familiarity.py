@@ -31,10 +31,10 @@ def known(pictures):
         (lambda film: film.rotate(90), familiarity.OTHER_LAYOUT),
         (lambda film: film.rotate(180), familiarity.OTHER_LAYOUT),
         (lambda film: ImageOps.expand(film, 20, 255), familiarity.FRAMED),
-        (lambda film: film.resize((8, 8)).resize((256, 256), Image.Resampling.BICUBIC), familiarity.BLURRED),
+        (lambda film: film.resize((8, 8)).resize((256, 256), Image.Resampling.BICUBIC), familiarity.FAR_LESS["detail"]),
         (
             lambda film: Image.fromarray(np.random.default_rng(0).integers(256, size=(99, 99), dtype=np.uint8)),
-            familiarity.OTHER_LAYOUT,
+            familiarity.FAR_LESS["contrast"],
         ),
     ],
 )

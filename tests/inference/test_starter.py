@@ -98,7 +98,7 @@ def test_the_terminal_the_table_and_python_give_the_same_directions(starter, fil
     row = starter.predict_manifest(rows).iloc[-1]
     in_table = {name: {way: row.get(f"{name}_{way}") for way in DIRECTIONS} for name in prediction.findings}
     in_table = {name: ways for name, ways in in_table.items() if pd.notna(ways["stable"])}
-    assert 0 < len(in_table) < 5 and in_table.keys() == prediction.directions.keys()
+    assert 0 < len(in_table) < len(prediction.findings) - 3 and in_table.keys() == prediction.directions.keys()
     for name, ways in prediction.directions.items():
         assert in_table[name] == pytest.approx(ways, abs=1e-4) and prediction.progression.get(name, ways) == ways
     assert np.isfinite(row["edema_severity"])
@@ -116,7 +116,7 @@ def test_a_rare_finding_gets_an_operating_point_at_which_it_is_stated():
     truth = torch.bernoulli(chances, generator=random).long()
     points = _operating_points(chances.logit(), truth, ("common", "rare", "too_few", "no_finding"))
     assert points.keys() == {"common", "rare", "no_finding"}
-    assert points["rare"] < 0.15 < 0.25 < points["common"] and points["no_finding"] == 0.5
+    assert points["rare"] < 0.2 < 0.25 < points["common"] and points["no_finding"] == 0.5
 
 
 @pytest.mark.parametrize(

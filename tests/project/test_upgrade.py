@@ -60,7 +60,10 @@ def test_a_project_of_format_2_keeps_its_values_and_its_model_and_pushes_only_mo
     assert "push: false" not in Workspace.pipeline.read_text()
 
     assert "model.comparison_start=false" in " ".join(upgrade())
-    assert dict(flatten(read_params(Workspace.params))) == before | {"model.comparison_start": False}
+    assert dict(flatten(read_params(Workspace.params))) == before | {
+        "model.comparison_start": False,
+        "findings.flatten": False,
+    }
     assert read_params(Workspace.pipeline) == read_params(TEMPLATE / Workspace.pipeline)
     assert read_params(Workspace.pipeline)["stages"]["pack_images"]["outs"] == [{"data/images": {"push": False}}]
     run_stages("code", load_params(Workspace.params))

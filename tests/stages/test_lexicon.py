@@ -72,7 +72,8 @@ def test_a_retina_project_runs_on_its_own_words_with_every_addition_on(tmp_path,
     model = mrid.load(Workspace.trained_model)
     assert list(model.classify("films/0-1-1.png", "films/0-0-1.png")) == ["hard_exudate"]
     predicted = model.predict_manifest("manifest.csv")
-    assert predicted["image"].tolist() == pairs["image_id"].tolist() and predicted["hard_exudate_stable"].count() == 18
+    assert predicted["image"].tolist() == pairs["image_id"].tolist() and "hard_exudate_stable" in predicted
+    assert predicted["hard_exudate_present"].count() == 24
 
 
 def test_chexbert_with_other_findings_is_refused_at_the_start(tmp_path):

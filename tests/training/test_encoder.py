@@ -12,6 +12,7 @@ from mrid.findings.heads import FindingHeads
 from mrid.findings.labels import StateTable, choose_heads, read_states, state_table
 from mrid.findings.states import SIDES
 from mrid.findings.training import UNLABELED, FindingTask, LabeledFilms, encoder_train_params
+from mrid.images.transforms import flatten_shading
 from mrid.model.image_encoder import ImageEncoder
 from mrid.project.settings import preset_params
 from mrid.text.labeler import RuleLabeler
@@ -142,3 +143,12 @@ def test_an_epoch_has_every_film_once_and_keeps_most_pairs_together():
     films = labeled(pd.concat([series, cohort(20, 1)]))[0]
     order = films.shuffled_runs(np.random.default_rng(0), longest=8)
     assert sorted(order) == list(range(70)) and (films.priors[order[1:]] == order[:-1]).sum() >= 45
+
+
+def test_half_of_the_films_lose_broad_shading_and_keep_their_detail():
+    (plain, _), (batch, _) = (first_batch(cohort(40, 0), flatten=flatten) for flatten in (False, True))
+    assert 0.3 < (batch.pixels != plain.pixels).flatten(1).any(dim=1).float().mean() < 0.7
+    rows, columns = np.indices((64, 64))
+    film = (3 * rows + 20 * (columns % 2)).astype(np.uint8)
+    flat = flatten_shading(film, 0.95)[16:48, 16:48]
+    assert flat[:, 1::2].min() > flat[:, ::2].max() and film[16, 17] < film[47, 16]

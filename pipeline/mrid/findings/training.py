@@ -16,7 +16,7 @@ from mrid.findings.heads import FindingHeads
 from mrid.findings.labels import StateTable
 from mrid.findings.states import SIDES, HeadsConfig
 from mrid.images.store import ImageStore, as_pairs
-from mrid.images.transforms import Geometry, augment, random_augmentation
+from mrid.images.transforms import Geometry, augment, flatten_shading, random_augmentation
 from mrid.model.image_encoder import ImageEncoder
 from mrid.params.schema import FindingParams, Precision, TrainParams
 from mrid.seeds import random_for
@@ -152,8 +152,13 @@ class FindingTask(Task):
         position_of = {row: position for position, row in enumerate(rows)}
         pairs = [(now, position_of[before]) for now, before in enumerate(films.priors[rows]) if before in position_of]
         paired = torch.tensor(pairs, dtype=torch.long).view(-1, 2).T
+        pixels = self._store.read(films.image_ids[row] for row in rows)
+        if self._findings.flatten:
+            pixels = np.stack(
+                [flatten_shading(one, random.random()) if random.random() < 0.5 else one for one in pixels]
+            )
         batch = FilmBatch(
-            pixels=torch.from_numpy(self._store.read(films.image_ids[row] for row in rows)),
+            pixels=torch.from_numpy(pixels),
             augmentations=torch.from_numpy(np.stack([random_augmentation(self._images, random) for _ in rows])),
             zooms=torch.from_numpy(random.uniform(1 - zoom, 1 + zoom, len(rows))).float(),
             presence=torch.from_numpy(self._presence[rows]),

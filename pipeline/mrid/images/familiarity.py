@@ -1,7 +1,7 @@
 """Whether a film is like a model's training films. On one that is not, a network is confident and wrong.
 
 It goes by the packed pixels and not by the network, which training teaches to overlook just such differences. A film
-is measured in four ways, and each limit is set by the training films alone.
+is measured in five ways, and each limit is set by the training films alone.
 
 Shapes: N films, S the packed size, C cells of a thumbnail.
 """
@@ -15,11 +15,14 @@ from PIL import Image
 MOST_FILMS_FITTED = 4000
 FOLDS = 5
 # A layout's limit is this many times the usual distance, or the distance within which this share of films lies.
-TIMES_THE_MEDIAN, SHARE_ANSWERED = 2.4, 0.99
+TIMES_THE_MEDIAN, SHARE_ANSWERED = 2.4, 0.98
 FRAME_SHARE = 0.025  # of the side
 
 FRAMED = "it has a bright frame or background, as a page or a printed figure has"
-BLURRED = "it has far less detail, as a thumbnail has"
+FAR_LESS = {
+    "contrast": "it has hardly any light and dark regions, like noise or a blank",
+    "detail": "it has far less detail, as a thumbnail has",
+}
 OTHER_LAYOUT = "its light and dark lie elsewhere, as in a side view, or a turned, inverted or other kind of picture"
 
 
@@ -45,7 +48,7 @@ class Familiarity:
         found = {name: np.array([one[name] for one in traits]) for name in traits[0]}
         arrays = {
             "frame": (np.quantile(found["frame"], SHARE_ANSWERED) + 255) / 2,
-            "detail": np.quantile(found["detail"], 1 - SHARE_ANSWERED) / 2,
+            **{name: np.quantile(found[name], 1 - SHARE_ANSWERED) / 2 for name in FAR_LESS},
         }
         for name, view in VIEWS.items():
             cells, folds = found[name], patients % FOLDS if patients.any() else np.arange(len(patients)) % FOLDS
@@ -62,8 +65,9 @@ class Familiarity:
         found, known = _traits(film), self.arrays
         if found["frame"] > known["frame"]:
             return FRAMED
-        if found["detail"] < known["detail"]:
-            return BLURRED
+        for name, difference in FAR_LESS.items():
+            if found[name] < known[name]:
+                return difference
         for name in VIEWS:
             if _distances(found[name], known[f"{name}.mean"], known[f"{name}.precision"]) > known[name]:
                 return OTHER_LAYOUT
@@ -75,6 +79,7 @@ def _traits(film: np.ndarray) -> dict[str, np.ndarray]:
     edges = pixels[:edge], pixels[-edge:], pixels[:, :edge], pixels[:, -edge:]
     return {
         "frame": np.min([one.mean() for one in edges]),
+        "contrast": _thumbnail(pixels, VIEWS["whole"]).std(),
         "detail": np.mean([abs(np.diff(pixels, 2, axis)).mean() for axis in (0, 1)]),
         **{name: _thumbnail(pixels, view) for name, view in VIEWS.items()},
     }

@@ -4,8 +4,11 @@ from typing import Protocol
 
 import numpy as np
 import torch
+from PIL import Image, ImageFilter
 from torch import Tensor
 from torch.nn import functional
+
+from mrid.images.pixels import equalize
 
 
 class Geometry(Protocol):
@@ -42,3 +45,9 @@ def augment(pixels: Tensor, augmentations: Tensor, crop: int, zooms: Tensor | No
     if zooms is not None:
         grid = grid / zooms[:, None, None, None]
     return functional.grid_sample(pixels[:, None] / 255, grid, align_corners=False)[:, 0]
+
+
+def flatten_shading(film: np.ndarray, share: float) -> np.ndarray:
+    """Take this share of the broad shading out of a film [S, S], as some machines do to bring out fine detail."""
+    shading = np.asarray(Image.fromarray(film).filter(ImageFilter.GaussianBlur(len(film) / 16)))
+    return equalize((film - share * shading + 255).astype(np.uint16))

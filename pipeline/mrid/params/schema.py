@@ -195,6 +195,7 @@ class FindingParams(Duration):
     learning_rate: PositiveFloat
     zoom: Annotated[float, Field(ge=0, le=0.5)]
     mirror: bool
+    flatten: bool
     smoothing: Annotated[float, Field(ge=0, lt=1)]
 
     @model_validator(mode="after")

@@ -14,7 +14,7 @@ from mrid.params.schema import CURRICULUM, Params
 
 PRESETS = ("demo", "cpu", "smoke", "openi", "nih", "gpu", "paper")
 # An upgrade does not change how a project's model is built.
-BEFORE_FORMAT_3 = {"model.comparison_start": False}
+BEFORE_FORMAT_3 = {"model.comparison_start": False, "findings.flatten": False}
 
 
 def preset_text(name: str) -> str:
