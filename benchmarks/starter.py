@@ -78,6 +78,11 @@ def run() -> dict[str, float]:
         return {}
     figures = against_radiologists(FOLDER) | refusals(Bundle.load(FOLDER))
     figures["megabytes"] = sum(file.stat().st_size for file in FOLDER.rglob("*") if file.is_file()) / 1e6
+    with warnings.catch_warnings(action="ignore"):
+        written = (
+            mrid.load(FOLDER).predict_manifest(REAL_DATA / "hannover-covid-cxr/manifest.csv").query("refused == ''")
+        )
+    figures["hannover_pneumothorax_share"] = written["report"].str.contains("(?i)possible[^.]*pneumothorax").mean()
     measured = {f"starter_{name}": value for name, value in figures.items()}
     if Workspace.final_model.is_dir():
         demo = Bundle.load(Workspace.final_model)
