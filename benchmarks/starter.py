@@ -25,6 +25,7 @@ from mrid.images.decode import read_image
 from mrid.locations import STARTER, locate_model
 from mrid.sources.nih import FINDINGS, TABLE
 from mrid.sources.phantom.patient import make_patient
+from mrid.sources.phantom.writer import JPEG_QUALITY
 from mrid.text.labels import NOTHING_SEEN
 from mrid.text.vocabulary import DIRECTIONS
 from mrid.workspace import Workspace
@@ -88,7 +89,8 @@ def run() -> dict[str, float]:
         demo = Bundle.load(Workspace.final_model)
         real = {name: share for name, share in refusals(demo).items() if name.removeprefix("refused_") in HOSPITALS}
         measured |= {f"demo_{name}": share for name, share in real.items()}
-        measured["demo_refused_unseen_phantoms"] = _refused(demo, _unseen_phantoms())
+        measured["demo_refused_unseen_phantoms"] = _refused(demo, map(_as_the_phantom_saves, _unseen_phantoms()))
+        measured["demo_refused_unseen_phantoms_as_png"] = _refused(demo, _unseen_phantoms())
     return measured
 
 
@@ -182,6 +184,11 @@ def _forms() -> Iterator[Image.Image]:
 def _unseen_phantoms() -> Iterator[Image.Image]:
     for patient in (make_patient(seed=99, index=index) for index in range(250)):
         yield from (patient.draw(visit, visit.frontal) for visit in patient.visits if visit.frontal)
+
+
+def _as_the_phantom_saves(film: Image.Image) -> Image.Image:
+    film.save(saved := BytesIO(), "JPEG", quality=JPEG_QUALITY)
+    return Image.open(saved)
 
 
 def train(folders: list[Path]) -> None:

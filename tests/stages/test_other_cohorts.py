@@ -269,6 +269,20 @@ def test_a_child_of_format_1_starts_with_its_parents_answers(name, tmp_path):
     assert bundle.heads is None and not bundle.seen_films.is_complete
 
 
+@pytest.mark.slow
+def test_a_child_of_the_starter_model_starts_with_its_weights_and_its_own_familiar_films(tmp_path):
+    manifest = write_cohort(tmp_path / "second", SECOND)
+    run_project(tmp_path / "project", manifest, UNTRAINED, {"model.start_from": "starter"})
+    parent, child = (
+        mrid.load(one, device="cpu") for one in ("starter", tmp_path / "project" / Workspace.initial_model)
+    )
+    film = manifest.with_name("b0v0.png")
+    np.testing.assert_allclose(parent.embed_text("Edema."), child.embed_text("Edema."), atol=1e-6)
+    assert "pneumothorax" in child.predict(film).findings
+    with pytest.raises(MridError, match="unlike"):
+        parent.predict(film)
+
+
 @pytest.mark.parametrize(
     ("value", "message"), [("absent", "there is no mrid model in"), ("models/final", "which this run would overwrite")]
 )
