@@ -87,8 +87,7 @@ def run() -> dict[str, float]:
     measured = {f"starter_{name}": value for name, value in figures.items()}
     if Workspace.final_model.is_dir():
         demo = Bundle.load(Workspace.final_model)
-        real = {name: share for name, share in refusals(demo).items() if name.removeprefix("refused_") in HOSPITALS}
-        measured |= {f"demo_{name}": share for name, share in real.items()}
+        measured |= {f"demo_refused_{name}": _refused(demo, map(Image.open, _films_of(name))) for name in HOSPITALS}
         measured["demo_refused_unseen_phantoms"] = _refused(demo, map(_as_the_phantom_saves, _unseen_phantoms()))
         measured["demo_refused_unseen_phantoms_as_png"] = _refused(demo, _unseen_phantoms())
     return measured
@@ -143,13 +142,17 @@ def _directions(table: pd.DataFrame, truth: pd.DataFrame) -> dict[str, float]:
 
 
 def refusals(bundle: Bundle) -> dict[str, float]:
-    files = {name: sorted((REAL_DATA / folder).iterdir()) for name, folder in HOSPITALS.items()}
+    files = {name: _films_of(name) for name in HOSPITALS}
     files["laterals"] = sorted((REAL_DATA / "openi-laterals").glob("*.jpg"))
     shares = {name: _refused(bundle, map(Image.open, some)) for name, some in files.items()}
     mixed = [Image.open(file).convert("L") for name in HOSPITALS for file in files[name][:: len(files[name]) // 100]]
     shares |= {name: _refused(bundle, map(change, mixed)) for name, change in CHANGES.items()}
     shares |= {"noise": _refused(bundle, _noise()), "forms": _refused(bundle, _forms())}
     return {f"refused_{name}": share for name, share in shares.items()}
+
+
+def _films_of(hospital: str) -> list[Path]:
+    return sorted((REAL_DATA / HOSPITALS[hospital]).iterdir())
 
 
 def _refused(bundle: Bundle, pictures: Iterator[Image.Image]) -> float:
