@@ -63,6 +63,9 @@ def test_a_project_of_format_2_keeps_its_values_and_its_model_and_pushes_only_mo
     assert dict(flatten(read_params(Workspace.params))) == before | {
         "model.comparison_start": False,
         "findings.flatten": False,
+        "model.decoder": None,
+        "model.lora_rank": 16,
+        "runtime.trackers": [],
     }
     assert read_params(Workspace.pipeline) == read_params(TEMPLATE / Workspace.pipeline)
     assert read_params(Workspace.pipeline)["stages"]["pack_images"]["outs"] == [{"data/images": {"push": False}}]

@@ -29,7 +29,6 @@ DateOrder = Literal["day_first", "month_first"]
 CONNECTION_KEYS = ("base_url", "allow_remote", "concurrency", "timeout_seconds", "retries")
 
 RANDOM = "random"
-DualDesign = Literal["asymmetric", "bidirectional", "symmetric"]
 
 OBJECTIVES = ("mrm", "midm", "irc", "irm", "rg")
 Precision = Literal["auto", "fp32", "bf16"]
@@ -127,7 +126,9 @@ class ModelParams(Additions):
     heads: PositiveInt
     text_layers: PositiveInt
     vocabulary_size: PositiveInt
-    dual_encoder: DualDesign
+    decoder: str | None
+    lora_rank: PositiveInt
+    dual_encoder: str
     dual_layers: PositiveInt
     dual_self_attention: bool
     comparison_start: bool
@@ -265,6 +266,7 @@ class RuntimeParams(Block):
     activation_checkpointing: bool
     bf16_gradients: bool
     checkpoint_seconds: NonNegativeInt
+    trackers: list[str]
 
     @model_validator(mode="after")
     def _machines_can_be_started(self) -> Self:

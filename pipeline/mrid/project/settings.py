@@ -38,7 +38,7 @@ def own_values(values: Mapping[str, Any]) -> dict[str, Any]:
     presets = [dict(flatten(preset_params(name).model_dump())) for name in PRESETS]
     # An upgraded project keeps the values of a released preset, and its user chose none of them.
     released = json.loads((files("mrid.project.upgrade") / "format_2.json").read_text(encoding="utf-8"))
-    presets += [released["demo"] | changes | BEFORE_FORMAT_3 for changes in released.values()]
+    presets += [presets[0] | released["demo"] | changes | BEFORE_FORMAT_3 for changes in released.values()]
     nearest = min(presets, key=lambda preset: sum(given.get(key) != value for key, value in preset.items()))
     free = ("plugins", *CURRICULUM) if values.get("plugins") else ()
     return {

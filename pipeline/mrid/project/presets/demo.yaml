@@ -41,7 +41,7 @@ reversal:
 
 model:
   start_from: null # starter, or a bundle to go on training from; it brings its own sizes and vocabulary
-  image_encoder: microsoft/resnet-18 # a ResNet, ViT or DINOv2: a Hugging Face id, a folder, or random
+  image_encoder: microsoft/resnet-18 # a backbone of transformers: a Hugging Face id, a folder, or random
   image_layers: 3 # keep only its first layers or stages; null for all
   patch_pool: 2 # average about 2 x 2 patches into one token
   text_encoder: random # a BERT, which brings its own sizes; or random, with the next four
@@ -49,7 +49,9 @@ model:
   heads: 3
   text_layers: 2
   vocabulary_size: 4096
-  dual_encoder: asymmetric # or bidirectional, or symmetric, as in Table 4
+  decoder: null # a pretrained causal language model, by Hugging Face id or folder; null is the paper's shared stack
+  lora_rank: 16 # of the adapters that tune that language model
+  dual_encoder: asymmetric # or bidirectional, or symmetric, as in Table 4; or a plugin's
   dual_layers: 1
   dual_self_attention: true
   comparison_start: true # the attention to the prior starts as a subtraction, and is held until only RG is trained
@@ -197,3 +199,4 @@ runtime:
   activation_checkpointing: false # recompute activations, to save memory
   bf16_gradients: false # halve the traffic between GPUs that have no fast link
   checkpoint_seconds: 60
+  trackers: [] # send the curves to any of tensorboard, mlflow, wandb and dvclive
