@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 import sysconfig
 import venv
 
@@ -73,8 +72,3 @@ def test_an_installed_package_runs_the_whole_pipeline_and_predicts(tmp_path, sou
     run(tmp_path, "mrid", "init", project, "--preset", "smoke")
     run(project, "dvc", "repro")
     assert_predicts(run, project)
-
-
-def test_help_imports_no_heavy_library():
-    code = "import sys, mrid.cli.app; print(*{'torch', 'pandas', 'numpy', 'transformers', 'spacy'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

@@ -60,7 +60,10 @@ def __getattr__(name: str) -> Any:
     """Import on first use: PyTorch takes seconds, and most commands never need it."""
     if name not in _HOMES:
         raise AttributeError(f"module 'mrid' has no attribute '{name}'")
-    return getattr(import_module(f"mrid.{_HOMES[name]}"), name)
+    from mrid.imports import importing
+
+    with importing():
+        return getattr(import_module(f"mrid.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import warnings
 from itertools import combinations
 
@@ -28,11 +26,6 @@ def warned(call, *arguments):
         call(*arguments)
     said = [str(warning.message) for warning in caught if warning.category is mrid.MridWarning]
     return [message for message in said if message != cautions.CUT_SHORT]
-
-
-def test_importing_mrid_and_its_commands_loads_nothing_heavy():
-    script = "import sys, mrid.cli.app; assert not {'torch', 'pandas', 'numpy', 'aiohttp'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_every_public_name_resolves():

@@ -17,6 +17,7 @@ from mrid.cli.scoring import label, score
 from mrid.cli.serve import serve
 from mrid.cli.timeline import timeline
 from mrid.errors import exit_on_error
+from mrid.imports import own_process
 from mrid.process import few_collections
 
 app = typer.Typer(
@@ -56,6 +57,7 @@ def common_options(
 
 
 def main() -> None:
+    own_process()
     with exit_on_error(), few_collections():
         app()
 

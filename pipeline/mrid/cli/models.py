@@ -78,7 +78,7 @@ def predict(
         for file in (image, *(prior or ())):
             check_file(file)  # before the seconds that loading takes
 
-    from mrid.inference.api import load
+    from mrid import load
     from mrid.tables.writer import write_table
 
     priors = _priors(prior or [], prior_date or [], prior_report)
@@ -131,8 +131,8 @@ def explain(
     allow_unfamiliar: UnfamiliarOption = False,
 ) -> None:
     """Draw where the model looks, and how reversing, occluding, moving or brightening the pair changes its answer."""
+    from mrid import load
     from mrid.console import say
-    from mrid.inference.api import load
     from mrid.inference.explanation import AS_GIVEN
     from mrid.inference.figure import check_figure_path, save_figure
     from mrid.privacy import guard
@@ -170,9 +170,9 @@ def evaluate(
     device: DeviceOption = "auto",
 ) -> None:
     """Score a model on your own cohort, with the pipeline's controls, intervals and run reports."""
+    from mrid import evaluate as evaluate_model
     from mrid.console import say
     from mrid.params.loading import flatten
-    from mrid.project.evaluate import evaluate as evaluate_model
 
     try:
         metrics, cautions = evaluate_model(

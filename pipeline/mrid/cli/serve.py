@@ -9,6 +9,7 @@ import typer
 
 from mrid.cli.models import DeviceOption, ModelOption, UnfamiliarOption
 from mrid.errors import MridError
+from mrid.imports import importing
 
 LOOPBACK = "127.0.0.1"
 
@@ -27,11 +28,12 @@ def serve(
         listening = socket.create_server((LOOPBACK, port))
     except OSError as error:
         raise MridError(f"Cannot listen on port {port}: it is in use or reserved. Choose another --port.") from error
-    from aiohttp.web import run_app
+    with importing():
+        from aiohttp.web import run_app
 
-    from mrid.console import say
-    from mrid.inference.loading import load_predictor
-    from mrid.inference.server import application
+        from mrid.console import say
+        from mrid.inference.loading import load_predictor
+        from mrid.inference.server import application
 
     with listening:
         token = token_urlsafe()

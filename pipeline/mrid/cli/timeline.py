@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from mrid.cli.models import DeviceOption, ModelOption, UnfamiliarOption, plain_warnings
+from mrid.imports import importing
 from mrid.params.schema import DateOrder
 
 
@@ -25,9 +26,10 @@ def timeline(
     originals = guard(manifest)
     check_folder(output, "timeline")  # before the seconds that loading takes
 
-    from mrid.inference.loading import load_predictor
-    from mrid.inference.manifest import predict_listed, read_listed
-    from mrid.inference.timeline import TABLE, write_timelines
+    with importing():
+        from mrid.inference.loading import load_predictor
+        from mrid.inference.manifest import predict_listed, read_listed
+        from mrid.inference.timeline import TABLE, write_timelines
 
     with plain_warnings():
         predictor = load_predictor(model, device, allow_unfamiliar=allow_unfamiliar)

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 from os import PathLike
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,14 @@ import torch
 from mrid.errors import MridError
 from mrid.held import ImageInput, TableInput, as_image, as_table, wrong_type
 from mrid.inference.cautions import CUT_SHORT, MridWarning, model_cautions, require_true_priors
-from mrid.inference.explanation import Explanation, explain_pair
 from mrid.inference.loading import load_predictor
-from mrid.inference.manifest import predict_studies
 from mrid.inference.prediction import Examination, Prediction, Progression
 from mrid.inference.predictor import Predictor
 from mrid.inference.priors import Date, Prior, Priors, arrange, unread
 from mrid.params.schema import DateOrder
+
+if TYPE_CHECKING:
+    from mrid.inference.explanation import Explanation
 
 
 def load(
@@ -78,8 +80,10 @@ class Model:
             raise wrong_type("text", text, "a report or a sentence")
         return self._predictor.embed_texts([text])[0]
 
-    def explain(self, image: ImageInput, prior: ImageInput) -> Explanation:
+    def explain(self, image: ImageInput, prior: ImageInput) -> "Explanation":
         """Heat maps, and the prediction with the pair reversed, occluded, shifted, rotated and brightened."""
+        from mrid.inference.explanation import explain_pair  # with SciPy and Matplotlib
+
         if isinstance(prior, list | tuple | Prior):
             raise wrong_type("prior", prior, "one film")
         return explain_pair(*self._read(image, _needed(prior)))
@@ -89,6 +93,8 @@ class Model:
 
         The image paths in a DataFrame or an open file start from the working folder.
         """
+        from mrid.inference.manifest import predict_studies
+
         table, notes = predict_studies(self._predictor, as_table(path, "manifest"), date_order)
         for note in notes:
             warnings.warn(note, MridWarning, stacklevel=2)

@@ -21,7 +21,7 @@ from mrid.findings.states import HEADS_CONFIG, HeadsConfig
 from mrid.images.transforms import augment
 from mrid.model.backbones import BACKBONES, Backbone
 from mrid.model.backbones.vit import VisionTransformer
-from mrid.model.pretrained import opening
+from mrid.model.pretrained import import_transformers, opening
 from mrid.params.schema import RANDOM
 
 PREPROCESSOR, HEADS_WEIGHTS = "preprocessor_config.json", "heads.safetensors"
@@ -63,6 +63,7 @@ class ImageEncoder(nn.Module):
 
         Each square of `pool` x `pool` cells is averaged into one token. A saved encoder remembers its own.
         """
+        import_transformers()
         from transformers.utils import cached_file
 
         if name == RANDOM:

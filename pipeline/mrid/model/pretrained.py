@@ -6,6 +6,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from mrid.errors import MridError
+from mrid.imports import import_lean
+
+
+def import_transformers() -> None:
+    """Call it before any other import of the library, which it makes quicker."""
+    import_lean("transformers.modeling_utils")
 
 
 @contextmanager

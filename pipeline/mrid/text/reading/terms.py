@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mrid.errors import MridError
+from mrid.imports import import_lean
 from mrid.text.layout import ANSWERED_QUESTION
 from mrid.text.reading.measures import spell_out_measures
 from mrid.text.vocabulary import (
@@ -87,7 +88,7 @@ def packaged_lexicon() -> Lexicon:
 
 @lru_cache(KEPT_LEXICONS)
 def _compiled(folder: Path | None, contents: tuple[bytes, ...]) -> "_Matcher":
-    """Compiling takes half a second. `contents` are only the cache's key, so that an edited file is read again."""
+    """`contents` are only the cache's key, so that an edited file is read again."""
     return _Matcher(_read_phrases(folder, Vocabulary.read(folder)))
 
 
@@ -95,12 +96,12 @@ class _Matcher:
     """Finds a lexicon's phrases among words."""
 
     def __init__(self, phrases: Mapping[str, list[Term]]) -> None:
-        # spaCy takes seconds to import, which a stage that labels nothing should not pay.
-        import spacy
+        import_lean("spacy")  # only now, so that a stage that labels nothing does not pay for it
         from spacy.matcher import PhraseMatcher
         from spacy.tokens import Doc
+        from spacy.vocab import Vocab
 
-        vocabulary = spacy.blank("en").vocab
+        vocabulary = Vocab()  # of no language, whose tokenizer and word shapes would go unused
         self._doc = partial(Doc, vocabulary)
         self._spacy = PhraseMatcher(vocabulary)
         self.match = lru_cache(RECENT_SENTENCES)(self._longest_phrases)
