@@ -1,12 +1,14 @@
+import json
 import re
 import shlex
-from itertools import pairwise, product
 from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
 from typer.main import get_command
+from typer.testing import CliRunner
 
+import mrid
 from mrid.cli.app import app
 
 ROOT = Path(__file__).parents[1]
@@ -40,7 +42,7 @@ def unknown_words(arguments):
         return [name]
     flags = {flag for one in (*group.params, *group.commands.get(name, group).params) for flag in one.opts}
     flags |= {flag for one in group.commands.get(name, group).params for flag in one.secondary_opts}
-    return [word for word in arguments if word.startswith("--") and word not in flags]
+    return [word for word in arguments if word.startswith("--") and word not in {*flags, "--help"}]
 
 
 @each_page
@@ -68,20 +70,58 @@ def test_the_readme_lists_every_page_with_the_tutorial_first():
     assert sorted(listed) == [page.name for page in PAGES[1:]]
 
 
+def test_every_command_and_public_name_is_in_the_manual():
+    shown = {arguments[0] for page in PAGES for arguments in mrid_commands(page)}
+    assert set(get_command(app).commands) - shown == set()
+    manual = "".join(page.read_text() for page in PAGES)
+    assert [name for name in mrid.__all__ if not re.search(rf"mrid(\.| import .*){name}\b", manual)] == []
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page.name != "plugins.md"], ids=lambda page: page.name)
+def test_every_parameter_exists(page):
+    """A plugin adds parameters of its own, and some file names look like parameters."""
+    params = YAML().load(ROOT / "params.yaml")
+    named = re.findall(r"(?:`|-S |--set \"?)(\w+)\.(\w+)[`=]", page.read_text())
+    named = [(block, key) for block, key in named if key not in ("json", "parquet", "safetensors", "toml")]
+    assert [f"{block}.{key}" for block, key in named if block in params and key not in params[block]] == []
+
+
 def test_the_stages_in_the_docs_are_those_of_the_pipeline():
-    stages = YAML().load(ROOT / "dvc.yaml")["stages"]
-    table = (ROOT / "docs/training.md").read_text().partition("## Stages")[2].partition("###")[0]
+    table = (ROOT / "docs/reference.md").read_text().partition("## Stages")[2].partition("##")[0]
     table = table.replace("`stage1` to `stage4`", "`stage1`, `stage2`, `stage3`, `stage4`")
     first_column = "".join(re.findall(r"^\|([^|]+)", table, re.MULTILINE))
-    assert sorted(re.findall(r"`(\w+)`", first_column)) == sorted(stages)
+    assert sorted(re.findall(r"`(\w+)`", first_column)) == sorted(YAML().load(ROOT / "dvc.yaml")["stages"])
 
-    def feeds(earlier, later):
-        outputs = [Path(out if isinstance(out, str) else next(iter(out))) for out in stages[earlier]["outs"]]
-        outputs += [Path(next(iter(metric))) for metric in stages[earlier].get("metrics", [])]
-        return any(Path(dependency).is_relative_to(out) for dependency, out in product(stages[later]["deps"], outputs))
 
-    (chart,) = blocks(README, "mermaid")
-    chains = [line.strip().split(" --> ") for line in chart.splitlines() if line.islower()]
-    steps = [step for chain in chains for step in pairwise(chain)]
-    arrows = [arrow for earlier, later in steps for arrow in product(earlier.split(" & "), later.split(" & "))]
-    assert len(arrows) > 15 and [arrow for arrow in arrows if not feeds(*arrow)] == []
+def test_the_labeler_reads_the_examples_as_its_page_says():
+    page = ROOT / "docs/labeler.md"
+    command, printed = blocks(page, "console")[0].splitlines()
+    assert json.loads(CliRunner().invoke(app, command.removeprefix("$ mrid ")).stdout) == json.loads(printed)
+    rows = re.findall(r'^\| (".+") \| (.+) \| (.+) \|$', page.read_text(), re.MULTILINE)
+    assert rows
+    for texts, presence, direction in rows:
+        for labels in mrid.label(re.findall(r'"(.+?)"', texts)):
+            labels["findings"].pop("no_finding", None)
+            assert list(labels["findings"].values()) == re.findall(r"`(\w+)`", presence), texts
+            assert [change["direction"] for change in labels["changes"]] == re.findall(r"`(\w+)`", direction), texts
+
+
+@pytest.mark.parametrize("name", ["labeler.md", "datasets.md"])
+def test_the_python_that_needs_no_files_runs(name):
+    (block,) = blocks(ROOT / "docs" / name, "python")
+    names = {}
+    exec(block, names)
+    if name == "labeler.md":
+        assert names["labels"].findings == {"edema": "positive"}
+    else:
+        assert names["patient"].split == "test"
+
+
+def test_the_readme_shows_what_the_starter_model_says_of_its_films(real_data, tmp_path, monkeypatch):
+    films = re.findall(r"`(\d{8}_\d{3})`", README.read_text())
+    for name, film in zip(("current", "prior"), films, strict=True):
+        (tmp_path / f"{name}.jpg").symlink_to(real_data / f"nih-chestxray14/images/{film}.jpg")
+    monkeypatch.chdir(tmp_path)
+    command, *shown = blocks(README, "console")[0].partition("$ mrid ")[2].splitlines()
+    printed = [line.rstrip() for line in CliRunner().invoke(app, command).stdout.splitlines()]
+    assert [line for line in shown if line not in printed] == ["..."]

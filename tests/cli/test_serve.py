@@ -32,7 +32,7 @@ from tests.use import save_model, write_film
 
 pytestmark = pytest.mark.filterwarnings("ignore::mrid.MridWarning")
 
-DOCS, DOCUMENTED_ADDRESS = Path(__file__).parents[2] / "docs" / "serve.md", "http://127.0.0.1:7860"
+DOCS, DOCUMENTED_ADDRESS = Path(__file__).parents[2] / "docs" / "predict.md", "http://127.0.0.1:7860"
 TOKEN = "the-token"
 # The edema is in every film and never stable, and the effusion is in none.
 MOVING = HEADS.model_copy(update={"thresholds": {"edema": 0.0, "pleural_effusion": 1.0}, "with_stable": ()})

@@ -13,11 +13,11 @@ from tests.projects import run
 from tests.tiny import HEADS
 from tests.use import save_model, write_film
 
-DOCS = Path(__file__).parents[2] / "docs"
+PAGE = Path(__file__).parents[2] / "docs/own-data.md"
 
 
-def commands(page):
-    return "".join(re.findall(r"```sh\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)).splitlines()
+def commands_from(heading):
+    return "".join(re.findall(r"```sh\n(.*?)```", PAGE.read_text().partition(heading)[2], re.DOTALL)).splitlines()
 
 
 def write_export(folder):
@@ -38,7 +38,7 @@ def test_the_docs_lead_from_dicom_files_and_a_sheet_to_a_tested_and_fine_tuned_m
     (tmp_path / "first-study/models").mkdir(parents=True)
     parent = Bundle.load(save_model(tmp_path / "first-study/models/final", "phantom", heads=HEADS))
     folder, output = tmp_path, ""
-    for command in (commands("hospital-export.md")[0], *commands("other-cohorts.md")):
+    for command in commands_from("## From a hospital's export"):
         if command.startswith("cd "):
             folder /= command.removeprefix("cd ")
         else:

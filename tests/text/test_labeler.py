@@ -204,7 +204,7 @@ def test_a_faulty_lexicon_is_refused(tmp_path, content, message):
 
 
 def held_out_openi(archive_path):
-    """The text and MeSH headings of the quarter that docs/labeler.md reports on. Develop on the rest."""
+    """The text and MeSH headings of the quarter that docs/results.md reports on. Develop on the rest."""
     with tarfile.open(archive_path) as archive:
         for member in archive:
             digests = (hashlib.sha256(f"{seed} {Path(member.name).stem}".encode()).digest() for seed in (0, 1))
