@@ -1,6 +1,9 @@
 """Step 4 of section 5.3: build whole reversed reports, or none.
 
 A reversed report is held to the findings of the film that is now current, which are those of the prior report.
+Three repairs can save one: `finding_restated`, where the prior report looks back to a third film;
+`stable_sentence_cut`, where only part of a sentence is stable; and `explanation_cut`, where an inversion guesses at a
+cause that the prior report lacks.
 """
 
 from collections import Counter

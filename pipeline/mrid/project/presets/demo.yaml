@@ -3,7 +3,7 @@
 seed: 0
 
 data:
-  path: phantom # or MIMIC-CXR-JPG's folder, a manifest, or Open-i's folder
+  path: phantom # or a manifest, or the folder of a dataset in docs/datasets.md
   reports: null # MIMIC's reports, zipped or not, if they lie elsewhere
   ms_cxr_t: null # likewise MS-CXR-T
   chest_imagenome: null # likewise Chest ImaGenome
@@ -28,16 +28,16 @@ images:
 
 reversal:
   backend: rules # or llm
-  model: baichuan-inc/Baichuan-M2-32B
-  thinking: true
+  model: baichuan-inc/Baichuan-M2-32B # as the server names it
+  thinking: true # let it reason before it answers
   temperature: 0.6
-  max_tokens: 4096
+  max_tokens: 4096 # for one answer, with its reasoning
   # Changing the rest of this block reruns nothing.
   base_url: http://127.0.0.1:8000/v1
   allow_remote: false # true lets report text leave this machine
-  concurrency: 32
+  concurrency: 32 # requests at once
   timeout_seconds: 600
-  retries: 6
+  retries: 6 # after a time-out, a lost connection or a busy server
 
 model:
   start_from: null # starter, or a bundle to go on training from; it brings its own sizes and vocabulary
@@ -73,7 +73,7 @@ findings:
   batch_size: 24 # films
   learning_rate: 0.002
   zoom: 0.05 # each film is enlarged or shrunk by up to this share
-  mirror: false # show half of the films mirrored, with their sides swapped
+  mirror: false # show half of the films mirrored, with their sides swapped; it helps a small cohort
   flatten: false # show half of the films with less broad shading, as other machines process them
   smoothing: 0.0 # for noisy labels: the share of a film's label that comes from its whole series
 
@@ -90,7 +90,7 @@ train:
   weight_decay: 0.15
   warmup: 0.05 # the share of each stage's steps
   max_gradient_norm: 1.0
-  precision: auto
+  precision: auto # bf16 where the hardware gains by it, and otherwise fp32
   single_studies: true # also train on studies that have no prior
 
 objectives:
@@ -180,7 +180,7 @@ generate:
 evaluate:
   split: val # test, once, for the numbers that you publish
   chexbert: null # CheXbert's checkpoint, by hub id or path; null uses the rule labeler
-  chexbert_base: google-bert/bert-base-uncased
+  chexbert_base: google-bert/bert-base-uncased # its configuration and vocabulary; a folder works offline
   meteor: true # needs Java
   annotation: null # R2Gen's annotation.json, to add the cohorts of the paper's Table 2
   resamples: 1000 # for the bootstrap intervals
@@ -198,5 +198,5 @@ runtime:
   rendezvous: null # HOST:PORT at which the machines meet; null is this one
   activation_checkpointing: false # recompute activations, to save memory
   bf16_gradients: false # halve the traffic between GPUs that have no fast link
-  checkpoint_seconds: 60
+  checkpoint_seconds: 60 # the longest gap between checkpoints
   trackers: [] # send the curves to any of tensorboard, mlflow, wandb and dvclive

@@ -1,4 +1,8 @@
-"""Step 2 of section 5.3 without a language model. Each change becomes a sentence of its own, or all are refused."""
+"""Step 2 of section 5.3 without a language model. Each change becomes a sentence of its own, or all are refused.
+
+Dates, explanations and advice are dropped. So is the size of a finding that is on both films, since it was measured on
+the one that is now the prior. A device that is "new" is inverted, and one that was placed or moved is left out.
+"""
 
 import re
 from collections.abc import Iterator
