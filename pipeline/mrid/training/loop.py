@@ -15,7 +15,6 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import clip_grad_norm_
-from torch.optim import AdamW
 
 from mrid.console import gigabytes, say
 from mrid.devices import autocast, choose_dtype, timed, to_device
@@ -25,6 +24,7 @@ from mrid.params.schema import Duration, TrainParams
 from mrid.seeds import random_for, stable_hash
 from mrid.training.checkpoint import Checkpoint
 from mrid.training.curve import Row, Window, ends_row, losses_of, write_curve
+from mrid.training.optimizer import AdamW
 from mrid.training.progress_line import ProgressLine
 from mrid.training.task import Task, Values
 
@@ -229,7 +229,7 @@ def make_optimizer(model: nn.Module, train: TrainParams) -> AdamW:
         share = min(limits.get(weight, math.inf) / train.learning_rate, 1.0)
         members[share, train.weight_decay if weight.ndim > 1 else 0.0].append(weight)
     groups = [{"params": weights, "share": share, "weight_decay": decay} for (share, decay), weights in members.items()]
-    return AdamW(groups, lr=train.learning_rate, betas=(0.9, train.beta2), fused=True)
+    return AdamW([group | {"lr": train.learning_rate} for group in groups], betas=(0.9, train.beta2))
 
 
 def count_steps(duration: Duration, samples: int, batch_size: int) -> int:
