@@ -21,6 +21,7 @@ from mrid.findings.states import HEADS_CONFIG, HeadsConfig
 from mrid.images.transforms import augment
 from mrid.model.backbones import BACKBONES, Backbone
 from mrid.model.backbones.vit import VisionTransformer
+from mrid.model.patches import count_tokens
 from mrid.model.pretrained import import_transformers, opening
 from mrid.params.schema import RANDOM
 
@@ -105,13 +106,7 @@ class ImageEncoder(nn.Module):
         return self.to(device)
 
     def output_shape(self, crop: int) -> tuple[int, int]:
-        stride = self.backbone.stride
-        if crop % stride or crop < stride * self.pool:
-            raise MridError(
-                f"images.crop ({crop}) must be a multiple of the image encoder's patch size ({stride}), "
-                f"and at least model.patch_pool ({self.pool}) times that."
-            )
-        return (crop // stride // self.pool) ** 2 + 1, self.backbone.width
+        return count_tokens(crop, self.backbone.stride, self.pool), self.backbone.width
 
     def encode(self, pixels: np.ndarray, augmentations: np.ndarray, crop: int) -> Encoded:
         """Packed films [B, size, size], each under its augmentation."""

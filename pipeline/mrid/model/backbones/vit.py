@@ -8,6 +8,7 @@ from torch import Tensor
 
 from mrid.errors import MridError
 from mrid.model.backbones.base import Backbone
+from mrid.model.patches import UNTRAINED_STRIDE, UNTRAINED_WIDTH
 from mrid.model.pretrained import check_layers, load_weights
 
 
@@ -46,8 +47,8 @@ class VisionTransformer(Backbone):
         """A tiny one, for runs that may download nothing."""
         from transformers import ViTConfig, ViTModel
 
-        sizes = {"hidden_size": 48, "num_attention_heads": 2, "intermediate_size": 96, "patch_size": 16}
-        return cls(ViTModel(ViTConfig(num_hidden_layers=layers, **sizes)))
+        sizes = {"hidden_size": UNTRAINED_WIDTH, "intermediate_size": 96, "patch_size": UNTRAINED_STRIDE}
+        return cls(ViTModel(ViTConfig(num_hidden_layers=layers, num_attention_heads=2, **sizes)))
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)

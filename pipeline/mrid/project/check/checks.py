@@ -15,6 +15,7 @@ from ruamel.yaml import YAMLError
 from mrid.console import gigabytes, track
 from mrid.errors import SHARED_CARD, MridError, lack_of_memory
 from mrid.locations import locate_weights
+from mrid.model.patches import UNTRAINED_STRIDE, UNTRAINED_WIDTH, count_tokens
 from mrid.params.loading import flatten, parse_yaml
 from mrid.params.schema import PHANTOM, RANDOM, Params
 from mrid.process import available_cores
@@ -146,19 +147,22 @@ class Checks:
         return f"{len(observations.clinical)} findings, {len(observations.progression)} of them with a direction."
 
     def image_encoder(self) -> str:
-        from mrid.model.image_encoder import check_image_encoder
+        model, crop = self._params.model, self._params.images.crop
+        if model.image_encoder == RANDOM:
+            tokens, width = count_tokens(crop, UNTRAINED_STRIDE, model.patch_pool), UNTRAINED_WIDTH
+        else:
+            from mrid.model.image_encoder import check_image_encoder
 
-        model = self._params.model
-        name = locate_weights(model.image_encoder, self._root)
-        tokens, width = check_image_encoder(name, model.image_layers, self._params.images.crop, model.patch_pool)
+            name = locate_weights(model.image_encoder, self._root)
+            tokens, width = check_image_encoder(name, model.image_layers, crop, model.patch_pool)
         return f"{model.image_encoder}: {tokens} tokens of width {width}."
 
     def text_encoder(self) -> str:
-        from mrid.model.bert import check_bert, load_bert
-
         model = self._params.model
         if model.text_encoder == RANDOM:
             return "Trained from scratch, with a vocabulary from the training reports."
+        from mrid.model.bert import check_bert, load_bert
+
         name = locate_weights(model.text_encoder, self._root)
         check_bert(name, model.max_tokens)
         return f"{model.text_encoder}: {len(load_bert(name)[1]):,} word pieces."
