@@ -13,7 +13,8 @@ from torch import Tensor
 
 from mrid.bundle.card import model_card
 from mrid.bundle.migrations import migrate
-from mrid.bundle.schema import FORMAT_VERSION, BundleConfig, ImageConfig, Record
+from mrid.bundle.records import copy_files
+from mrid.bundle.schema import CARD, CONFIG, FORMAT_VERSION, BundleConfig, ImageConfig, Record
 from mrid.bundle.seen_films import NOT_LISTED, SEEN_FILMS, SeenFilms, read_seen_films
 from mrid.errors import MridError
 from mrid.files import read_json, write_json
@@ -24,7 +25,7 @@ from mrid.model.network import Network
 from mrid.text.tokenizer import ReportTokenizer
 from mrid.text.vocabulary import CHEST, LEXICON_FILES, Vocabulary
 
-CONFIG, WEIGHTS, TOKENIZER, CARD = "config.json", "model.safetensors", "tokenizer.json", "README.md"
+WEIGHTS, TOKENIZER = "model.safetensors", "tokenizer.json"
 IMAGE_ENCODER, LEXICON = "image_encoder", "lexicon"
 OBJECTIVES, FAMILIARITY = "objectives.", "familiarity."
 
@@ -54,12 +55,7 @@ class Bundle:
         return _checksum(self.image_encoder_folder.with_name(WEIGHTS))[:12]
 
     def save(self, folder: Path) -> None:
-        # Not by `copytree`, which would copy the modes of DVC's read-only cache, or of a stranger's open folder.
-        copies = []
-        for file in filter(Path.is_file, self.image_encoder_folder.rglob("*")):
-            copies.append(copy := folder / IMAGE_ENCODER / file.relative_to(self.image_encoder_folder))
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy)
+        copies = copy_files(self.image_encoder_folder, folder / IMAGE_ENCODER)
         for name in LEXICON_FILES:
             if self.lexicon and (self.lexicon / name).is_file():
                 (folder / LEXICON).mkdir(exist_ok=True)

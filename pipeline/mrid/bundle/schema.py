@@ -6,6 +6,7 @@ from mrid.model.config import Config, NetworkConfig
 from mrid.text.vocabulary import Vocabulary
 
 FORMAT_VERSION = 3
+CONFIG, CARD = "config.json", "README.md"
 PHANTOM_WARNING = "This model was trained on the phantom's drawn films. Its output says nothing about patients."
 INHERITED_WARNING = (
     "This model started from one that was trained on the phantom's drawn films. "

@@ -95,7 +95,7 @@ STAGES = {
         Stage("evaluate", "one device", grows_with="scored studies"),
         Stage("explain", "one device", is_rehearsed=False, loads_torch=True),
         Stage("report", is_rehearsed=False),
-        Stage("final_model", loads_torch=True),
+        Stage("final_model"),
     )
 }
 # `mrid check` has the launcher start its rehearsal as it would a stage.
