@@ -6,9 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
-
 Item = TypeVar("Item")
 
 SECONDS_BETWEEN_LOG_LINES = 20
@@ -22,6 +19,9 @@ def say(message: str) -> None:
 
 def track(items: Iterable[Item], description: str, total: int, done: int = 0) -> Iterator[Item]:
     """Yield `items` under a bar with the time left. A log file gets a plain line now and then instead."""
+    from rich.console import Console  # Every stage imports this module, and few draw a bar.
+    from rich.progress import MofNCompleteColumn, Progress
+
     console = Console(stderr=True)
     for loops in _timers:
         items = _timed(items, loops)

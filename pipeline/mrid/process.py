@@ -1,7 +1,9 @@
-"""The process that mrid runs in: its cores, and its garbage collector."""
+"""The process that mrid runs in: its cores, its garbage collector and its exit."""
 
+import atexit
 import gc
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,3 +21,23 @@ def few_collections() -> Iterator[None]:
         yield
     finally:
         gc.freeze()  # and once more as it exits
+
+
+@contextmanager
+def quick_exit() -> Iterator[None]:
+    """If the block succeeds, Python exits without taking its modules apart, which takes a fifth of a second.
+
+    It still waits for threads, and runs every exit handler that the block has registered.
+    """
+
+    def leave() -> None:
+        # A user's plugin may count on Python to close a file.
+        if succeeded and "plugins" not in sys.modules:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(0)
+
+    succeeded = False
+    atexit.register(leave)  # The first to be registered is the last to run.
+    yield
+    succeeded = True

@@ -51,7 +51,9 @@ if __name__ == "__main__":
     _tune_process()
     # Only now, like all of mrid, so that they are this checkout's.
     from mrid.errors import exit_on_error
-    from mrid.process import few_collections
+    from mrid.imports import own_process
+    from mrid.process import few_collections, quick_exit
 
-    with exit_on_error(), few_collections():
+    own_process()
+    with quick_exit(), exit_on_error(), few_collections():
         main(*sys.argv[1:])

@@ -41,8 +41,11 @@ def parse_yaml(text: str) -> Any:
 
 @lru_cache(maxsize=32)
 def _parsed(text: str) -> Any:
-    """A stage reads the same few files several times, and each takes a tenth of a second."""
-    return YAML(typ="safe", pure=True).load(text)
+    """A stage reads the same few files several times."""
+    try:
+        return YAML(typ="safe").load(text)
+    except YAMLError:  # The parser in C is five times as fast, but it refuses a colon in `{url: http://host:80}`.
+        return YAML(typ="safe", pure=True).load(text)
 
 
 def check_params(values: Any) -> Params:

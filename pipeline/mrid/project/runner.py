@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mrid.errors import SHARED_CARD, MemoryAdviceError, MridError, lack_of_memory
+from mrid.imports import importing
 from mrid.params.declared import listed_files, read_stages
 from mrid.params.loading import load_params, with_overrides
 from mrid.params.schema import Params
@@ -71,7 +72,8 @@ def _script(stage: Stage) -> Callable[[Params, Workspace], "Sequence[Pace] | Non
     """By location, since the scripts are no package, and a project's own folder `stages` must not stand in."""
     found = spec_from_file_location(f"stages.{stage.name}", TEMPLATE / "stages" / f"{stage.name}.py")
     assert found and found.loader
-    found.loader.exec_module(script := module_from_spec(found))
+    with importing():
+        found.loader.exec_module(script := module_from_spec(found))
     return script.main
 
 

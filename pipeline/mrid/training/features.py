@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from mrid.console import gigabytes, say, track
+from mrid.devices import choose_device, frozen_dtype
 from mrid.errors import MridError
 from mrid.files import DIGEST, read_json, write_json
 from mrid.images.store import ImageStore, RowReader, RowWriter
@@ -22,7 +23,10 @@ from mrid.images.transforms import Geometry, augment, center_crop, random_augmen
 from mrid.model.image_encoder import ImageEncoder
 from mrid.model.inputs import FilmOrder, Study
 from mrid.model.network import ImageFeatures
+from mrid.params.schema import Params
 from mrid.seeds import random_for
+from mrid.sources.stored import load_studies
+from mrid.workspace import Workspace
 
 INDEX, SCORES = "index.json", "scores.npy"
 DTYPE = np.dtype(np.float16)
@@ -59,6 +63,19 @@ class FeatureCache:
 
 def cache_bytes(rows: int, shape: tuple[int, int]) -> int:
     return rows * shape[0] * shape[1] * DTYPE.itemsize
+
+
+def cache_cohort(params: Params, workspace: Workspace) -> None:
+    """Each training film under `features.views` augmentations, and each validation film plain."""
+    device = choose_device(params.runtime.device)
+    encoder = ImageEncoder.load_saved(workspace.image_encoder).cast(
+        device, frozen_dtype(params.features.precision, device)
+    )
+    store, images = ImageStore(workspace.images), load_studies(workspace.source)[0]
+    images = images[images["image_id"].isin(store.ids) & images["split"].isin(["train", "val"])]
+    augmentations = np.where(images["split"] == "train", params.features.views, 1).tolist()
+    films = list(map(CachedFilm, images["image_id"], images["patient_id"], augmentations))
+    write_feature_cache(workspace.features, films, store, encoder, params.images)
 
 
 def write_feature_cache(
