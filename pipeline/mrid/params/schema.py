@@ -266,7 +266,7 @@ class RuntimeParams(Block):
     activation_checkpointing: bool
     bf16_gradients: bool
     checkpoint_seconds: NonNegativeInt
-    trackers: list[str]
+    trackers: list[Literal["tensorboard", "mlflow", "wandb", "dvclive"]]
 
     @model_validator(mode="after")
     def _machines_can_be_started(self) -> Self:

@@ -1,7 +1,7 @@
 """Running a stage of the curriculum in a workspace: its samples, its resume, its record and its bundle."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ from mrid.training.loop import Pace, Trainer, count_steps
 from mrid.training.resume import resume_folder
 from mrid.training.samples import forward_samples, reversed_samples, split_texts
 from mrid.training.starting_model import new_bundle
+from mrid.training.trackers import tracking
 from mrid.workspace import Workspace
 
 
@@ -133,8 +134,10 @@ def fit(
         return curve, [pace]
     steps = count_steps(length, trainer.task.samples, trainer.train.batch_size)
     keep_best = isinstance(length, StageParams) and length.keep_best
-    curve = trainer.fit(steps, Checkpoint(checkpoint, params.runtime.checkpoint_seconds), keep_best, curve_file)
-    if curve_file and trainer.distributed.is_main_process:
+    watched = curve_file if trainer.distributed.is_main_process else None
+    with tracking(trainer.name, watched, checkpoint.parent, params, workspace) if watched else nullcontext():
+        curve = trainer.fit(steps, Checkpoint(checkpoint, params.runtime.checkpoint_seconds), keep_best, curve_file)
+    if watched:
         say(f"{trainer.name}: " + ", ".join(f"{key} {value:.4g}" for key, value in curve[-1].items()))
     return curve, []
 

@@ -46,7 +46,8 @@ class Checks:
         self.reading_seconds = 0.0
 
     def all(self) -> list[Callable[[], str]]:
-        return [self.data, self.progression, self.lexicon, *self.models(), self.java, self.llm, self.device, self.disk]
+        services = [self.java, self.llm, *([self.trackers] if self._params.runtime.trackers else [])]
+        return [self.data, self.progression, self.lexicon, *self.models(), *services, self.device, self.disk]
 
     def models(self) -> list[Callable[[], str]]:
         return [self.image_encoder, self.text_encoder, self.chexbert]
@@ -204,6 +205,11 @@ class Checks:
             return False
         current = dict(flatten(self._params.model_dump()))
         return self._workspace.reversed.is_file() and all(current.get(key) == recorded[key] for key in recorded)
+
+    def trackers(self) -> str:
+        from mrid.training.trackers import check_trackers
+
+        return check_trackers(self._params.runtime.trackers, self._workspace)
 
     def device(self) -> str:
         if self._params.runtime.launcher:
