@@ -1,4 +1,4 @@
-"""`python -m benchmarks [NAME ...]`: run each in a process of its own, print a table, and update the JSON file."""
+"""`python -m benchmarks [NAME[:PART] ...]`: run each in its own process, print a table, and update the JSON file."""
 
 import os
 import platform
@@ -17,6 +17,7 @@ from mrid.files import read_json, write_json
 from mrid.process import available_cores
 
 RESULTS = Path("reports/benchmarks_cuda.json" if DEVICE.type == "cuda" else "reports/benchmarks.json")
+HUGE_PAGES = "THP_MEM_ALLOC_ENABLE"
 NAMES = (
     "generation",
     "rg_step",
@@ -26,10 +27,8 @@ NAMES = (
     "training",
     "memory",
     "packing",
-    "dicom_headers",
-    "scoring",
+    "doors",
     "seen_films",
-    "timeline",
     "labeler",
     "phantom",
     "data_stages",
@@ -45,15 +44,17 @@ NAMES = (
 
 
 def main(names: list[str]) -> None:
-    if unknown := set(names) - set(NAMES):
+    if unknown := {name.partition(":")[0] for name in names} - set(NAMES):
         sys.exit(f"Error: there is no benchmark {', '.join(sorted(unknown))}. Choose from {', '.join(NAMES)}.")
     table = Table("Benchmark", "Figure", "Value")
-    for name in names or NAMES:
+    for name, *parts in (one.split(":") for one in names or NAMES):
         say(f"Running {name}")
         # As in the stages. The peers' benchmarks keep PyTorch's default, for both sides.
-        os.environ["THP_MEM_ALLOC_ENABLE"] = "1" if name == "stage2" else "0"
+        os.environ.pop(HUGE_PAGES, None)  # A 0 would reach the stages that a benchmark starts.
+        if name == "stage2":
+            os.environ[HUGE_PAGES] = "1"
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            measured = process.submit(import_module(f"benchmarks.{name}").run).result()
+            measured = process.submit(import_module(f"benchmarks.{name}").run, *parts).result()
         figures = {key: float(f"{value:.4g}") for key, value in measured.items()}
         if figures:
             _record(name, figures)
