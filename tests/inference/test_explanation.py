@@ -10,7 +10,7 @@ from mrid.files import write_json
 from mrid.images.pack import pack_images
 from mrid.images.transforms import augment, center_crop
 from mrid.inference.explanation import Explanation, Trial, explain_pair, vary
-from mrid.inference.figure import NOT_SEEN, TITLES, _draw
+from mrid.inference.figure import NOT_SEEN, PANEL, TITLES, _draw
 from mrid.inference.heat_map import NO_MAP, overlay, peak, seen_part
 from mrid.inference.loading import load_predictor
 from mrid.inference.prediction import Examination, Prediction
@@ -62,8 +62,8 @@ def test_the_figure_and_the_largest_shift_have_the_heads_directions_for_what_is_
     explanation = Explanation(trials, [], [], "a method")
     assert [explanation.largest_shift(name) for name in trials] == pytest.approx([0, 0.09, 0, 0.69])
     figure = _draw(explanation)
-    assert [label.get_text() for cell in figure.axes for label in cell.get_yticklabels()] == ["edema"]
-    bars = [bar.get_width() for cell in figure.axes for bar in cell.patches]
+    assert {"edema", "pneumothorax"} & set(texts(figure)) == {"edema"}
+    bars = [bar.get_width() / PANEL for cell in figure.axes for bar in cell.patches]
     assert bars == pytest.approx([0.69, 0.31, 0, 0.6, 0.35, 0.05, 0.69, 0.31, 0])
     assert set(texts(figure)) >= {"improving 0.69", "improving 0.60", NOT_SEEN, "Where the edema improved"}
 

@@ -4,19 +4,19 @@ import io
 import textwrap
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, Rectangle
 from PIL import Image
 
 from mrid.errors import MridError
 from mrid.files import atomic_path
 from mrid.inference.explanation import AS_GIVEN, BRIGHTNESS, ROTATION_DEGREES, SHIFT_SHARE, Explanation, Trial
 from mrid.inference.heat_map import overlay
-from mrid.inference.prediction import Progression
 from mrid.privacy import guard
 from mrid.text.vocabulary import DIRECTIONS
 
@@ -33,10 +33,13 @@ TITLES = {
 # A report is text, even with two dollar signs in it.
 STYLE = {"font.size": 8.5, "text.parse_math": False, "svg.hashsalt": "mrid"}
 # Inches. A fixed layout draws several times faster than one that matplotlib has to solve.
-LEFT, PANEL, GAP, BAR, LINE = 1.85, 1.8, 0.1, 0.2, 0.15
+LEFT, PANEL, GAP, LABEL_GAP, BAR, LINE = 1.85, 1.8, 0.1, 0.09, 0.2, 0.15
+BAR_FILL = 0.8
 CHARACTERS_PER_LINE = 26
 PANEL_PIXELS = 216
 NOT_SEEN = "in neither film"
+
+Corner = tuple[float, float]  # left and top
 
 
 def check_figure_path(path: Path) -> None:
@@ -59,34 +62,36 @@ def figure_bytes(explanation: Explanation, kind: str) -> bytes:
 
 
 class _Sheet:
-    """Filled from the top, a row at a time. The figure gets its height at the end."""
+    """Filled from the top, a row at a time, in inches. It has one Axes, since each takes milliseconds to make."""
 
     def __init__(self) -> None:
         self.figure, self.top = Figure(), GAP
-        self._boxes: dict[Axes, tuple[float, float, float]] = {}
+        self.axes = self.figure.add_axes((0, 0, 1, 1), autoscale_on=False)
+        self.axes.set_axis_off()
 
-    def row(self, count: int, height: float, label: str = "") -> list[Axes]:
-        cells = [self.figure.add_axes((0, 0, 1, 1), xticks=[], yticks=[], frame_on=False) for _ in range(count)]
-        self._boxes |= {cell: (LEFT + column * (PANEL + GAP), self.top, height) for column, cell in enumerate(cells)}
-        cells[0].text(-0.05, 0.5, label, transform=cells[0].transAxes, ha="right", va="center")
-        self.top += height + GAP
-        return cells
+    def row(self, count: int, height: float, label: str = "") -> list[Corner]:
+        top, self.top = self.top, self.top + height + GAP
+        self.label(label, top + height / 2)
+        return [(LEFT + column * (PANEL + GAP), top) for column in range(count)]
+
+    def label(self, text: str, middle: float) -> None:
+        self.axes.text(LEFT - LABEL_GAP, middle, text, ha="right", va="center")
 
     def pictures(self, pictures: list[np.ndarray | None], label: str) -> None:
-        for cell, picture in zip(self.row(len(pictures), PANEL, label), pictures, strict=True):
+        for (left, top), picture in zip(self.row(len(pictures), PANEL, label), pictures, strict=True):
             if picture is not None:
-                cell.imshow(picture, cmap="gray", vmin=0, vmax=255, interpolation="none")
+                extent = left, left + PANEL, top + PANEL, top
+                self.axes.imshow(picture, cmap="gray", vmin=0, vmax=255, interpolation="none", extent=extent)
 
-    def texts(self, texts: list[str], label: str = "", width: int = CHARACTERS_PER_LINE, **style: str) -> None:
+    def texts(self, texts: list[str], label: str = "", width: int = CHARACTERS_PER_LINE, **style: Any) -> None:
         wrapped = [textwrap.wrap(text, width) or ["(empty)"] for text in texts]
-        for cell, lines in zip(self.row(len(texts), LINE * max(map(len, wrapped)), label), wrapped, strict=True):
-            cell.text(0, 1, "\n".join(lines), va="top", **style)
+        for corner, lines in zip(self.row(len(texts), LINE * max(map(len, wrapped)), label), wrapped, strict=True):
+            self.axes.text(*corner, "\n".join(lines), va="top", **style)
 
     def finish(self, columns: int) -> Figure:
         width = LEFT + columns * (PANEL + GAP) + GAP
         self.figure.set_size_inches(width, self.top)
-        for cell, (left, top, height) in self._boxes.items():
-            cell.set_position((left / width, 1 - (top + height) / self.top, PANEL / width, height / self.top))
+        self.axes.set(xlim=(0, width), ylim=(self.top, 0), aspect="auto")
         return self.figure
 
 
@@ -126,24 +131,33 @@ def _directions(sheet: _Sheet, trials: list[Trial]) -> None:
     findings = list(dict.fromkeys(finding for trial in trials for finding in trial.prediction.changes))
     if not findings:
         return
-    (key,) = sheet.row(1, LINE, "Direction" if trials[0].prediction.findings else "If in either film")
-    swatches = [Patch(color=COLOURS[direction], label=direction) for direction in DIRECTIONS]
-    key.legend(handles=swatches, ncols=len(DIRECTIONS), loc="center left", frameon=False, borderpad=0)
-    cells = sheet.row(len(trials), BAR * len(findings))
-    for cell, trial in zip(cells, trials, strict=True):
-        _bars(cell, findings, trial.prediction.changes)
-    cells[0].set_yticks(range(len(findings)), [finding.replace("_", " ") for finding in findings])
-    cells[0].tick_params(length=0)
-
-
-def _bars(cell: Axes, findings: list[str], changes: Progression) -> None:
+    ((left, top),) = sheet.row(1, LINE, "Direction" if trials[0].prediction.findings else "If in either film")
+    sheet.axes.legend(
+        handles=[Patch(color=COLOURS[direction], label=direction) for direction in DIRECTIONS],
+        ncols=len(DIRECTIONS),
+        loc="center left",
+        bbox_to_anchor=(left, top + LINE / 2),
+        bbox_transform=sheet.axes.transData,
+        frameon=False,
+        borderpad=0,
+    )
+    corners = sheet.row(len(trials), BAR * len(findings))
     for place, finding in enumerate(findings):
-        label, across = NOT_SEEN, 0.5
-        if ways := changes.get(finding):
-            shares = np.array(list(ways.values()))
-            cell.barh(place, shares, left=shares.cumsum() - shares, color=[COLOURS[way] for way in ways])
-            likeliest = int(shares.argmax())
-            label = f"{DIRECTIONS[likeliest]} {shares[likeliest]:.2f}"
-            across = np.clip(shares[:likeliest].sum() + shares[likeliest] / 2, 0.3, 0.7)  # on its own colour
-        cell.text(across, place, label, ha="center", va="center_baseline")
-    cell.set(xlim=(0, 1), ylim=(len(findings) - 0.5, -0.5))
+        middle = corners[0][1] + BAR * (place + 0.5)
+        sheet.label(finding.replace("_", " "), middle)
+        for (left, _), trial in zip(corners, trials, strict=True):
+            _bar(sheet.axes, left, middle, trial.prediction.changes.get(finding))
+
+
+def _bar(axes: Axes, left: float, middle: float, ways: dict[str, float] | None) -> None:
+    label, across = NOT_SEEN, 0.5
+    if ways:
+        shares = np.array(list(ways.values()))
+        starts = shares.cumsum() - shares
+        for way, start, share in zip(ways, starts, shares, strict=True):
+            corner = left + PANEL * start, middle - BAR_FILL * BAR / 2
+            axes.add_artist(Rectangle(corner, PANEL * share, BAR_FILL * BAR, facecolor=COLOURS[way]))
+        likeliest = int(shares.argmax())
+        label = f"{DIRECTIONS[likeliest]} {shares[likeliest]:.2f}"
+        across = np.clip(starts[likeliest] + shares[likeliest] / 2, 0.3, 0.7)  # on its own colour
+    axes.text(left + PANEL * across, middle, label, ha="center", va="center_baseline")
