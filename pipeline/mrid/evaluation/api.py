@@ -46,24 +46,7 @@ def score(
     A list is in the order of the references. Several systems follow each other, or come in one dict by their names.
     The first is the baseline.
     """
-    scored = score_systems(
-        references,
-        predictions,
-        others,
-        chexbert=chexbert,
-        chexbert_base=chexbert_base,
-        meteor=meteor,
-        resamples=resamples,
-        seed=seed,
-        lexicon=lexicon,
-        whole_cells=whole_cells,
-        task=task,
-        split=split,
-        by=by,
-        radeval=radeval,
-        per_study=per_study,
-        latex=latex,
-    )
+    scored = score_systems(**locals())
     return scored.as_json(by_system=bool(others) or isinstance(predictions, Mapping))
 
 
