@@ -6,7 +6,7 @@ intervals, paired differences, subgroups and per-study values with no more code.
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -35,6 +35,7 @@ class ReportPairs:
 
     texts: Sequence[Pair]
     labelers: Labelers
+    _language_problems: dict[Path | None, str | None] = field(default_factory=dict, init=False)
 
     @cached_property
     def cleaned(self) -> list[Pair]:
@@ -51,8 +52,11 @@ class ReportPairs:
 
     def require_language(self, lexicon: Path | None = None) -> None:
         """Leave the metric out unless the reports are in English, or in the language of `lexicon`."""
-        references, predictions = zip(*self.texts, strict=True)
-        if problem := language_problem(references, lexicon) or language_problem(predictions, lexicon, generated=True):
+        if lexicon not in self._language_problems:
+            true, written = zip(*self.texts, strict=True)
+            problem = language_problem(true, lexicon) or language_problem(written, lexicon, generated=True)
+            self._language_problems[lexicon] = problem
+        if problem := self._language_problems[lexicon]:
             raise LeftOutError(problem)
 
     @property
