@@ -1,15 +1,11 @@
 """The page of `mrid serve`, and the result that it fetches for a film or a pair."""
 
-import io
-from base64 import b64encode
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from PIL import Image
 
 from mrid.files import Readable
 from mrid.inference.examples import unseen_examples
@@ -17,12 +13,11 @@ from mrid.inference.figure import COLOURS
 from mrid.inference.heat_map import heat_map, heat_map_title, overlay, seen_part
 from mrid.inference.prediction import Examination, read_film
 from mrid.inference.predictor import Predictor
+from mrid.pages import file_uri, picture_uri, templates_of
 
 EXAMPLES = 3
 DISPLAY_SIZE = 512
-TEMPLATES = Environment(
-    loader=PackageLoader("mrid.inference", "page_templates"), autoescape=True, undefined=StrictUndefined
-)
+TEMPLATES = templates_of("mrid.inference")
 
 
 def page_html(predictor: Predictor) -> str:
@@ -30,7 +25,7 @@ def page_html(predictor: Predictor) -> str:
     count = EXAMPLES if predictor.bundle.record.source == "phantom" else 0
     with TemporaryDirectory() as folder:
         saved = [example.save(Path(folder)) for example in islice(unseen_examples(), count)]
-        examples = [[_data_address(file.read_bytes(), "jpeg") for file in pair] for pair in saved]
+        examples = [[file_uri(file.read_bytes(), "jpeg") for file in pair] for pair in saved]
     return TEMPLATES.get_template("page.html").render(examples=examples)
 
 
@@ -53,10 +48,4 @@ def result_html(examined: Examination, files: Sequence[Readable], cautions: list
 
 
 def _png(picture: np.ndarray) -> str:
-    written = io.BytesIO()
-    Image.fromarray(picture).save(written, "PNG", compress_level=1)
-    return _data_address(written.getvalue(), "png")
-
-
-def _data_address(content: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{b64encode(content).decode()}"
+    return picture_uri(picture, "png", compress_level=1)

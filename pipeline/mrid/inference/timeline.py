@@ -1,7 +1,5 @@
 """Each patient's predictions in order, as a page and as a table. Nothing is paired or predicted here."""
 
-import base64
-import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -13,8 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
-from PIL import Image
+from jinja2 import Template
 
 from mrid.bundle.card import describe_source
 from mrid.console import track
@@ -24,6 +21,7 @@ from mrid.inference.cautions import can_compare, model_cautions
 from mrid.inference.manifest import SINGLE_FILMS
 from mrid.inference.prediction import read_film
 from mrid.inference.predictor import Predictor
+from mrid.pages import picture_uri, templates_of
 from mrid.sources.cells import user_columns
 from mrid.sources.source import Source
 from mrid.tables.dates import SECONDS_PER_DAY
@@ -74,13 +72,7 @@ def write_timelines(
 
 @cache
 def _template() -> Template:
-    environment = Environment(
-        loader=PackageLoader("mrid.inference"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates_of("mrid.inference")
     environment.filters |= {"name": lambda key: key.replace("_", " ").capitalize(), "css_text": _css_text}
     return environment.get_template("timeline.html")
 
@@ -276,9 +268,7 @@ def _film(predictor: Predictor, root: Path, name: str) -> str | None:
         pixels = read_film(root / name, predictor, FILM_SIZE)
     except UnreadableImageError:
         return None
-    encoded = io.BytesIO()
-    Image.fromarray(pixels).save(encoded, format="JPEG", quality=80)
-    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+    return picture_uri(pixels, "jpeg", quality=80)
 
 
 def _css_text(text: str) -> str:

@@ -1,17 +1,13 @@
 """Fills in the page. The public form is given aggregates only, so it has no patient data to leak."""
 
-import base64
-import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from PIL import Image
+from jinja2 import Environment
 
 from mrid.evaluation import display_names
 from mrid.evaluation.metrics import all_scores, clinical_efficacy, headline_keys
@@ -22,6 +18,7 @@ from mrid.evaluation.table import ABSENT, interval_text, value_and_brackets
 from mrid.files import write_text
 from mrid.findings import metrics as head_metrics
 from mrid.images.store import ImageStore
+from mrid.pages import file_uri, picture_uri, templates_of
 from mrid.text.vocabulary import Observations
 
 PAGE = "index.html"
@@ -68,9 +65,9 @@ def write_private(
     """`explanations` holds a JPEG for some of the cases, named by its place among them."""
 
     def film(image_id: str | None) -> str | None:
-        return image_id and _image_uri(store.read([image_id])[0])
+        return image_id and picture_uri(store.read([image_id])[0], "jpeg", quality=90)
 
-    figures = {int(file.stem): _jpeg_uri(file.read_bytes()) for file in explanations.glob("[0-9]*.jpg")}
+    figures = {int(file.stem): file_uri(file.read_bytes(), "jpeg") for file in explanations.glob("[0-9]*.jpg")}
     shown = [
         case | {"current": film(case["image_id"]), "prior": film(case["prior_image_id"]), "figure": figures.get(place)}
         for place, case in enumerate(cases)
@@ -88,14 +85,7 @@ def _render(aggregates: Aggregates, cases: Sequence[Mapping[str, Any]] | None) -
 
 @cache
 def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("mrid.evaluation.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    environment = templates_of("mrid.evaluation.report")
     environment.filters |= {
         "name": display_names.name_of,
         "interval": interval_text,
@@ -119,13 +109,3 @@ def _environment() -> Environment:
 
 def _write(path: Path, text: str) -> None:
     write_text(path, text, errors="replace")
-
-
-def _image_uri(pixels: np.ndarray) -> str:
-    encoded = io.BytesIO()
-    Image.fromarray(pixels).save(encoded, format="JPEG", quality=90)
-    return _jpeg_uri(encoded.getvalue())
-
-
-def _jpeg_uri(jpeg: bytes) -> str:
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
