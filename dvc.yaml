@@ -44,6 +44,9 @@ stages:
       - model.patch_pool
       - model.text_encoder
       - model.max_tokens
+      - model.dual_encoder
+      - model.comparison_start
+      - model.decoder
       - evaluate.chexbert
       - evaluate.chexbert_base
     outs:
@@ -139,6 +142,7 @@ stages:
     cmd: python -m mrid.stage stage0
     deps:
       - data/code/stage0
+      - data/source/columns/stage0.parquet
       - data/device_checked
       - data/source/lexicon
       - data/source/studies
@@ -236,6 +240,7 @@ stages:
     cmd: python -m mrid.stage stage1
     deps:
       - data/code/stage1
+      - data/source/columns/stage1.parquet
       - models/initial
       - data/pairs.parquet
       - data/reports.parquet
@@ -255,6 +260,7 @@ stages:
     cmd: python -m mrid.stage stage2
     deps:
       - data/code/stage2
+      - data/source/columns/stage2.parquet
       - models/stage1
       - data/pairs.parquet
       - data/reports.parquet
@@ -274,6 +280,7 @@ stages:
     cmd: python -m mrid.stage stage3
     deps:
       - data/code/stage3
+      - data/source/columns/stage3.parquet
       - models/stage2
       - data/pairs.parquet
       - data/reports.parquet
@@ -293,6 +300,7 @@ stages:
     cmd: python -m mrid.stage stage4
     deps:
       - data/code/stage4
+      - data/source/columns/stage4.parquet
       - models/stage3
       - data/pairs.parquet
       - data/reports.parquet

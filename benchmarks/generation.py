@@ -7,7 +7,7 @@ import torch
 from benchmarks.harness import DEVICE, IMAGE_TOKENS, PAPER_SIZES, alternate
 from benchmarks.peer import copy_peer, make_peer, peer_search
 from mrid.devices import choose_dtype
-from mrid.model.decoder import Search, beam_search
+from mrid.model.decoders.search import Search, beam_search
 from mrid.model.text_stack import TextStack
 
 STUDIES = 8

@@ -9,7 +9,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from mrid.model.bert import copy_bert, copy_fused, copy_output
 from mrid.model.config import NetworkConfig
-from mrid.model.decoder import Search
+from mrid.model.decoders.search import Search
 from mrid.model.text_stack import TextStack
 
 

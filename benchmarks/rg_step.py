@@ -11,12 +11,12 @@ from benchmarks.harness import BERT, DEVICE, IMAGE_TOKENS, PAPER_SIZES, alternat
 from benchmarks.peer import copy_peer, make_peer
 from mrid.devices import to_device
 from mrid.model.bert import load_bert
+from mrid.model.decoders.base import DecoderInputs, Targets
+from mrid.model.decoders.shared_stack import SharedStack
 from mrid.model.packing import Texts
 from mrid.model.text_stack import TextStack
 from mrid.project.settings import preset_params
-from mrid.training.batches import Targets
 from mrid.training.loop import make_optimizer
-from mrid.training.objectives.rg import token_losses
 
 BATCH_SIZE, BATCHES = 32, 3
 IGNORED = -100
@@ -32,7 +32,7 @@ def run() -> dict[str, float]:
     visual = torch.randn(BATCH_SIZE, IMAGE_TOKENS, PAPER_SIZES.width, device=DEVICE, requires_grad=True)
 
     def our_loss(targets: Targets) -> Tensor:
-        return token_losses(stack, targets, stack.project_key_values(visual)).mean()
+        return SharedStack.token_losses(DecoderInputs(visual, stack), targets).mean()
 
     def peer_loss(targets: Targets) -> Tensor:
         layout = targets.inputs.layout

@@ -9,4 +9,5 @@ from mrid.workspace import Workspace
 def main(params: Params, workspace: Workspace) -> None:
     bundle = starting_model(params, workspace)
     bundle.save(workspace.initial_model)
-    say(f"{sum(weight.numel() for weight in bundle.network.parameters()):,} trainable weights.")
+    weights = [*bundle.network.parameters(), *(bundle.decoder_weights or {}).values()]
+    say(f"{sum(weight.numel() for weight in weights):,} trainable weights.")

@@ -11,7 +11,7 @@ import torch
 import mrid
 from mrid.devices import frozen_dtype
 from mrid.distributed import DistributedContext, destroy_distributed, init_distributed
-from mrid.model.decoder import Search, beam_search
+from mrid.model.decoders.search import Search, beam_search
 from mrid.model.image_encoder import ImageEncoder
 from mrid.training.checkpoint import Checkpoint
 from tests.tiny import EVERYTHING, INFORMED, TOKENS, gradients, tiny_bundle, tiny_trainer

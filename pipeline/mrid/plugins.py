@@ -1,4 +1,4 @@
-"""A user's own objectives, metrics, dataset readers and image encoders. `docs/plugins.md` has a worked example."""
+"""A user's own objectives, metrics, dataset readers, encoders and decoders. `docs/plugins.md` is the guide."""
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +19,9 @@ from mrid.params.schema import CURRICULUM, Params, StageParams
 if TYPE_CHECKING:
     from mrid.evaluation.metrics.metric import Metric
     from mrid.model.backbones.base import Backbone
+    from mrid.model.config import NetworkConfig
+    from mrid.model.decoders.base import Decoder, DecoderSetup
+    from mrid.model.dual_encoder import DualEncoder
     from mrid.sources.reader import Reader
     from mrid.training.objectives.base import Objective, Setup
 
@@ -33,6 +36,13 @@ class Plugin:
     metrics: "Sequence[Metric]" = ()
     readers: "Sequence[Reader]" = ()
     backbones: "Sequence[type[Backbone]]" = ()
+    dual_encoders: "Mapping[str, Callable[[NetworkConfig], DualEncoder]]" = field(default_factory=dict)
+    decoders: "Mapping[str, Callable[[DecoderSetup], Decoder]]" = field(default_factory=dict)
+    columns: Sequence[str] = ()  # of the manifest, which its objectives read
+
+    def __post_init__(self) -> None:
+        if isinstance(self.columns, str):
+            raise MridError(f"A plugin's `columns` is a list of names. Write columns=[{self.columns!r}].")
 
 
 _loaded: dict[str, tuple[tuple[Path, Mapping[str, Any]], Plugin]] = {}
@@ -45,8 +55,11 @@ def use_plugin(file: str | Path, /, **parameters: Any) -> Plugin:
     if path.suffix != ".py" or not name.isidentifier() or not path.is_file():
         raise MridError(f"There is no plugin at {file}. It must be a Python file with a name such as my_loss.py.")
     if name not in _loaded:
-        plugin = _call(_import(path), name, parameters)
+        plugin = _call(function := _import(path), name, parameters)
         _register(plugin, name)
+        if plugin.dual_encoders or plugin.decoders:
+            defaults = {key: one.default for key, one in signature(function).parameters.items()}
+            _add_network_parts(plugin, name, defaults | parameters)
         _loaded[name] = request, plugin
     if _loaded[name][0] != request:
         raise MridError(f"A plugin called {name} is already in use, from another file or with other parameters.")
@@ -69,6 +82,15 @@ def use_project_plugins(params: Params, root: Path = Path()) -> dict[str, Plugin
         for key in getattr(params, stage).model_extra:
             _check_objective(stage, key)
     return plugins
+
+
+def columns_by_stage(params: Params, root: Path) -> dict[str, set[str]]:
+    """For each stage of the curriculum, the manifest's columns that its objectives read."""
+    plugins, stages = use_project_plugins(params, root).values(), {name: getattr(params, name) for name in CURRICULUM}
+    return {
+        name: {column for one in plugins if stage.weights.keys() & one.objectives.keys() for column in one.columns}
+        for name, stage in stages.items()
+    }
 
 
 def _check_objective(stage: str, key: str) -> None:
@@ -118,6 +140,17 @@ def _register(plugin: Plugin, name: str) -> None:
         from mrid.model.backbones import BACKBONES
 
         BACKBONES[:0] = plugin.backbones
+
+
+def _add_network_parts(plugin: Plugin, name: str, arguments: Mapping[str, Any]) -> None:
+    from mrid.model.decoders import DECODERS
+    from mrid.model.dual_encoder import DESIGNS
+    from mrid.model.plugged import ARGUMENTS, shareable
+
+    _refuse_taken(name, parts := {**plugin.dual_encoders, **plugin.decoders}, {*DESIGNS, *DECODERS})
+    DESIGNS.update(plugin.dual_encoders)
+    DECODERS.update(plugin.decoders)
+    ARGUMENTS.update(dict.fromkeys(parts, shareable(arguments)))
 
 
 def _add_metrics(name: str, metrics: "Sequence[Metric]") -> None:

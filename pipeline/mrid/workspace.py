@@ -118,6 +118,9 @@ class Workspace(Places):
             return self.single_image_model / "curve.csv"
         return self.curves / f"{stage.removeprefix('train_')}.csv"
 
+    def own_columns(self, stage: str) -> Path:
+        return self.source / "columns" / f"{stage}.parquet"
+
     def read_studies(self) -> "tuple[pd.DataFrame, pd.DataFrame]":
         """The pairs, and their reports' texts."""
         import pandas as pd

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from benchmarks.peer import copy_peer, make_peer, peer_search
-from mrid.model.decoder import Search, beam_search
+from mrid.model.decoders.search import Search, beam_search
 from mrid.model.packing import Texts
 from mrid.model.text_stack import TextStack
 from tests import plain

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from mrid.model.decoder import ProgressionPrompts
+from mrid.model.decoders.prompts import ProgressionPrompts
 from mrid.model.layers import linear, packing_weights
 from mrid.model.network import ImageFeatures
 from mrid.model.packing import Layout, Texts

@@ -44,7 +44,13 @@ def copied_code(tmp_path_factory):
     [
         ("training/objectives/irm.py", "return", "return 0,", {"stage2"}, {"initialise", "generate", "reverse"}),
         ("training/run.py", "denormal(True)", "denormal(False)", CURRICULUM, {"initialise", "train_encoder"}),
-        ("model/decoder.py", "def beam_search(", "def beam_search(_, ", {"generate"}, {"stage4", "train_encoder"}),
+        (
+            "model/decoders/search.py",
+            "def beam_search(",
+            "def beam_search(_, ",
+            {"generate"},
+            {"stage4", "train_encoder"},
+        ),
         ("params/schema.py", "items() if weight}", "items()}", CURRICULUM, {"pack_images", "initialise", "generate"}),
         ("workspace.py", '"study_id", "text"', '"text"', {"build_pairs", "stage1"}, set()),
         ("workspace.py", "    lock =", "    mine = _Place('mine')\n    lock =", set(), set(STAGES)),

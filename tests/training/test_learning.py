@@ -8,7 +8,7 @@ import torch
 
 from mrid.bundle.bundle import Bundle
 from mrid.model.building import build_network
-from mrid.model.decoder import Search, beam_search
+from mrid.model.decoders.search import Search, beam_search
 from mrid.model.inputs import Study
 from mrid.project.settings import preset_params
 from mrid.text.masking import WordMasker, masking_table

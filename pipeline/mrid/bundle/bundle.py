@@ -20,14 +20,18 @@ from mrid.errors import MridError
 from mrid.files import read_json, write_json
 from mrid.findings.states import HeadsConfig
 from mrid.images.familiarity import Familiarity
+from mrid.model.config import SHARED_STACK
+from mrid.model.decoders import DECODERS
+from mrid.model.decoders.base import Decoder, DecoderSetup
 from mrid.model.image_encoder import ImageEncoder, UnknownBackboneError
 from mrid.model.network import Network
+from mrid.model.plugged import find_part
 from mrid.text.tokenizer import ReportTokenizer
 from mrid.text.vocabulary import CHEST, LEXICON_FILES, Vocabulary
 
 WEIGHTS, TOKENIZER = "model.safetensors", "tokenizer.json"
-IMAGE_ENCODER, LEXICON = "image_encoder", "lexicon"
-OBJECTIVES, FAMILIARITY = "objectives.", "familiarity."
+IMAGE_ENCODER, DECODER, LEXICON = "image_encoder", "decoder", "lexicon"
+OBJECTIVES, DECODER_WEIGHTS, FAMILIARITY = "objectives.", "decoder.", "familiarity."
 
 
 @dataclass
@@ -45,6 +49,9 @@ class Bundle:
     objective_weights: dict[str, Tensor] = field(default_factory=dict)
     seen_films: SeenFilms = NOT_LISTED  # its own and its ancestors'
     familiarity: Familiarity | None = None  # Formats 1 and 2 have none, and answer for any film.
+    # A decoder other than the shared stack: the files that it never changes, and the weights that it trains.
+    decoder_folder: Path | None = None
+    decoder_weights: dict[str, Tensor] | None = None  # None until it is first built
 
     @property
     def heads(self) -> HeadsConfig | None:
@@ -56,12 +63,14 @@ class Bundle:
 
     def save(self, folder: Path) -> None:
         copies = copy_files(self.image_encoder_folder, folder / IMAGE_ENCODER)
+        copies += copy_files(self.decoder_folder, folder / DECODER) if self.decoder_folder else []
         for name in LEXICON_FILES:
             if self.lexicon and (self.lexicon / name).is_file():
                 (folder / LEXICON).mkdir(exist_ok=True)
                 shutil.copyfile(self.lexicon / name, folder / LEXICON / name)
         self.tokenizer.save(folder / TOKENIZER)
         heads = {OBJECTIVES + name: weight for name, weight in self.objective_weights.items()}
+        heads |= {DECODER_WEIGHTS + name: weight.clone() for name, weight in (self.decoder_weights or {}).items()}
         arrays = self.familiarity.arrays if self.familiarity else {}
         familiar = {FAMILIARITY + name: torch.tensor(values) for name, values in arrays.items()}
         try:
@@ -105,7 +114,7 @@ class Bundle:
         with torch.random.fork_rng(devices=[]):
             network = Network(config.network)
         familiar = {name: one.numpy() for name, one in part_of(weights, FAMILIARITY).items()}
-        others = (OBJECTIVES, SEEN_FILMS, FAMILIARITY)
+        others = (OBJECTIVES, DECODER_WEIGHTS, SEEN_FILMS, FAMILIARITY)
         network.load_state_dict({name: one for name, one in weights.items() if not name.startswith(others)})
         tokenizer = ReportTokenizer.load(folder / TOKENIZER)
         if len(tokenizer) != config.network.vocabulary_size:
@@ -121,7 +130,27 @@ class Bundle:
             objective_weights=part_of(weights, OBJECTIVES),
             seen_films=read_seen_films(folder / WEIGHTS),
             familiarity=Familiarity(familiar) if familiar else None,
+            decoder_folder=None if config.network.decoder == SHARED_STACK else folder / DECODER,
+            decoder_weights=part_of(weights, DECODER_WEIGHTS),
         )
+
+    def load_decoder(self, frozen_dtype: torch.dtype = torch.float32) -> Decoder:
+        """A new copy on each call. Whoever trains it puts its `state_dict` back in `decoder_weights`."""
+        config = self.network.config
+        make = find_part(DECODERS, "model.decoder", config.decoder, config)
+        with torch.random.fork_rng(devices=[]):
+            decoder = make(DecoderSetup(config, self.tokenizer, self.decoder_folder or Path(), frozen_dtype))
+        if self.decoder_weights is not None:
+            try:
+                decoder.load_state_dict(self.decoder_weights)
+            except RuntimeError as error:
+                raise MridError(
+                    f"The model's weights do not fit its decoder, '{config.decoder}'. It was trained with another "
+                    "version of that decoder's code. Use that version, or train it again."
+                ) from error
+        if self.network.text.recompute:
+            decoder.recompute_activations()
+        return decoder
 
     def load_image_encoder(self) -> ImageEncoder:
         if not self.image_encoder_folder.is_dir():

@@ -27,5 +27,6 @@ def copy_files(source: Path, folder: Path, but: str | None = None) -> list[Path]
         if (name := file.relative_to(source).as_posix()) != but:
             copies.append(copy := folder / name)
             copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy)
+            if source != folder:
+                shutil.copyfile(file, copy)
     return copies

@@ -44,16 +44,20 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def common_options(
     plugin: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="Run this plugin first, with its default parameters.")
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Run this plugin first, with any values that params.yaml gives it."),
     ] = None,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and commit.")
     ] = False,
 ) -> None:
     for file in plugin or []:
+        from mrid.params.loading import read_params
         from mrid.plugins import use_plugin
+        from mrid.workspace import Workspace
 
-        use_plugin(file)
+        named = read_params(Workspace.params).get("plugins") if Workspace.params.is_file() else None
+        use_plugin(file, **(named or {}).get(file.stem) or {})
 
 
 def main() -> None:

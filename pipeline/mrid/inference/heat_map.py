@@ -116,7 +116,7 @@ def pixel_gradients(examined: Examination) -> np.ndarray:
     films = ImageFeatures(examined.encoded[0].features.expand_as(features), features, steps, features[:0])
     inputs = network.decoder_inputs(network.encode_images(films, conditioning).tokens, conditioning)
 
-    improving, _, worsening = predictor.prompts(network.text, inputs).unbind(dim=2)
+    improving, _, worsening = predictor.prompts(predictor.decoder, inputs).unbind(dim=2)
     leaning = features.new_tensor([row["worsening"] - row["improving"] for row in examined.progression.values()])
     (gradients,) = torch.autograd.grad(((worsening - improving) * leaning).sum(), priors)
     cells = functional.adaptive_avg_pool2d((gradients.mean(dim=0) * (prior - current))[None], CELLS_PER_SIDE)

@@ -1,27 +1,23 @@
 """Opening a bundle that may be a stranger's: only JSON, TOML and safetensors are fetched or read."""
 
-import re
 from os import PathLike
 from pathlib import Path
 from typing import get_args
 
-from mrid.bundle.bundle import CONFIG, IMAGE_ENCODER, LEXICON, TOKENIZER, WEIGHTS, Bundle
+from mrid.bundle.bundle import CONFIG, DECODER, IMAGE_ENCODER, LEXICON, TOKENIZER, WEIGHTS, Bundle
 from mrid.devices import choose_device
 from mrid.errors import MridError
-from mrid.files import read_json
 from mrid.findings.states import HEADS_CONFIG
 from mrid.inference.predictor import Predictor
 from mrid.locations import HUB_ID, STARTER, locate_model
 from mrid.model.image_encoder import HEADS_WEIGHTS, PREPROCESSOR
+from mrid.model.pretrained import refuse_redirects
 from mrid.params.schema import Device
 from mrid.text.vocabulary import LEXICON_FILES
 from mrid.workspace import Workspace
 
 ENCODER_FILES = (CONFIG, WEIGHTS, PREPROCESSOR)
 DEVICES = get_args(Device)
-# With these, `transformers` would take its weights from another file, or fetch a kernel's code.
-REDIRECTING_KEYS = re.compile(r"transformers_weights|quantization_config|.*_implementation.*")
-REDIRECTING_FILE = "adapter_config.json"
 
 
 def load_predictor(
@@ -37,7 +33,7 @@ def load_predictor(
         source = Workspace.final_model if Workspace.final_model.exists() else STARTER
     folder = _download(str(source), revision) if _is_hub_id(source) else locate_model(source, Path())
     bundle = Bundle.load(folder)
-    _check_image_encoder(bundle.image_encoder_folder)
+    refuse_redirects(bundle.image_encoder_folder, ENCODER_FILES)
     predictor = Predictor(bundle, choose_device(device), bundle.record.generate)
     predictor.allows_unfamiliar = allow_unfamiliar
     return predictor
@@ -58,6 +54,7 @@ def _download(hub_id: str, revision: str | None) -> Path:
         TOKENIZER,
         *(f"{IMAGE_ENCODER}/{name}" for name in (*ENCODER_FILES, HEADS_CONFIG, HEADS_WEIGHTS)),
     ]
+    wanted += [f"{DECODER}/*.json", f"{DECODER}/*.safetensors"]
     wanted += [f"{LEXICON}/{name}" for name in LEXICON_FILES]
     try:
         return Path(snapshot_download(hub_id, revision=revision, allow_patterns=wanted))
@@ -66,18 +63,3 @@ def _download(hub_id: str, revision: str | None) -> Path:
             f"'{hub_id}' is not a folder, and cannot be fetched from Hugging Face ({type(error).__name__}). "
             "Check the name, the network and your access."
         ) from error
-
-
-def _check_image_encoder(folder: Path) -> None:
-    """Without its safetensors file, `transformers` would fall back on a pickle."""
-    for name in ENCODER_FILES:
-        if not (folder / name).is_file():
-            raise MridError(f"The model is damaged: {folder / name} is missing. Copy or train it again.")
-    try:
-        redirects = list(filter(REDIRECTING_KEYS.fullmatch, read_json(folder / CONFIG)))
-    except (ValueError, TypeError):
-        raise MridError(f"The model is damaged: {folder / CONFIG} cannot be read. Copy or train it again.") from None
-    if (folder / REDIRECTING_FILE).exists():
-        redirects.append(REDIRECTING_FILE)
-    if redirects:
-        raise MridError(f"{folder} has {redirects[0]}, which would load weights or code from elsewhere. Remove it.")

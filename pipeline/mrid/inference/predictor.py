@@ -19,7 +19,9 @@ from mrid.findings.editor import Editor, plain_report
 from mrid.findings.states import FindingState
 from mrid.images.transforms import center_crop
 from mrid.inference.drafts import Report, drop_repeats
-from mrid.model.decoder import ProgressionPrompts, Search, beam_search
+from mrid.model.decoders.base import DecoderInputs
+from mrid.model.decoders.prompts import ProgressionPrompts
+from mrid.model.decoders.search import Search
 from mrid.model.image_encoder import Encoded, ImageEncoder
 from mrid.model.inputs import FilmOrder, Study
 from mrid.model.network import ImageFeatures
@@ -51,14 +53,15 @@ class Predictor:
             device, frozen_dtype("fp32" if dtype == torch.float32 else "auto", device)
         )
         self.editor = editor or Editor.of(bundle)
-        self.prompts = ProgressionPrompts(self.tokenizer, bundle.vocabulary).to(device)
+        self.decoder = bundle.load_decoder(dtype).for_prediction(device, dtype)
+        self.prompts, words = ProgressionPrompts(self.decoder, bundle.vocabulary).to(device), self.decoder.tokenizer
         self._search = Search(
-            start=self.tokenizer.start,
-            end=self.tokenizer.end,
+            start=words.start,
+            end=words.end,
             max_tokens=self.network.config.max_tokens,
             beams=decoding.beams,
             length_penalty=decoding.length_penalty,
-            banned=[token for token in self.tokenizer.special_ids if token != self.tokenizer.end],
+            banned=[token for token in words.special_ids if token != words.end],
         )
 
     @cached_property
@@ -106,7 +109,7 @@ class Predictor:
         """Probabilities [B, findings, directions] of the word after "<finding> is"."""
         pairs = zip(compared.studies, compared.findings, strict=True)
         studies = [study.with_states(predicted.supposing_change()) for study, predicted in pairs]
-        return self.prompts(self.network.text, self._decoder_inputs(studies, compared.tokens)).exp().cpu().numpy()
+        return self.prompts(self.decoder, self._decoder_inputs(studies, compared.tokens)).exp().cpu().numpy()
 
     def progression(self, compared: ComparedStudies) -> list[dict[str, tuple[float, ...]]]:
         """Each prompted finding's directions, as a user is told them: the heads', or else the decoder's."""
@@ -130,17 +133,19 @@ class Predictor:
         return self.network.embed_text(summaries).cpu().numpy()
 
     @torch.no_grad()
-    def _decoder_inputs(self, studies: Sequence[Study], tokens: Tensor) -> Tensor:
+    def _decoder_inputs(self, studies: Sequence[Study], tokens: Tensor) -> DecoderInputs:
         return self.network.decoder_inputs(
             tokens, to_device(self.network.collate(studies, self.tokenizer), self.device)
         )
 
+    @torch.no_grad()
     def _draft(self, studies: Sequence[Study], tokens: Tensor) -> list[Report]:
         reports, size = [], self.decoding.batch_size
         for start in range(0, len(studies), size):
             inputs = self._decoder_inputs(studies[start : start + size], tokens[start : start + size])
-            for ids in beam_search(self.network.text, inputs, self._search):
-                reports.append(Report(self.tokenizer.decode(ids), truncated=len(ids) == self._search.max_tokens))
+            for ids in self.decoder.generate(inputs, self._search):
+                text = self.decoder.tokenizer.decode(ids)
+                reports.append(Report(text, truncated=len(ids) == self._search.max_tokens))
         return reports
 
 

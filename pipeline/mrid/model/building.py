@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import torch
 from tokenizers import Tokenizer, models
@@ -11,8 +12,10 @@ from tokenizers import Tokenizer, models
 from mrid.findings.heads import copy_by_finding
 from mrid.model.bert import copy_bert, load_bert
 from mrid.model.comparison import start_as_comparison
-from mrid.model.config import NetworkConfig
+from mrid.model.config import SHARED_STACK, NetworkConfig
+from mrid.model.decoders import decoder_kind
 from mrid.model.network import Network
+from mrid.model.plugged import arguments_of
 from mrid.params.schema import RANDOM, Additions, ModelParams
 from mrid.text.identifiers import MIN_PATIENTS
 from mrid.text.tokenizer import ReportTokenizer
@@ -33,7 +36,7 @@ def build_network(
     least_patients: int = MIN_PATIENTS,
 ) -> tuple[Network, ReportTokenizer]:
     """`image_shape` is the frozen encoder's tokens and width. `state_findings` each get a state token."""
-    sizes = params.model_dump(include=set(NetworkConfig.model_fields))
+    sizes = params.model_dump(include=set(NetworkConfig.model_fields)) | _parts(params.dual_encoder, params)
     if params.text_encoder == RANDOM:
         words = params.vocabulary_size
         bert, tokenizer = None, ReportTokenizer.from_texts(training_texts, words, vocabulary, patients, least_patients)
@@ -70,6 +73,12 @@ def build_network(
     return network, tokenizer
 
 
+def _parts(dual_encoder: str, params: ModelParams) -> dict[str, Any]:
+    kind = decoder_kind(params.decoder)
+    rank = 0 if kind == SHARED_STACK else params.lora_rank
+    return {"decoder": kind, "lora_rank": rank, "plugin_arguments": arguments_of(dual_encoder, kind)}
+
+
 def inherit(network: Network, pretrained: Network) -> None:
     """Take all that stage 0 trained, which is everything but Enc_d and the extensions."""
     weights = {name: value for name, value in pretrained.state_dict().items() if not name.startswith("dual.")}
@@ -84,7 +93,9 @@ def carry_network(parent: Network, params: ModelParams, words: int, state_findin
     """
     chosen = params.model_dump(include={*Additions.model_fields, "context_tokens", "max_tokens", "dropout"})
     positions = max(parent.config.positions, params.max_tokens + 2, LONGEST_PROMPT)
-    grown = {"vocabulary_size": words, "positions": positions, "state_findings": state_findings}
+    grown: dict[str, Any] = {"vocabulary_size": words, "positions": positions, "state_findings": state_findings}
+    if parent.config.decoder == SHARED_STACK:
+        grown |= _parts(parent.config.dual_encoder, params)
     network = Network(parent.config.model_copy(update=chosen | grown))
     weights = network.state_dict()
     for name, known in parent.state_dict().items():

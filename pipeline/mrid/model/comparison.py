@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from mrid.errors import MridError
-from mrid.model.dual_encoder import position_frequencies
+from mrid.model.dual_encoder import AsymmetricEncoder, position_frequencies
 from mrid.model.layers import SelfAttention
 from mrid.model.network import Network
 
@@ -23,7 +23,7 @@ MATCHING_CHANNELS = 6
 
 @torch.no_grad()
 def start_as_comparison(network: Network) -> None:
-    config, dual = network.config, network.dual
+    config, dual = network.config, _papers_encoder(network)
     width, head_width, quarter = config.width, config.width // config.heads, config.width // 4
     # The shortest wave of S that does not repeat across the film. Its longest wave hardly varies.
     frequencies = position_frequencies(width)[:-1]
@@ -60,5 +60,12 @@ def start_as_comparison(network: Network) -> None:
 
 
 def comparison_weights(network: Network) -> list[nn.Parameter]:
-    dual, layer = network.dual, network.dual.each_layer()[0]
+    layer = (dual := _papers_encoder(network)).each_layer()[0]
     return [dual.current_time, dual.prior_time, *layer.self_attention.parameters(), *layer.cross_attention.parameters()]
+
+
+def _papers_encoder(network: Network) -> AsymmetricEncoder:
+    if not isinstance(network.dual, AsymmetricEncoder):
+        name = network.config.dual_encoder
+        raise MridError(f"model.comparison_start is for the paper's encoders, and not for '{name}'. Set it to false.")
+    return network.dual

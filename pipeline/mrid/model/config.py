@@ -1,8 +1,9 @@
 """Everything needed to rebuild the trainable network. Bundles store it, so a change here needs a migration."""
 
-from typing import Literal
-
 from pydantic import BaseModel, ConfigDict
+
+SHARED_STACK, LANGUAGE_MODEL = "shared_stack", "language_model"
+Arguments = dict[str, bool | int | float | str | None]
 
 
 class Config(BaseModel):
@@ -23,7 +24,7 @@ class NetworkConfig(Config):
     heads: int
     feed_forward_width: int
     projection_width: int
-    dual_encoder: Literal["asymmetric", "bidirectional", "symmetric"]
+    dual_encoder: str
     dual_layers: int
     dual_self_attention: bool
     text_layers: int
@@ -45,6 +46,9 @@ class NetworkConfig(Config):
     indication: bool = False
     context_tokens: int = 0
     state_findings: tuple[str, ...] = ()
+    decoder: str = SHARED_STACK  # or LANGUAGE_MODEL, or a plugin's name
+    lora_rank: int = 0
+    plugin_arguments: dict[str, Arguments] = {}
 
     @property
     def reads_clinical_context(self) -> bool:

@@ -1,10 +1,12 @@
 """One stack that plays Enc_d and Cro_i (sections 3.2 and 3.3), in the paper's design and in Table 4's others.
 
-Shapes: B pairs, N image tokens (the global one first), D width.
+Shapes: B pairs, N image tokens (the global one first), L the most tokens in a report, D width.
 """
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -13,9 +15,6 @@ from torch.nn import functional
 from mrid.model.config import NetworkConfig
 from mrid.model.layers import CrossAttention, FeedForward, KeyValues, SelfAttention, run_layer
 from mrid.model.packing import Layout
-
-# What Enc_d keeps of a prior between passes: each layer's keys and values or, if it updates the prior, its tokens.
-Reference = list[KeyValues] | Tensor
 
 
 def position_frequencies(width: int) -> Tensor:
@@ -35,6 +34,36 @@ def standardize(tokens: Tensor) -> Tensor:
     return functional.layer_norm(tokens, tokens.shape[-1:])
 
 
+class ReportTokens(NamedTuple):
+    states: Tensor  # [B, L, D] from Enc_t
+    real: Tensor  # [B, L] false for padding
+
+
+class DualEncoder(nn.Module, ABC):
+    """What the network needs of a dual-image encoder. Only `compare` must be written."""
+
+    recompute = False  # `runtime.activation_checkpointing`
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+
+    @abstractmethod
+    def compare(self, current: Tensor, prior: Any, text: Any) -> Tensor:
+        """[B, N, D]: the current film's tokens, given the prior. `text` is None but when MIDM has hidden some."""
+
+    def project_prior(self, prior: Tensor) -> Any:
+        """`compare`'s `prior`, which is made once for all of a step's passes."""
+        return prior
+
+    def project_text(self, states: Tensor, layout: Layout, rows: Tensor) -> Any:
+        """`compare`'s `text`, from the packed states of a batch's reports, of which `rows` belong to pairs."""
+        return ReportTokens(layout.pad(states)[rows], layout.real[rows])
+
+    def forward(self, current: Tensor, prior: Any, text: Any = None) -> Tensor:
+        """Enc_d; with `text`, Cro_i."""
+        return standardize(self.compare(current, prior, text))
+
+
 class DualLayer(nn.Module):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
@@ -52,19 +81,18 @@ class DualLayer(nn.Module):
         return self.feed_forward(states)
 
 
-class DualEncoder(nn.Module):
+class AsymmetricEncoder(DualEncoder):
     position_embeddings: Tensor
     feature_channels: Tensor | None  # [D] false where a comparison keeps a channel for place and time alone
 
     def __init__(self, config: NetworkConfig) -> None:
-        super().__init__()
+        super().__init__(config)
         self.register_buffer("position_embeddings", sinusoidal_positions(config.image_grid, config.width))
         every_channel = torch.ones(config.width, dtype=torch.bool)
         self.register_buffer("feature_channels", every_channel if config.comparison_start else None)
         self.current_time = nn.Parameter(torch.randn(config.width) * 0.02)
         self.prior_time = nn.Parameter(torch.randn(config.width) * 0.02)
         self.layers = nn.ModuleList(DualLayer(config) for _ in range(config.dual_layers))
-        self.recompute = False
 
     def each_layer(self) -> list[DualLayer]:
         return [layer for layer in self.layers if isinstance(layer, DualLayer)]
@@ -78,7 +106,7 @@ class DualEncoder(nn.Module):
     def _with_room(self, features: Tensor) -> Tensor:
         return features if self.feature_channels is None else features * self.feature_channels
 
-    def project_prior(self, prior: Tensor) -> Reference:
+    def project_prior(self, prior: Tensor) -> Any:
         """The prior is a fixed reference: every layer reads the same H_p."""
         reference = self.embed_prior(prior)
         return [layer.cross_attention.project_key_values(reference) for layer in self.each_layer()]
@@ -86,30 +114,28 @@ class DualEncoder(nn.Module):
     def project_text(self, states: Tensor, layout: Layout, rows: Tensor) -> list[KeyValues]:
         return [layer.text_attention.project_key_values(states, layout).select(rows) for layer in self.each_layer()]
 
-    def forward(self, current: Tensor, prior: Reference, text: Sequence[KeyValues] | None = None) -> Tensor:
-        """Enc_d; with `text`, Cro_i. [B, N, D] to [B, N, D]."""
+    def compare(self, current: Tensor, prior: Any, text: list[KeyValues] | None) -> Tensor:
         states = self.embed_current(current)
         for depth, layer in enumerate(self.layers):
             states = run_layer(layer, self.recompute, states, prior[depth], text[depth] if text else None)
-        return standardize(states)
+        return states
 
 
-class JointEncoder(DualEncoder):
+class JointEncoder(AsymmetricEncoder):
     """Table 4's other designs: both films pass through the layers, and only the current film's tokens come out.
 
     They have the asymmetric encoder's weights and sublayers, and differ only in what each token may attend to.
     """
 
-    def project_prior(self, prior: Tensor) -> Reference:
+    def project_prior(self, prior: Tensor) -> Tensor:
         return self.embed_prior(prior)
 
-    def forward(self, current: Tensor, prior: Reference, text: Sequence[KeyValues] | None = None) -> Tensor:
-        assert isinstance(prior, Tensor)
+    def compare(self, current: Tensor, prior: Tensor, text: list[KeyValues] | None) -> Tensor:
         films = torch.stack([self.embed_current(current), prior], dim=1)
         for depth, layer in enumerate(self.each_layer()):
             update = partial(self._update, layer, depth == len(self.layers) - 1)
             films = run_layer(update, self.recompute, films, text[depth] if text else None)
-        return standardize(films[:, 0])
+        return films[:, 0]
 
     def exchange(self, layer: DualLayer, films: Tensor, updated: int) -> Tensor:
         """Attention within and between `films` [B, 2, N, D], for the first `updated` of the two."""
@@ -139,4 +165,8 @@ class SymmetricEncoder(JointEncoder):
         )
 
 
-DESIGNS = {"asymmetric": DualEncoder, "bidirectional": BidirectionalEncoder, "symmetric": SymmetricEncoder}
+DESIGNS: dict[str, Callable[[NetworkConfig], DualEncoder]] = {
+    "asymmetric": AsymmetricEncoder,
+    "bidirectional": BidirectionalEncoder,
+    "symmetric": SymmetricEncoder,
+}

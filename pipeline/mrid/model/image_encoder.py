@@ -22,12 +22,12 @@ from mrid.images.transforms import augment
 from mrid.model.backbones import BACKBONES, Backbone
 from mrid.model.backbones.vit import VisionTransformer
 from mrid.model.patches import count_tokens
+from mrid.model.plugged import BY_PLUGIN
 from mrid.model.pretrained import import_transformers, opening
 from mrid.params.schema import RANDOM
 
 PREPROCESSOR, HEADS_WEIGHTS = "preprocessor_config.json", "heads.safetensors"
 PARAMETER = "model.image_encoder"
-BY_PLUGIN = "use its plugin: under `plugins` in a project, and elsewhere with `mrid --plugin` or `mrid.use_plugin`"
 
 
 class UnknownBackboneError(MridError):

@@ -14,12 +14,14 @@ from torch.nn import functional
 from mrid.devices import autocast
 from mrid.findings.state_tokens import StateTokens
 from mrid.model.config import AdapterConfig, NetworkConfig
-from mrid.model.dual_encoder import DESIGNS, Reference, standardize
+from mrid.model.decoders.base import DecoderInputs
+from mrid.model.dual_encoder import DESIGNS, standardize
 from mrid.model.extensions.base import Extension
 from mrid.model.extensions.history import History
 from mrid.model.extensions.notes import NotesReader
 from mrid.model.inputs import Study
 from mrid.model.packing import Texts
+from mrid.model.plugged import find_part
 from mrid.model.text_stack import TextStack
 from mrid.text.tokenizer import ReportTokenizer
 
@@ -53,7 +55,7 @@ class ImageFeatures(NamedTuple):
 class VisualTokens(NamedTuple):
     tokens: Tensor  # [B, N, D] I_d, or I_c for a study with no prior (section 6.3)
     current: Tensor  # [B, N, D] I_c
-    prior: Reference
+    prior: Any  # as `DualEncoder.project_prior` gives it
     differences: Tensor  # [P, N, D] I_d, before any extension
 
 
@@ -64,7 +66,7 @@ class Network(nn.Module):
         self.adapter = FeatureAdapter(adapter, config.image_grid**2 + 1, config.image_width) if adapter else None
         inputs = adapter.local + adapter.shared if adapter else config.image_width
         self.visual_projection = nn.Linear(inputs, config.width) if inputs != config.width else nn.Identity()
-        self.dual = DESIGNS[config.dual_encoder](config)
+        self.dual = find_part(DESIGNS, "model.dual_encoder", config.dual_encoder, config)(config)
         self.text = TextStack(config)
         self.image_projection = nn.Linear(config.width, config.projection_width)
         self.text_projection = nn.Linear(config.width, config.projection_width)
@@ -119,11 +121,11 @@ class Network(nn.Module):
             tokens = extension.after_comparison(conditioning[name], tokens, prior, earlier)
         return VisualTokens(standardize(current).index_copy(0, images.paired, tokens), current, reference, differences)
 
-    def decoder_inputs(self, tokens: Tensor, conditioning: Conditioning) -> Tensor:
-        """What Dec_t attends to: `tokens` itself, unless an extension adds its own."""
+    def decoder_inputs(self, tokens: Tensor, conditioning: Conditioning) -> DecoderInputs:
+        """What the decoder reads: `tokens` itself, unless an extension adds its own."""
         added = [one.decoder_tokens(conditioning[name], len(tokens), self.text) for name, one in self._extensions()]
         extra = [more.to(tokens.dtype) for more in added if more is not None]
-        return torch.cat([tokens, *extra], dim=1) if extra else tokens
+        return DecoderInputs(torch.cat([tokens, *extra], dim=1) if extra else tokens, self.text)
 
     def embed_image(self, tokens: Tensor) -> Tensor:
         """The unit vector of [IMG] in IRC's shared space."""

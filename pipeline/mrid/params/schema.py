@@ -20,7 +20,7 @@ PHANTOM = "phantom"
 DATA_KEYS = ("path", "reports", "ms_cxr_t", "chest_imagenome", "progression_labels")
 # These may name a local file or folder, which is then read where it lies.
 NAMED_FILES = (
-    *("model.start_from", "model.image_encoder", "model.text_encoder"),
+    *("model.start_from", "model.image_encoder", "model.text_encoder", "model.decoder"),
     *("evaluate.chexbert", "evaluate.chexbert_base", "evaluate.annotation"),
 )
 

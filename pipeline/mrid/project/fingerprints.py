@@ -16,7 +16,7 @@ from mrid.files import read_json, remembered_digests, write_json
 from mrid.locations import locate_model
 from mrid.params.declared import listed_files, listed_keys, read_stages
 from mrid.params.loading import differences, value_of, with_values
-from mrid.params.schema import NAMED_FILES, Params, StageParams
+from mrid.params.schema import CURRICULUM, NAMED_FILES, Params, StageParams
 from mrid.plugins import PACKAGE, Plugin, use_project_plugins
 from mrid.project.code import SCRIPTS, Code
 from mrid.project.stages import STAGES, Stage
@@ -24,6 +24,7 @@ from mrid.training.start_from import equalizes_all, inherited_values
 from mrid.workspace import TEMPLATE, Workspace
 
 LLM = "reversal.model"
+NETWORKS = {Workspace.initial_model, *(Workspace.models / stage for stage in CURRICULUM[1:])}
 
 _first_seen: dict[str, str] = {}
 
@@ -74,7 +75,7 @@ class Fingerprints:
         used = [f"{SCRIPTS}.{stage.name}.main", *(f"{one.__module__}.{one.__name__}" for one in handed)]
         taken: dict[str, Any] = dict(self._code.fingerprint(used))
         for name, plugin in self._plugins.items():
-            if self._is_used(plugin, stage, taken):
+            if self._is_used(plugin, stage, taken) or self._builds_on(plugin, stage):
                 taken[f"{PACKAGE}.{name}"] = [params.plugins[name] or {}, self._code.fingerprint([f"{PACKAGE}.{name}"])]
 
         def is_read(key: str) -> bool:
@@ -99,6 +100,13 @@ class Fingerprints:
         block = getattr(self._params, stage.name, None)
         weighted = block.weights if isinstance(block, StageParams) else {}
         return any(name in weighted for name in plugin.objectives) or any(lists[one] for one in lists if one in modules)
+
+    def _builds_on(self, plugin: Plugin, stage: Stage) -> bool:
+        """Whether the stage makes or opens a network with the plugin's dual-image encoder or decoder."""
+        model, declared = self._params.model, self._declared[stage.name]
+        opens = not NETWORKS.isdisjoint(map(Path, listed_files(declared, "deps", "outs")))
+        is_chosen = model.dual_encoder in plugin.dual_encoders or model.decoder in plugin.decoders
+        return is_chosen and (opens or "model.decoder" in listed_keys(declared))
 
     def _local_path(self, name: str) -> Path | None:
         path = locate_model(name, self._workspace.project)

@@ -24,6 +24,14 @@ def user_columns(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     return table
 
 
+def plain_numbers(cells: pd.Series) -> pd.Series:
+    """NaN for anything else. A comma is a decimal point, except in 1,250, which could be either."""
+    cells = cells.str.replace("\u2212", "-")
+    plain = cells.str.replace(",", ".").mask(cells.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}"))
+    numbers = pd.to_numeric(plain, errors="coerce").astype("float64")
+    return numbers.where(numbers.abs() < float("inf"))
+
+
 @contextmanager
 def open_records(path: Path) -> Iterator[Any]:
     """A published JSON file, with numbers as text, since they may be ids. The block may take its layout as given."""

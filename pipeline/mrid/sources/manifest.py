@@ -12,7 +12,7 @@ from mrid.errors import MridError
 from mrid.files import Readable
 from mrid.params.schema import DataParams
 from mrid.privacy import guard
-from mrid.sources.cells import PLACEHOLDERS, user_columns
+from mrid.sources.cells import PLACEHOLDERS, plain_numbers, user_columns
 from mrid.sources.cohort.pairs import NO_PRIOR
 from mrid.sources.cohort.splits import given_splits, hashed_splits
 from mrid.sources.cohort.studies import classify_views, has_other_spelling, in_given_order, study_times
@@ -67,11 +67,13 @@ def _survey_manifest(
         _check_few_reports(table["report"], written["findings"], table["study_id"], path.name, problems)
     table["findings"] = written["findings"] if from_labels else ""
     table["image"] = [posixpath.normpath(image.replace("\\", "/")) if image else "" for image in table["image"]]
-    listed = len(table)
+    as_written = written.drop(columns="report", errors="ignore").assign(
+        image_id=table["image"], study_id=table["study_id"].mask(table["study_id"] == "", table["image"])
+    )
     table = table.drop_duplicates()
 
     images = pd.DataFrame({"patient_id": table["patient_id"], "image_id": table["image"], "path": table["image"]})
-    images["study_id"] = table["study_id"].mask(table["study_id"] == "", table["image"])
+    images["study_id"] = as_written["study_id"]
     images["view"] = classify_views(table["view"], views)
     no_views = (images["view"] == UNKNOWN_VIEW).all()
     if no_views:
@@ -95,7 +97,10 @@ def _survey_manifest(
         _check_named_priors(images, path.name, problems)
     images = images[images["path"] != ""]
 
-    notes = {"repeated_rows_dropped": listed - len(table), "views_assumed_frontal": len(images) if no_views else 0}
+    notes = {
+        "repeated_rows_dropped": len(written) - len(table),
+        "views_assumed_frontal": len(images) if no_views else 0,
+    }
     if from_labels:
         cells = table.loc[images.index, "findings"]
         labeled, present, assumed = read_finding_cells(cells, images["study_id"], lexicon, path.name, problems)
@@ -110,6 +115,7 @@ def _survey_manifest(
         path.parent,
         reports,
         notes=notes,
+        cells=as_written,
         if_missing="Image paths are relative to the manifest's folder: correct them",
     )
 
@@ -244,12 +250,8 @@ def _times(images: pd.DataFrame, table: pd.DataFrame, params: DataParams, name: 
 
 
 def _day_offsets(written: pd.Series, name: str) -> pd.Series:
-    # A comma is a decimal point, except in 1,250, which could be either and is refused.
-    written = written.str.replace("\u2212", "-")
-    unclear = written.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}")
-    plain = written.str.replace(",", ".").mask(unclear)
-    days = pd.to_numeric(plain, errors="coerce").astype("float64")
-    if len(wrong := written.index[(written != "") & ~np.isfinite(days)]):
+    days = plain_numbers(written)
+    if len(wrong := written.index[(written != "") & days.isna()]):
         raise MridError(
             f"{name}: day_offset in {rows(wrong)} is not a plain number of days. "
             "Write it like 3, -2 or 1250.5, or leave it blank if it is unknown."

@@ -61,6 +61,7 @@ class Source:
     unknown), and `path` is relative to `image_root`. `notes` counts what the reader dropped or assumed.
     `images` may have two more columns: `has_intervals`, which `in_given_order` adds for an order with no dates, and
     `listed_prior`, the id of a study that is named as the prior, `NO_PRIOR` or "".
+    `cells` has a manifest's rows as they were written, each with its `image_id` and `study_id`, less the reports.
     `if_missing` tells the user what to do about images that are listed but not there.
     """
 
@@ -73,6 +74,7 @@ class Source:
     sentences: pd.DataFrame = field(default_factory=lambda: empty_table(SENTENCE_COLUMNS))
     chest_imagenome: Path | None = None
     notes: dict[str, int] = field(default_factory=dict)
+    cells: pd.DataFrame | None = None
     if_missing: str = "Finish the download, and unpack it there"
     originals: PatientData = field(default_factory=PatientData)  # the files that it was read from
 

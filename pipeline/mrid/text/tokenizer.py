@@ -30,6 +30,12 @@ class Tokens(NamedTuple):
     ids: np.ndarray
     starts: np.ndarray
 
+    @classmethod
+    def of(cls, tokenizer: Tokenizer, text: str, max_tokens: int | None) -> Self:
+        encoding = tokenizer.encode(text, add_special_tokens=False)
+        starts = [start for start, _ in encoding.offsets[:max_tokens]]
+        return cls(np.array(encoding.ids[:max_tokens], dtype=np.int64), np.array(starts, dtype=np.int64))
+
     def within(self, spans: Iterable[tuple[int, int]]) -> np.ndarray:
         """For each piece, whether it lies in one of these character spans."""
         bounds = np.array(list(spans), dtype=np.int64).reshape(-1, 2)
@@ -98,9 +104,7 @@ class ReportTokenizer:
         return self._tokenizer.get_vocab_size()
 
     def encode(self, text: str, max_tokens: int | None = None) -> Tokens:
-        encoding = self._tokenizer.encode(text, add_special_tokens=False)
-        starts = [start for start, _ in encoding.offsets[:max_tokens]]
-        return Tokens(np.array(encoding.ids[:max_tokens], dtype=np.int64), np.array(starts, dtype=np.int64))
+        return Tokens.of(self._tokenizer, text, max_tokens)
 
     def decode(self, ids: Sequence[int]) -> str:
         text = _LOOSE_SPACE.sub("", self._tokenizer.decode(list(ids)))

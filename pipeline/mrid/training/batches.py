@@ -7,8 +7,8 @@ A step's samples are cut into `accumulation` groups, within which IRC and IRM fi
 the processes. Shapes: G samples in a group, B of them this process's, P of those with a prior, N patches.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 from mrid.distributed import DistributedContext
+from mrid.model.decoders.base import Decoder, Targets
 from mrid.model.inputs import Study
 from mrid.model.network import Conditioning, Network
 from mrid.model.packing import Texts
@@ -46,11 +47,13 @@ class Group(NamedTuple):
     has_negatives: bool
 
 
-class Targets(NamedTuple):
-    """What Dec_t reads and should write, packed alike."""
+class Column(NamedTuple):
+    """One of the manifest's own, which a plugin has asked for. A value that is not known is NaN."""
 
-    inputs: Texts
-    ids: Tensor
+    values: Tensor  # [B] of the current films
+    prior_values: Tensor  # [B] of their priors
+    known: int  # the studies in the whole step that have a value
+    known_pairs: int  # and those of them whose prior has one too
 
 
 class Batch(NamedTuple):
@@ -62,6 +65,7 @@ class Batch(NamedTuple):
     targets: Targets
     group: Group
     totals: Totals
+    columns: dict[str, Column]
 
 
 class _Report(NamedTuple):
@@ -76,9 +80,11 @@ class BatchMaker:
     network: Network
     features: FeatureSource
     tokenizer: ReportTokenizer
+    decoder: Decoder
     masker: WordMasker | None
     objectives: ObjectiveParams
     shuffle_sentences: bool
+    columns: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # each one's values, by film
 
     def for_step(
         self, samples: Sequence[Sample], accumulation: int, distributed: DistributedContext, seed: int
@@ -98,7 +104,7 @@ class BatchMaker:
         for start, group in zip(starts, groups, strict=True):
             mine = slice(start + group.first, start + group.first + share)
             images = self.features.load(studies[mine], randoms[mine])
-            batches.append(self._batch(studies[mine], images, reports[mine], randoms[mine], group, totals))
+            batches.append(self._batch(studies, mine, images, reports[mine], randoms[mine], group, totals))
         return batches
 
     def for_validation(self, samples: Sequence[Sample]) -> Batch:
@@ -107,11 +113,12 @@ class BatchMaker:
         randoms = [random_for("validation", study.image_id) for study in studies]
         reports = [self._prepare(sample.text, random, False) for sample, random in zip(samples, randoms, strict=True)]
         images, group = self.features.load(studies, None), _group(reports, 0, 0)
-        return self._batch(studies, images, reports, randoms, group, _totals(studies, reports, [group]))
+        return self._batch(studies, slice(None), images, reports, randoms, group, _totals(studies, reports, [group]))
 
     def _batch(
         self,
-        studies: Sequence[Study],
+        all_studies: Sequence[Study],
+        mine: slice,
         images: ImageBatch,
         reports: Sequence[_Report],
         randoms: Sequence[np.random.Generator],
@@ -120,13 +127,14 @@ class BatchMaker:
     ) -> Batch:
         return Batch(
             images=images,
-            conditioning=self.network.collate(studies, self.tokenizer),
+            conditioning=self.network.collate(all_studies[mine], self.tokenizer),
             texts=Texts.of([report.ids for report in reports]),
             masked_tokens=torch.from_numpy(np.flatnonzero(np.concatenate([report.masked for report in reports]))),
             hidden_patches=self._hide_patches([randoms[row] for row in images.paired.tolist()]),
-            targets=self._targets(reports),
+            targets=Targets.of([report.targets for report in reports], self.decoder.tokenizer.start),
             group=group,
             totals=totals,
+            columns={name: _column(values, all_studies, mine) for name, values in self.columns.items()},
         )
 
     def _prepare(self, text: str, random: np.random.Generator, shuffle: bool) -> _Report:
@@ -137,18 +145,14 @@ class BatchMaker:
         max_tokens = self.network.config.max_tokens
         tokens = self.tokenizer.encode(text, max_tokens)
         masked = tokens.within(self.masker.draw(text, random) if self.masker else [])
+        own = self.decoder.tokenizer
+        written = tokens if own is self.tokenizer else own.encode(text, max_tokens)
         return _Report(
             ids=np.concatenate([[self.tokenizer.cls_id], tokens.ids, [self.tokenizer.end]]),
             masked=np.pad(masked, 1),
             # A report that was cut short must not teach the decoder to stop there.
-            targets=np.append(tokens.ids, self.tokenizer.end)[:max_tokens],
+            targets=np.append(written.ids, own.end)[:max_tokens],
             key=key,
-        )
-
-    def _targets(self, reports: Sequence[_Report]) -> Targets:
-        return Targets(
-            Texts.of([np.append(self.tokenizer.start, report.targets[:-1]) for report in reports]),
-            torch.from_numpy(np.concatenate([report.targets for report in reports])),
         )
 
     def _hide_patches(self, randoms: Sequence[np.random.Generator]) -> Tensor:
@@ -166,6 +170,13 @@ def drop_context(studies: Sequence[Study], rate: float, seed: int) -> list[Study
         else study
         for position, study in enumerate(studies)
     ]
+
+
+def _column(by_film: Mapping[str, float], studies: Sequence[Study], mine: slice) -> Column:
+    films = [(study.image_id, study.prior_image_id or "") for study in studies]
+    values = torch.tensor([[by_film.get(film, np.nan) for film in pair] for pair in films], dtype=torch.float32)
+    known = ~values.isnan()
+    return Column(values[mine, 0], values[mine, 1], int(known[:, 0].sum()), int(known.all(dim=1).sum()))
 
 
 def _totals(studies: Sequence[Study], reports: Sequence[_Report], groups: Sequence[Group]) -> Totals:

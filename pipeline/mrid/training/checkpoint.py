@@ -81,6 +81,7 @@ def write_snapshot(checkpoint: Path, output: Path) -> Moment:
     del state  # the optimizer's part is twice as large as the weights
     bundle = Bundle.load(checkpoint.with_name(START))
     bundle.network.load_state_dict(part_of(weights, "network."))
+    bundle.decoder_weights = part_of(weights, "decoder.")
     objectives = part_of(weights, "objectives.")
     bundle.objective_weights = {name: objectives.get(name, one) for name, one in bundle.objective_weights.items()}
     bundle.record = bundle.record.extended({}, {SNAPSHOT: moment._asdict()})

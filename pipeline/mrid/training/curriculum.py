@@ -1,6 +1,6 @@
 """One stage of the curriculum: a weighted sum of objectives (equation 18)."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -10,6 +10,7 @@ from mrid.bundle.bundle import Bundle
 from mrid.distributed import DistributedContext
 from mrid.errors import MridError
 from mrid.model.comparison import comparison_weights
+from mrid.model.config import LANGUAGE_MODEL, NetworkConfig
 from mrid.model.image_encoder import ImageEncoder
 from mrid.model.layers import WIDE
 from mrid.params.schema import ModelParams, ObjectiveParams, StageParams, TrainParams
@@ -24,9 +25,12 @@ from mrid.training.samples import Sample
 from mrid.training.task import Task, Values
 from mrid.training.validation import Validation
 
-# Stage 0 uses no Enc_d and no extension. It takes the least of each, so that Table 4's rows can share it.
+# Stage 0 uses no Enc_d, no extension and no decoder but the shared stack.
+# It takes the least of each, so that Table 4's rows can share it.
 SINGLE_IMAGE = {
     "dual_encoder": "asymmetric",
+    "decoder": None,
+    "lora_rank": 1,
     "dual_layers": 1,
     "dual_self_attention": True,
     "comparison_start": False,
@@ -43,6 +47,7 @@ class StageData(NamedTuple):
     masker: WordMasker
     training: Sequence[Sample]
     validation: Sequence[Sample]
+    columns: Mapping[str, Mapping[str, float]] = {}  # the manifest's own, by film
 
 
 class CurriculumStage(Task):
@@ -58,12 +63,20 @@ class CurriculumStage(Task):
     ) -> None:
         super().__init__()
         self.network, self.samples = bundle.network, len(data.training)
-        self.is_narrow = self.network.config.width < WIDE
+        self.is_narrow = is_narrow(self.network.config, decodes=bool(stage.rg))
+        self.decoder = bundle.load_decoder(self.precision(train.precision, distributed.device))
         self._training, self._train, self._distributed = data.training, train, distributed
         self._validation, self._validates_rg = data.validation, bool(stage.rg or stage.keep_best)
         masker = data.masker if stage.mrm else None
         self.maker = BatchMaker(
-            self.network, data.features, bundle.tokenizer, masker, objectives, stage.shuffle_sentences
+            self.network,
+            data.features,
+            bundle.tokenizer,
+            self.decoder,
+            masker,
+            objectives,
+            stage.shuffle_sentences,
+            data.columns,
         )
 
         has_priors = any(sample.study.prior_image_id is not None for sample in data.training)
@@ -85,7 +98,9 @@ class CurriculumStage(Task):
         return self.maker.for_step(samples, self._train.accumulation, self._distributed, seed)
 
     def begin(self, batch: Batch) -> ForwardPass:
-        return ForwardPass(batch, self.network, self.maker.features, self.maker.tokenizer, self._distributed)
+        return ForwardPass(
+            batch, self.network, self.maker.features, self.maker.tokenizer, self.decoder, self._distributed
+        )
 
     def forward(self, batch: Batch) -> Values:
         shared = self.begin(batch)
@@ -107,6 +122,10 @@ class CurriculumStage(Task):
         size = self._train.batch_size // self._train.accumulation
         validation = Validation(self._validation, self.maker, self._distributed, size)
         return validation.score(dict(self.objectives.items()), with_rg=self._validates_rg)
+
+
+def is_narrow(config: NetworkConfig, decodes: bool = True) -> bool:
+    return config.width < WIDE and not (decodes and config.decoder == LANGUAGE_MODEL)
 
 
 def _open_objective(name: str, setup: Setup, bundle: Bundle, seed: int) -> Objective:

@@ -20,15 +20,15 @@ from mrid.findings.decision import predict_findings
 from mrid.images.store import ImageStore
 from mrid.inference.cohort import PairRunner
 from mrid.inference.predictor import Predictor
-from mrid.model.decoder import ProgressionPrompts
+from mrid.model.decoders.prompts import ProgressionPrompts
 from mrid.model.image_encoder import Encoded
 from mrid.model.inputs import Study, Timeline
-from mrid.model.layers import WIDE
 from mrid.model.network import Conditioning
-from mrid.params.schema import Params
+from mrid.params.schema import Params, TrainParams
 from mrid.seeds import random_for, stable_hash
 from mrid.text.vocabulary import DIRECTIONS
 from mrid.training.batches import drop_context
+from mrid.training.curriculum import is_narrow
 from mrid.training.features import FeatureCache, FeatureSource, ImageBatch
 from mrid.training.loop import Pace, Trainer, count_steps
 from mrid.training.resume import resume_folder
@@ -58,15 +58,16 @@ class ProgressionTask(Task):
         features: FeatureSource,
         labels: pd.DataFrame,
         studies: Mapping[tuple[str, str], Study],
-        accumulation: int,
+        train: TrainParams,
         context_dropout: float,
         distributed: DistributedContext,
     ) -> None:
         """`studies` has each labelled pair, under the ids of its two films."""
         super().__init__()
-        self.network, self.prompts = bundle.network, ProgressionPrompts(bundle.tokenizer, bundle.vocabulary)
-        self.is_narrow = self.network.config.width < WIDE
-        self._features, self._accumulation, self._distributed = features, accumulation, distributed
+        self.network, self.is_narrow = bundle.network, is_narrow(bundle.network.config)
+        self.decoder = bundle.load_decoder(self.precision(train.precision, distributed.device))
+        self.prompts = ProgressionPrompts(self.decoder, bundle.vocabulary)
+        self._features, self._accumulation, self._distributed = features, train.accumulation, distributed
         rows, pairs = pd.MultiIndex.from_frame(labels[["image_id", "prior_image_id"]]).factorize()
         self._studies, self.samples = [studies[pair] for pair in pairs], len(pairs)
         self._tokenizer, self._dropout = bundle.tokenizer, context_dropout
@@ -88,7 +89,7 @@ class ProgressionTask(Task):
     def forward(self, batch: LabelledBatch) -> Values:
         visual = self.network.encode_images(self._features.encode(batch.images), batch.conditioning)
         inputs = self.network.decoder_inputs(visual.tokens, batch.conditioning)
-        return {"loss": -(self.prompts(self.network.text, inputs) * batch.labels).sum() / batch.total_labels}
+        return {"loss": -(self.prompts(self.decoder, inputs) * batch.labels).sum() / batch.total_labels}
 
 
 def finetune_classifiers(labels: pd.DataFrame, params: Params, workspace: Workspace) -> list[Pace]:
@@ -104,13 +105,14 @@ def finetune_classifiers(labels: pd.DataFrame, params: Params, workspace: Worksp
                 prepare_snapshots(bundle, used, params, folder)
             studies = studies or _labelled_studies(bundle, labels, params.features.cache, workspace, distributed)
             dropout = params.objectives.background_dropout
-            task = ProgressionTask(bundle, features, chosen, studies, train.accumulation, dropout, distributed)
+            task = ProgressionTask(bundle, features, chosen, studies, train, dropout, distributed)
             trainer = Trainer(setting, task, train, distributed, params.seed)
             paces += fit(trainer, finetune, folder / f"{setting}.pt", params, workspace, curve_file=None)[1]
             if distributed.is_main_process:
                 steps, origin = count_steps(finetune, task.samples, train.batch_size), chosen["origin"].iloc[0]
                 summary = {"steps": steps, "labels": len(chosen), "origin": origin}
                 bundle.record = bundle.record.extended(used, {setting: summary})
+                bundle.decoder_weights = task.decoder.state_dict()
                 bundle.save(workspace.classifiers / setting)
                 say(f"{setting}: {steps:,} steps on {len(chosen):,} labels from {origin}.")
     return paces

@@ -9,6 +9,7 @@ from functools import cached_property
 from torch import Tensor
 
 from mrid.distributed import DistributedContext
+from mrid.model.decoders.base import Decoder, DecoderInputs
 from mrid.model.layers import KeyValues
 from mrid.model.network import ImageFeatures, Network, VisualTokens
 from mrid.text.tokenizer import ReportTokenizer
@@ -22,6 +23,7 @@ class ForwardPass:
     network: Network
     feature_source: FeatureSource
     tokenizer: ReportTokenizer
+    decoder: Decoder
     distributed: DistributedContext
 
     @cached_property
@@ -33,15 +35,24 @@ class ForwardPass:
         return self.network.encode_images(self.features, self.batch.conditioning)
 
     @cached_property
+    def decoder_inputs(self) -> DecoderInputs:
+        """I_d, and any extension's tokens."""
+        inputs = self.network.decoder_inputs(self.visual.tokens, self.batch.conditioning)
+        return self._image_alone if inputs.tokens is self.visual.tokens else inputs
+
+    @property
     def image_key_values(self) -> list[KeyValues]:
         """I_d's, for Cro_t."""
-        return self.network.text.project_key_values(self.visual.tokens)
+        return self._image_alone.key_values
 
-    @cached_property
+    @property
     def decoder_key_values(self) -> list[KeyValues]:
         """Those of I_d and of any extension's tokens, for Dec_t."""
-        inputs = self.network.decoder_inputs(self.visual.tokens, self.batch.conditioning)
-        return self.image_key_values if inputs is self.visual.tokens else self.network.text.project_key_values(inputs)
+        return self.decoder_inputs.key_values
+
+    @cached_property
+    def _image_alone(self) -> DecoderInputs:
+        return DecoderInputs(self.visual.tokens, self.network.text)
 
     @cached_property
     def text_states(self) -> Tensor:

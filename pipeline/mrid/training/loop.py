@@ -17,9 +17,8 @@ from torch import Tensor, nn
 from torch.nn.utils import clip_grad_norm_
 
 from mrid.console import gigabytes, say
-from mrid.devices import autocast, choose_dtype, timed, to_device
+from mrid.devices import autocast, timed, to_device
 from mrid.distributed import DistributedContext
-from mrid.model.backbones import Backbone
 from mrid.params.schema import Duration, TrainParams
 from mrid.seeds import random_for, stable_hash
 from mrid.training.checkpoint import Checkpoint
@@ -67,8 +66,7 @@ class Trainer(Generic[Trained]):
         self._weights = list(task.trained_weights().values())
         self._seed = stable_hash(seed, name)
         self._averaged = distributed.prepare(task)
-        prefers_fp32 = train.precision == "auto" and distributed.device.type == "cpu" and task.is_narrow
-        self._half = not prefers_fp32 and choose_dtype(train.precision, distributed.device) == torch.bfloat16
+        self._half = task.precision(train.precision, distributed.device) == torch.bfloat16
         seed = self._seed  # A lambda that held `self` would keep a finished trainer's gigabytes until a collection.
         self._order = lru_cache(4)(lambda epoch: task.epoch_order(random_for(seed, "order", epoch)))
 
@@ -222,8 +220,12 @@ def _load_ahead(load: Callable[[int], list[Any]], steps: range) -> Iterator[tupl
 
 def make_optimizer(model: nn.Module, train: TrainParams) -> AdamW:
     """Section 6.1's. Biases, norms and the temperature do not decay. Each group takes its `share` of the rate."""
-    backbones = [module for module in model.modules() if isinstance(module, Backbone)]
-    limits = {weight: one.max_learning_rate for one in backbones for weight in one.parameters()}
+    limits = {
+        weight: limit
+        for module in model.modules()
+        if (limit := getattr(module, "max_learning_rate", None))  # as a pretrained part has
+        for weight in module.parameters()
+    }
     members = defaultdict(list)
     for weight in (weight for weight in model.parameters() if weight.requires_grad):
         share = min(limits.get(weight, math.inf) / train.learning_rate, 1.0)

@@ -39,7 +39,7 @@ def train_stage(name: str, start: Path, params: Params, workspace: Workspace) ->
     stage: StageParams = getattr(params, name)
     with training_process(params) as distributed:
         bundle, features = open_model(start, params, workspace, distributed)
-        data = _stage_data(bundle, features, stage, params, workspace)
+        data = _stage_data(bundle, features, stage, params, workspace)._replace(columns=_columns(name, workspace))
         task = CurriculumStage(bundle, data, stage, params.train, params.objectives, distributed, params.seed)
         if distributed.is_main_process:
             if stage.keep_best and not data.validation:
@@ -65,6 +65,11 @@ def _stage_data(
     return StageData(features, WordMasker(pd.read_parquet(workspace.masking), bundle.vocabulary), training, validation)
 
 
+def _columns(stage: str, workspace: Workspace) -> dict[str, dict[str, float]]:
+    table = pd.read_parquet(workspace.own_columns(stage)).set_index("image_id")
+    return {str(name): values.dropna().to_dict() for name, values in table.items()}
+
+
 def pretrain(params: Params, workspace: Workspace) -> list[Pace]:
     """Stage 0, which makes its own model and trains the image encoder with it."""
     with training_process(params) as distributed:
@@ -83,7 +88,8 @@ def pretrain(params: Params, workspace: Workspace) -> list[Pace]:
         features = OnlineFeatures(ImageStore(workspace.images), encoder, params.images)
         masker = WordMasker(pd.read_parquet(workspace.masking), bundle.vocabulary)
         settings = params.stage0, params.train, params.objectives, distributed, params.seed
-        task = SingleImageStage(encoder, bundle, StageData(features, masker, training, validation), *settings)
+        data = StageData(features, masker, training, validation, _columns("stage0", workspace))
+        task = SingleImageStage(encoder, bundle, data, *settings)
         return fit_stage("stage0", task, bundle, params, workspace, distributed)
 
 
@@ -106,7 +112,8 @@ def fit_stage(
         if isinstance(task, SingleImageStage):
             task.image_encoder.save(encoder_folder)
             bundle = replace(bundle, image_encoder_folder=encoder_folder)
-        return replace(bundle, objective_weights=bundle.objective_weights | task.objective_weights())
+        objective_weights = bundle.objective_weights | task.objective_weights()
+        return replace(bundle, objective_weights=objective_weights, decoder_weights=task.decoder.state_dict())
 
     with resume_folder(name, params, workspace, distributed) as folder:
         if is_main_process:

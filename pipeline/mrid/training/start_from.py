@@ -7,6 +7,7 @@ from mrid.errors import MridError
 from mrid.files import read_json
 from mrid.findings.states import HeadsConfig
 from mrid.locations import locate_model
+from mrid.model.config import LANGUAGE_MODEL, SHARED_STACK
 from mrid.params.loading import differences, with_overrides
 from mrid.params.schema import CURRICULUM, RANDOM, Additions, Params
 from mrid.workspace import Workspace
@@ -16,7 +17,7 @@ LEARNING_RATE_SHARE = 0.25
 SIZES = ("width", "heads", "text_layers", "dual_encoder", "dual_layers", "dual_self_attention", "projection_width")
 ENCODERS = ("model.image_encoder", "model.image_layers", "model.text_encoder")
 # These only point the stages at the parent's own files.
-POINTERS = (*ENCODERS, "data.lexicon")
+POINTERS = (*ENCODERS, "model.decoder", "data.lexicon")
 OWN_MODELS = (
     *(Workspace.models / stage for stage in CURRICULUM),
     *(Workspace.initial_model, Workspace.image_encoder, Workspace.classifiers, Workspace.final_model),
@@ -81,6 +82,11 @@ def _from_parent(folder: Path, saved: Params) -> dict[str, Any]:
     overrides |= {f"images.{key}": config["images"][key] for key in ("size", "crop")}
     overrides |= dict(zip(ENCODERS, (str(encoder), None, RANDOM), strict=True))
     overrides["model.patch_pool"] = read_json(encoder / "preprocessor_config.json").get("patch_pool", 1)
+    if (decoder := network.get("decoder", SHARED_STACK)) != SHARED_STACK:
+        if saved.model.decoder not in (None, config["record"]["parameters"]["model"]["decoder"]):
+            raise MridError("The model of model.start_from brings its own decoder. Set model.decoder to null.")
+        overrides["model.decoder"] = None if decoder == LANGUAGE_MODEL else decoder
+        overrides["model.lora_rank"] = network["lora_rank"]
     # What the parent reads, it goes on reading. The project may add more.
     overrides |= {
         f"model.{key}": max(getattr(saved.model, key), network.get(key, False)) for key in Additions.model_fields

@@ -1,13 +1,14 @@
 """The model that training starts from: a new one, or that of `model.start_from`, with the record of its cohort."""
 
 import math
+import shutil
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import torch
 
-from mrid.bundle.bundle import CONFIG, Bundle
+from mrid.bundle.bundle import CONFIG, DECODER, Bundle
 from mrid.bundle.schema import Ancestor, ImageConfig, Record
 from mrid.bundle.seen_films import SeenFilms
 from mrid.console import say
@@ -19,6 +20,8 @@ from mrid.images.sketches import sketch_films
 from mrid.images.store import ImageStore
 from mrid.locations import locate_weights
 from mrid.model.building import build_network, carry_network, extend_tokenizer, inherit
+from mrid.model.config import LANGUAGE_MODEL
+from mrid.model.decoders.checkpoints import keep_language_model
 from mrid.model.image_encoder import check_image_encoder
 from mrid.model.network import Network
 from mrid.params.schema import Params
@@ -47,6 +50,9 @@ def starting_model(params: Params, workspace: Workspace) -> Bundle:
     else:
         bundle = new_bundle(params, workspace, training, shape, workspace.image_encoder, stated)
     bundle.record = bundle.record.extended(params.model_dump(include={"findings"}), {})
+    if bundle.decoder_folder is None and params.model.decoder:
+        add_decoder(bundle, locate_weights(params.model.decoder, workspace.project), workspace.initial_model / DECODER)
+    _count_cut_reports(bundle, training["text"])
     if (workspace.single_image_model / CONFIG).is_file():
         pretrained = Bundle.load(workspace.single_image_model)
         inherit(bundle.network, pretrained.network)
@@ -54,6 +60,22 @@ def starting_model(params: Params, workspace: Workspace) -> Bundle:
         used = {"stage0": pretrained.record.parameters["stage0"]}
         bundle.record = bundle.record.extended(used, pretrained.record.metrics)
     return bundle
+
+
+def add_decoder(bundle: Bundle, name: str, folder: Path) -> None:
+    """Build the decoder that its network names, untrained, with its files in `folder`."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if bundle.network.config.decoder == LANGUAGE_MODEL:
+        keep_language_model(name, folder)
+    bundle.decoder_folder = folder
+    bundle.decoder_weights = bundle.load_decoder().state_dict()
+
+
+def _count_cut_reports(bundle: Bundle, texts: pd.Series) -> None:
+    tokenizer, most = bundle.load_decoder().tokenizer, bundle.network.config.max_tokens
+    cut = sum(len(tokenizer.encode(text).ids) >= most for text in texts)
+    say(f"{cut:,} of {len(texts):,} training reports exceed model.max_tokens and are cut short for training.")
+    bundle.record = bundle.record.extended({}, {"training_reports_cut_short": cut})
 
 
 def new_bundle(
@@ -87,6 +109,10 @@ def _child_bundle(
     network = carry_network(parent.network, params.model, len(tokenizer), state_findings)
     bundle = _describe(network, tokenizer, workspace.image_encoder, params, workspace, training)
     bundle.objective_weights = parent.objective_weights
+    if parent.decoder_folder:
+        named = {key: parent.record.parameters["model"][key] for key in ("decoder", "lora_rank")}
+        bundle.record = bundle.record.extended({"model": bundle.record.parameters["model"] | named}, {})
+        bundle.decoder_folder, bundle.decoder_weights = parent.decoder_folder, parent.decoder_weights
     bundle.seen_films |= parent.seen_films
 
     record = parent.record
@@ -110,8 +136,6 @@ def _describe(
     training: pd.DataFrame,
 ) -> Bundle:
     """The network as a bundle, with the record of the cohort that it is about to be trained on."""
-    cut = sum(len(tokenizer.encode(text).ids) >= params.model.max_tokens for text in training["text"])
-    say(f"{cut:,} of {len(training):,} training reports exceed model.max_tokens and are cut short for training.")
     listed, kind, _ = load_studies(workspace.source)
     record = Record(
         source=kind,
@@ -121,7 +145,6 @@ def _describe(
         studies=len(training),
         pairs=int(training["prior_image_id"].count()),
         parameters=params.model_dump(include={"seed", "images"}) | {"model": _without_paths(params, workspace)},
-        metrics={"training_reports_cut_short": cut},
     )
     images = ImageConfig(**params.images.model_dump(), equalize_all=equalizes_all(params, workspace))
     lexicon, vocabulary = own_lexicon(workspace), own_vocabulary(workspace)
@@ -134,8 +157,8 @@ def _without_paths(params: Params, workspace: Workspace) -> dict[str, Any]:
     """A bundle is shared, and a path can name a person or a hospital. A parent is named by the lineage."""
     inherited = {"image_encoder", "image_layers", "text_encoder"} if params.model.start_from else set()
     model = params.model.model_dump(exclude={"start_from", *inherited})
-    for key in model.keys() & {"image_encoder", "text_encoder"}:
-        if Path(locate_weights(model[key], workspace.project)).is_absolute():
+    for key in model.keys() & {"image_encoder", "text_encoder", "decoder"}:
+        if model[key] and Path(locate_weights(model[key], workspace.project)).is_absolute():
             model[key] = "a local folder"
     return model
 

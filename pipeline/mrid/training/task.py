@@ -4,7 +4,11 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor, nn
+
+from mrid.devices import choose_dtype
+from mrid.params.schema import Precision
 
 # A `loss` and any other values to log. Summed over a step's batches, they give the step's.
 Values = dict[str, Tensor]
@@ -16,6 +20,11 @@ class Task(nn.Module, ABC):
     samples: int
     # A CPU plans each bf16 product anew for every length of text, which costs a narrow network more than it saves.
     is_narrow = False
+
+    def precision(self, chosen: Precision, device: torch.device) -> torch.dtype:
+        """Of its steps. `chosen` is `train.precision`."""
+        prefers_fp32 = chosen == "auto" and device.type == "cpu" and self.is_narrow
+        return torch.float32 if prefers_fp32 else choose_dtype(chosen, device)
 
     def trained_weights(self) -> dict[str, nn.Parameter]:
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}

@@ -20,7 +20,6 @@ from mrid.distributed import DistributedContext
 from mrid.model.retrieval import choose_candidates, recalled
 from mrid.training.batches import BatchMaker
 from mrid.training.forward import ForwardPass
-from mrid.training.objectives.rg import token_losses
 from mrid.training.samples import Sample
 
 LEAST_PATIENTS = 10  # for an interval
@@ -70,7 +69,9 @@ class Validation:
     def _observe(self, samples: Sequence[Sample], start: int, objectives: Mapping[str, Any]) -> dict[str, list]:
         maker, device, own = self.maker, self.distributed.device, samples[start : start + self.batch_size]
         batch = to_device(maker.for_validation(own), device)
-        shared = mismatched = ForwardPass(batch, maker.network, maker.features, maker.tokenizer, self.distributed)
+        shared = mismatched = ForwardPass(
+            batch, maker.network, maker.features, maker.tokenizer, maker.decoder, self.distributed
+        )
         if objectives.keys() & {"midm", "irm"}:
             texts = [samples[row - 1].text for row in range(start, start + len(own))]
             others = maker.network.read(texts, maker.tokenizer)
@@ -101,7 +102,7 @@ def _observe_mrm(mrm: Any, shared: ForwardPass, _: ForwardPass) -> tuple[Tensor,
 
 def _observe_rg(_: None, shared: ForwardPass, __: ForwardPass) -> tuple[Tensor, ...]:
     targets = shared.batch.targets
-    losses = token_losses(shared.network.text, targets, shared.decoder_key_values)
+    losses = shared.decoder.token_losses(shared.decoder_inputs, targets)
     return losses, targets.ids, targets.inputs.layout.real.sum(dim=1)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from glob import escape
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import TYPE_CHECKING, NamedTuple
 
 from ruamel.yaml import YAMLError
@@ -18,6 +18,7 @@ from mrid.locations import locate_weights
 from mrid.model.patches import UNTRAINED_STRIDE, UNTRAINED_WIDTH, count_tokens
 from mrid.params.loading import flatten, parse_yaml
 from mrid.params.schema import PHANTOM, RANDOM, Params
+from mrid.plugins import columns_by_stage
 from mrid.process import available_cores
 from mrid.workspace import Workspace
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from mrid.sources.source import Source
 
 PHANTOM_FILMS_PER_PATIENT = 4.6
+PAPERS_ENCODERS = ("asymmetric", "bidirectional", "symmetric")
 
 
 class CheckResult(NamedTuple):
@@ -44,17 +46,19 @@ class Checks:
         # Once `data` has passed, unless it is the phantom.
         self.dataset: Dataset | None = None
         self.reading_seconds = 0.0
+        self._decoder_bytes = 0
 
     def all(self) -> list[Callable[[], str]]:
         services = [self.java, self.llm, *([self.trackers] if self._params.runtime.trackers else [])]
         return [self.data, self.progression, self.lexicon, *self.models(), *services, self.device, self.disk]
 
     def models(self) -> list[Callable[[], str]]:
-        return [self.image_encoder, self.text_encoder, self.chexbert]
+        return [self.image_encoder, self.text_encoder, self.network, self.chexbert]
 
     @cached_property
     def _found(self) -> "Found | MridError":
         from mrid.sources.load import inspect_source, load_dataset
+        from mrid.sources.own_columns import read_own_columns
 
         try:
             if self._params.data.path == PHANTOM:
@@ -64,6 +68,7 @@ class Checks:
             self.reading_seconds = time.perf_counter() - started
             dataset.require_split(self._params.evaluate.split)
             _check_archives(dataset.source)
+            read_own_columns(dataset.source, set().union(*columns_by_stage(self._params, self._root).values()))
         except MridError as error:
             return error
         return dataset.found
@@ -168,6 +173,18 @@ class Checks:
         check_bert(name, model.max_tokens)
         return f"{model.text_encoder}: {len(load_bert(name)[1]):,} word pieces."
 
+    def network(self) -> str:
+        model = self._params.model
+        if model.decoder or model.dual_encoder not in PAPERS_ENCODERS:
+            from mrid.project.check.network import try_network
+
+            # In the project, since a language model may not fit in the system's folder for such files.
+            (scratch := self._workspace.state("decoder")).mkdir(parents=True, exist_ok=True)
+            with TemporaryDirectory(dir=scratch) as folder:
+                try_network(model, model.decoder and locate_weights(model.decoder, self._root), Path(folder))
+                self._decoder_bytes = sum(file.stat().st_size for file in Path(folder).rglob("*"))
+        return f"The {model.dual_encoder} encoder compares the films, and {model.decoder or 'the shared stack'} writes."
+
     def chexbert(self) -> str:
         if self._params.evaluate.chexbert is None:
             return "Not set, so the rule labeler gives the clinical scores."
@@ -236,7 +253,7 @@ class Checks:
         if isinstance(self._found, MridError):
             return f"{gigabytes(free)} is free. What the run needs depends on the data."
         phantom_films = round(PHANTOM_FILMS_PER_PATIENT * self._params.phantom.patients)
-        needed = bytes_needed(self._params, self._found.images or phantom_films, self._root)
+        needed = bytes_needed(self._params, self._found.images or phantom_films, self._root, self._decoder_bytes)
         message = f"A whole run needs {gigabytes(needed)} by our estimate, and {gigabytes(free)} is free."
         if needed > free:
             raise MridError(f"{message} Make room, or move the project to a larger disk.")
@@ -293,6 +310,8 @@ def not_downloaded(params: Params, workspace: Workspace) -> Iterator[str]:
     """The hub ids whose files are not in Hugging Face's cache. Of CheXbert's base, only the vocabulary is needed."""
     model, evaluate, weights = params.model, params.evaluate, (".safetensors", ".bin", ".pth")
     needed: dict[str, tuple[str, ...]] = {model.image_encoder: weights, model.text_encoder: weights}
+    if model.decoder and "/" in model.decoder:  # A plugin's name has none.
+        needed[model.decoder] = weights
     if evaluate.chexbert:
         needed = {evaluate.chexbert_base: (*weights, ".txt", ".json"), evaluate.chexbert: weights} | needed
     for name, suffixes in needed.items():

@@ -15,7 +15,7 @@ CHECKPOINT_COPIES = 12  # weights, two moments and the best or momentum weights,
 TABLE_BYTES_PER_IMAGE = 2_000
 
 
-def bytes_needed(params: Params, images: int, root: Path) -> int:
+def bytes_needed(params: Params, images: int, root: Path, decoder: int = 0) -> int:
     """Outputs count twice, as DVC keeps a copy of each. A pretrained text encoder is taken to be BERT-base."""
     model = params.model
     tokens, image_width = 197, 768
@@ -30,4 +30,9 @@ def bytes_needed(params: Params, images: int, root: Path) -> int:
     outputs = images * (params.images.size**2 + TABLE_BYTES_PER_IMAGE) + BUNDLES * (network + encoder)
     if params.features.cache:
         outputs += cache_bytes(images * params.features.views, (tokens, image_width))
-    return 2 * outputs + CHECKPOINT_COPIES * max(network, encoder if params.findings.enabled else 0)
+    # DVC keeps one copy of a frozen `decoder`'s bytes, however many bundles hold them.
+    return (
+        (BUNDLES + 1) * decoder
+        + 2 * outputs
+        + CHECKPOINT_COPIES * max(network, encoder if params.findings.enabled else 0)
+    )

@@ -203,7 +203,8 @@ def _time_writing(params: Params, workspace: Workspace, device: "torch.device") 
     bundle, (pairs, reports) = Bundle.load(workspace.trained_model), workspace.read_studies()
     config, scored = bundle.network.config, pairs[pairs["split"] == params.evaluate.split]
     references = pairs[pairs["split"] == "train"].merge(reports, on="study_id")["text"]
-    length = round(mean(len(bundle.tokenizer.encode(text, config.max_tokens).ids) for text in references)) + 1
+    tokenizer = bundle.load_decoder().tokenizer
+    length = round(mean(len(tokenizer.encode(text, config.max_tokens).ids) for text in references)) + 1
     bundle.network.config = config.model_copy(update={"max_tokens": min(length, config.max_tokens)})
     if editor := Editor.of(bundle, redrafts=False):
         editor.labeler.label("")  # loading it is no part of the pace

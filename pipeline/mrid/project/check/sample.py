@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from mrid.params.schema import Params
+from mrid.plugins import columns_by_stage
 from mrid.process import available_cores
 from mrid.project.check.estimate import Work
 from mrid.seeds import stable_hash
@@ -14,6 +15,7 @@ from mrid.sources.cohort.build import Listing
 from mrid.sources.cohort.splits import split_named
 from mrid.sources.lexicon import copy_lexicon, own_vocabulary
 from mrid.sources.load import Dataset, load_dataset
+from mrid.sources.own_columns import store_own_columns
 from mrid.sources.phantom.patient import make_patient
 from mrid.sources.phantom.writer import write_phantom
 from mrid.sources.source import SPLITS
@@ -122,3 +124,4 @@ def _write_source(workspace: Workspace, dataset: Dataset, patients: pd.Series, p
     copy_lexicon(params.data, workspace)
     is_frontal_chest = own_vocabulary(workspace).is_frontal_chest
     store_source(workspace.source, source, files, dataset.comparison_stamps[:0], is_frontal_chest)
+    store_own_columns(workspace, source, columns_by_stage(params, workspace.project))

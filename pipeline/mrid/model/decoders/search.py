@@ -1,26 +1,18 @@
-"""What is asked of Dec_t: a report, by beam search, and a progression, as its next word (section 6.4).
+"""Dec_t's beam search. It knows only token ids, and scores and stops as `transformers` does.
 
-The search knows only token ids, and scores and stops as `transformers` does.
-
-Shapes: B studies (in a search, those still being decoded), K beams, H heads, E head width, V vocabulary, t tokens so
-far, F findings, Q continuations of a prompt, W words, P the most tokens in a word, C directions.
+Shapes: B studies that are still being decoded, K beams, V vocabulary, t tokens so far.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from mrid.model.layers import KeyValues, attend, packing_weights, split_heads
-from mrid.model.packing import Layout, Texts
 from mrid.model.text_stack import TextStack
-from mrid.text.tokenizer import ReportTokenizer
-from mrid.text.vocabulary import CHEST, Vocabulary
 
 IMPOSSIBLE = float("-inf")
-
-Word = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -31,6 +23,10 @@ class Search:
     beams: int = 3
     length_penalty: float = 1.0
     banned: Sequence[int] = ()
+
+    def through(self, stack: TextStack, visual: Tensor) -> list[list[int]]:
+        """A method, so that only the stages that make a search depend on its code."""
+        return beam_search(stack, visual, self)
 
 
 class IncrementalDecoder:
@@ -118,78 +114,3 @@ def beam_search(stack: TextStack, visual: Tensor, search: Search) -> list[list[i
             studies, live = studies[hopeful], live[hopeful]
             live_scores, finished_scores = live_scores[hopeful], finished_scores[hopeful]
     return [[token for token in report if token != search.end] for report in best.tolist()]
-
-
-class ProgressionPrompts(nn.Module):
-    """Scores every Table A1 word after "<finding> is", for every finding in one pass. It has no weights of its own."""
-
-    ids: Tensor
-    real: Tensor
-    read_at: Tensor
-    prefix_of_token: Tensor
-    tokens: Tensor
-    is_token: Tensor
-    other_class: Tensor
-
-    def __init__(self, tokenizer: ReportTokenizer, vocabulary: Vocabulary = CHEST) -> None:
-        super().__init__()
-        self.findings = vocabulary.observations.progression
-
-        def encode(text: str) -> Word:
-            return tuple(tokenizer.encode(text).ids.tolist())
-
-        words_of_direction = [_without_extensions(set(map(encode, terms))) for _, terms in vocabulary.changes]
-        words = [word for members in words_of_direction for word in members]
-        # A prefix is what has been written when one of a word's tokens is predicted.
-        prefixes = sorted({word[:length] for word in words for length in range(len(word))})
-        prompts = [(tokenizer.start, *encode(f"{name.replace('_', ' ')} is")) for name in self.findings]
-        texts, read_at = _continue_prompts(prompts, prefixes)
-
-        prefix_of_token = torch.zeros(len(words), max(map(len, words)), dtype=torch.long)  # [W, P]
-        tokens, is_token = torch.zeros_like(prefix_of_token), torch.zeros_like(prefix_of_token, dtype=torch.bool)
-        for row, word in enumerate(words):
-            for column, token in enumerate(word):
-                prefix_of_token[row, column] = prefixes.index(word[:column])
-                tokens[row, column], is_token[row, column] = token, True
-        buffers = {
-            "ids": texts.layout.pad(texts.ids[:, None])[:, :, 0],  # [F * Q, L]
-            "real": texts.layout.real,
-            "read_at": texts.layout.slots[read_at],  # [F, prefixes]
-            "prefix_of_token": prefix_of_token,
-            "tokens": tokens,
-            "is_token": is_token,
-            "other_class": torch.tensor([[word not in members for word in words] for members in words_of_direction]),
-        }
-        for name, values in buffers.items():
-            self.register_buffer(name, values, persistent=False)
-
-    def forward(self, stack: TextStack, visual: Tensor) -> Tensor:
-        """Log-probabilities [B, F, C], normalised over the directions."""
-        pairs = len(visual)
-        texts = Texts(self.ids.flatten().repeat(pairs), Layout.padded(self.real.repeat(pairs, 1)))
-        states = stack(texts, stack.project_key_values(visual), causal=True).unflatten(0, (pairs, -1))
-        states = states.index_select(1, self.read_at.flatten()).unflatten(1, self.read_at.shape)
-        next_token = stack.logits(states).float().log_softmax(dim=-1)  # [B, F, prefixes, V]
-        wanted = (self.prefix_of_token * next_token.shape[-1] + self.tokens).flatten()
-        tokens = next_token.flatten(2).index_select(2, wanted).unflatten(2, self.tokens.shape)
-        words = (tokens * self.is_token).sum(dim=-1)
-        return words[:, :, None].masked_fill(self.other_class, float("-inf")).logsumexp(dim=-1).log_softmax(dim=-1)
-
-
-def _continue_prompts(prompts: list[Word], prefixes: list[Word]) -> tuple[Texts, Tensor]:
-    """Each prompt followed by each of the longest prefixes, and where [F, prefixes] in those every prefix ends."""
-    longest = [prefix for prefix in prefixes if not any(_extends(other, prefix) for other in prefixes)]
-    holders = [next(i for i, one in enumerate(longest) if one[: len(prefix)] == prefix) for prefix in prefixes]
-    texts = Texts.of([prompt + prefix for prompt in prompts for prefix in longest])
-    starts = texts.layout.firsts.view(len(prompts), len(longest))[:, holders]
-    lengths = torch.tensor([len(prompt) for prompt in prompts])[:, None] + torch.tensor(list(map(len, prefixes)))
-    return texts, starts + lengths - 1
-
-
-def _extends(word: Word, prefix: Word) -> bool:
-    return len(word) > len(prefix) and word[: len(prefix)] == prefix
-
-
-def _without_extensions(words: set[Word]) -> list[Word]:
-    """The probability of "worse" already includes that of "worse ##ning"."""
-    return sorted(word for word in words if not any(_extends(word, other) for other in words))
