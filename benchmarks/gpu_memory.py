@@ -115,7 +115,15 @@ def _network_steps(
     labels = pd.DataFrame(
         [{"image_id": "current", "prior_image_id": "prior", "finding": "edema", "direction": "stable"}]
     )
-    tuning = ProgressionTask(bundle, features, labels, {("current", "prior"): study}, 1, 0.0, META)
+    tuning = ProgressionTask(
+        bundle,
+        features,
+        labels,
+        {("current", "prior"): study},
+        params.train.model_copy(update={"accumulation": 1}),
+        0.0,
+        META,
+    )
     trainer, tuner = (Trainer(name, one, train, META, params.seed) for one in (task, tuning))
     for pairs, recompute in settings:
         network.recompute_activations(recompute)

@@ -1,6 +1,7 @@
 """A model and data small enough for any test. Every size differs, so that a mixed-up axis cannot pass."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from mrid.training.curriculum import CurriculumStage, StageData
 from mrid.training.features import OnlineFeatures
 from mrid.training.loop import Trainer
 from mrid.training.samples import Sample
+from mrid.training.starting_model import add_decoder
 from tests.settings import model_params, objective_params, stage_params, train_params
 
 IMAGES = ImageConfig(size=52, crop=48, rotation=10)
@@ -48,6 +50,7 @@ HEADS = HeadsConfig(
     with_stable=("edema", "pleural_effusion"),
 )
 ALL_FIVE = stage_params(mrm=1, midm=0.5, irc=1, irm=1, rg=0.5)
+DECODERS = TemporaryDirectory()
 ALONE = DistributedContext(torch.device("cpu"))
 
 
@@ -69,7 +72,12 @@ def tiny_bundle(folder=None, heads=None, **changes):
             weight += 0.05 * torch.randn_like(weight)
     if folder:
         tiny_encoder(heads).save(folder)
-    return Bundle(network.eval(), tokenizer, IMAGES, folder or Path())
+    bundle = Bundle(network.eval(), tokenizer, IMAGES, folder or Path())
+    if params.decoder:
+        add_decoder(bundle, params.decoder, Path(mkdtemp(dir=DECODERS.name)))
+        for weight in bundle.decoder_weights.values():  # an adapter starts at zero
+            weight += 0.05 * torch.randn_like(weight)
+    return bundle
 
 
 def tiny_encoder(heads=None):

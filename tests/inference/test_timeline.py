@@ -62,7 +62,7 @@ def test_no_sample_has_its_own_report_as_context_and_a_reversed_one_has_neither(
 
 def fingerprint(predictor, compared):
     """In place of each report, a number that depends on all that the decoder is given."""
-    return [Report(f"{one[:, 0].sum():.3f}", False) for one in predictor._decoder_inputs(*compared[:2])]
+    return [Report(f"{one[:, 0].sum():.3f}", False) for one in predictor._decoder_inputs(*compared[:2]).tokens]
 
 
 def test_rrg_and_the_controls_are_told_nothing_of_the_true_prior(tmp_path, monkeypatch):

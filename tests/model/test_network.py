@@ -1,6 +1,8 @@
 import pytest
 import torch
 
+from mrid.bundle.bundle import Bundle
+from mrid.model.decoders.base import DecoderInputs
 from mrid.model.decoders.prompts import ProgressionPrompts
 from mrid.model.layers import linear, packing_weights
 from mrid.model.network import ImageFeatures
@@ -94,13 +96,15 @@ def test_zero_shot_sums_each_directions_words_of_any_length(spelled):
         tokenizer = ReportTokenizer(spelling)
         assert len(tokenizer.encode("worse").ids) == 5
 
+    decoder = Bundle(network, tokenizer, None, None).load_decoder()
+
     def chance(finding, term):
         prompt = [tokenizer.start, *tokenizer.encode(f"{finding.replace('_', ' ')} is").ids]
         ids = torch.tensor([*prompt, *tokenizer.encode(term).ids])
         next_piece = plain.log_probabilities(network, plain.text(network, ids, visual[1], causal=True))
         return sum(next_piece[place - 1, ids[place]] for place in range(len(prompt), len(ids))).double().exp()
 
-    answers = ProgressionPrompts(tokenizer)(network.text, visual)[1]
+    answers = ProgressionPrompts(decoder)(decoder, DecoderInputs(visual, network.text))[1]
     for index in (1, 2):
         # A word that starts with another's pieces is already counted in that one's probability.
         words = [
@@ -113,11 +117,11 @@ def test_zero_shot_sums_each_directions_words_of_any_length(spelled):
 
 def test_zero_shot_is_the_same_in_a_wide_model(monkeypatch):
     bundle, visual = tiny_bundle(max_tokens=40), torch.randn(2, TOKENS, 24)
-    prompts = ProgressionPrompts(bundle.tokenizer)
-    assert not prompts.real.all()
-    expected = prompts(bundle.network.text, visual)
+    prompts = ProgressionPrompts(decoder := bundle.load_decoder())
+    assert not prompts.continuations.real.all()
+    expected = prompts(decoder, DecoderInputs(visual, bundle.network.text))
     monkeypatch.setattr("mrid.model.layers.WIDE", 24)
-    torch.testing.assert_close(prompts(bundle.network.text, visual), expected)
+    torch.testing.assert_close(prompts(decoder, DecoderInputs(visual, bundle.network.text)), expected)
 
 
 def test_the_product_for_few_rows_equals_the_usual_one():

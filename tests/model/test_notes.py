@@ -11,7 +11,7 @@ CONTEXTS = [ClinicalContext(prior_report="Edema is improved."), NO_CONTEXT, Clin
 def test_each_study_sums_up_its_own_context():
     bundle, visual = tiny_bundle(prior_report=True, indication=True, context_tokens=5), torch.randn(3, TOKENS, 24)
     network, tokenizer, reader = bundle.network, bundle.tokenizer, bundle.network.extensions.notes
-    found = network.decoder_inputs(visual, {"notes": Notes.of(CONTEXTS, tokenizer, 20)})
+    found = network.decoder_inputs(visual, {"notes": Notes.of(CONTEXTS, tokenizer, 20)}).tokens
     assert torch.equal(found[:, :TOKENS], visual)
 
     report, asked = (tokenizer.encode(text).ids for text in ("Edema is improved.", "Pneumonia"))
@@ -21,7 +21,7 @@ def test_each_study_sums_up_its_own_context():
             reader.feed_forward, plain.cross_attention(reader.text_attention, reader.queries, words)
         )
         torch.testing.assert_close(found[row, TOKENS:], plain.standardised(answers))
-    assert torch.equal(found[1], network.decoder_inputs(visual, {"notes": None})[1])
+    assert torch.equal(found[1], network.decoder_inputs(visual, {"notes": None}).tokens[1])
 
 
 def test_long_texts_share_the_room_that_a_report_has():

@@ -31,8 +31,9 @@ def checkpoint(tmp_path):
 
 def progression_trainer(distributed=ALONE):
     studies = {pair: Study(*pair) for pair in (("a", "b"), ("b", "a"))}
-    task = ProgressionTask(tiny_bundle(), tiny_features(distributed.device), LABELS, studies, 1, 0, distributed)
-    return Trainer("supervised", task, train_params(batch_size=2, learning_rate=3e-3, precision="fp32"), distributed, 0)
+    train = train_params(batch_size=2, learning_rate=3e-3, precision="fp32")
+    task = ProgressionTask(tiny_bundle(), tiny_features(distributed.device), LABELS, studies, train, 0, distributed)
+    return Trainer("supervised", task, train, distributed, 0)
 
 
 def test_the_rate_warms_up_linearly_then_falls_as_a_cosine():
@@ -193,9 +194,8 @@ def test_fine_tuning_is_cross_entropy_on_the_labelled_findings(checkpoint):
     trainer = progression_trainer()
     task = trainer.task
     (batch,) = task.batches([0, 1], seed=0)
-    answers = task.prompts(
-        task.network.text, task.network.encode_images(tiny_features().encode(batch.images), {}).tokens
-    )
+    tokens = task.network.encode_images(tiny_features().encode(batch.images), {}).tokens
+    answers = task.prompts(task.decoder, task.network.decoder_inputs(tokens, {}))
     torch.testing.assert_close(task(batch)["loss"], -(answers[0, 1, 0] + answers[0, 3, 1] + answers[1, 1, 2]) / 3)
     curve = trainer.fit(20, Checkpoint(checkpoint.path, 99))
     assert curve[-1]["loss"] < 0.7 * curve[0]["loss"]
