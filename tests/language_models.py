@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-WORDS = "is edema pneumonia improved stable worse effusion The the has no No lungs are clear"
+WORDS = "is edema pneumonia consolidation pneumothorax improved stable worse effusion The the has no No lungs are clear"
 SMALL = {"hidden_size": 32, "num_hidden_layers": 2, "initializer_range": 0.2}
 ATTENDING = SMALL | {"intermediate_size": 48, "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 8}
 FAMILIES = {

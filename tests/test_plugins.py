@@ -11,12 +11,16 @@ from mrid.cli.project import use
 from mrid.errors import MridError
 from mrid.evaluation.metrics import METRICS
 from mrid.model.backbones import BACKBONES
+from mrid.model.dual_encoder import DESIGNS
 from mrid.model.image_encoder import ImageEncoder
-from mrid.params.loading import load_params
+from mrid.model.plugged import ARGUMENTS
+from mrid.params.loading import load_params, with_overrides
+from mrid.project.check.checks import Checks
 from mrid.project.repository import copy_template
 from mrid.project.settings import preset_params, preset_text, rewrite
 from mrid.sources.readers import READERS, choose_reader
 from mrid.training.objectives import OBJECTIVES
+from mrid.workspace import Workspace
 from tests.evaluation.rules import shared_rules  # noqa: F401
 from tests.projects import run_stages
 from tests.tiny import tiny_bundle
@@ -65,6 +69,16 @@ from mrid.sources.reader import Reader
 def plugin():
     return Plugin(readers=[Reader("ours", lambda path: path.suffix == ".ours", print)])
 """
+SCALED = """
+from mrid import Plugin
+from mrid.model.dual_encoder import DualEncoder
+
+def plugin(gain: float = 1, tokens: int = 99, folder: str = "/home/ann"):
+    class Scaled(DualEncoder):
+        def compare(self, current, prior, text):
+            return (current - gain * prior)[:, :tokens]
+    return Plugin(dual_encoders={"mine": Scaled})
+"""
 OBJECTIVE = "from mrid import Plugin\ndef plugin(margin: float = 1):\n    return Plugin(objectives={'mine': print})"
 
 
@@ -76,7 +90,8 @@ def project(tmp_path, monkeypatch):
     (tmp_path / "plugins").mkdir()
     lists = [(one, list(one)) for one in (METRICS, READERS, BACKBONES)]
     yield
-    OBJECTIVES.pop("mine", None)
+    for parts in (OBJECTIVES, DESIGNS, ARGUMENTS):
+        parts.pop("mine", None)
     for one, original in lists:
         one[:] = original
     for name in [name for name in sys.modules if name.partition(".")[0] in ("plugins", "shared_words")]:
@@ -116,8 +131,36 @@ def test_a_bundle_with_its_own_backbone_opens_only_once_the_plugin_is_asked_for(
         mrid.load("model")
 
 
+def test_an_encoder_is_refused_under_other_arguments_than_it_was_trained_with():
+    write(scaled=SCALED)
+    mrid.use_plugin("plugins/scaled.py", gain=2)
+    tiny_bundle(Path("encoder"), dual_encoder="mine", comparison_start=False).save(Path("model"))
+    assert "/home/ann" not in Path("model/config.json").read_text()
+    assert mrid.load("model")
+    del DESIGNS["mine"], plugins._loaded["scaled"]
+    mrid.use_plugin("plugins/scaled.py")
+    with pytest.raises(MridError, match=r"'mine' was trained with other arguments to its plugin \(gain=2\)"):
+        mrid.load("model")
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"model.dual_encoder": "mien"}, "not one of asymmetric, bidirectional, symmetric, mine"),
+        ({"model.comparison_start": True}, "not for 'mine'. Set it to false"),
+        ({"plugins.scaled.tokens": 1}, r"must give the shape \[2, 17, 32\] here, and gave \[2, 1, 32\]"),
+    ],
+)
+def test_a_faulty_encoder_is_named_before_any_training(values, message):
+    write(scaled=SCALED)
+    chosen = {"plugins.scaled.gain": 1, "model.dual_encoder": "mine", "model.comparison_start": False}
+    plugins.use_project_plugins(params := preset_params("smoke", chosen | values))
+    with pytest.raises(MridError, match=message):
+        Checks(params, Workspace(Path())).network()
+
+
 def test_a_plugin_is_in_the_fingerprints_of_just_the_stages_that_use_it():
-    write(length=LENGTH, counting="from shared_words import words", mine=OBJECTIVE)
+    write(length=LENGTH, counting="from shared_words import words", mine=OBJECTIVE, scaled=SCALED)
     Path("shared_words.py").write_text("words = len")
     copy_template(Path())
     params = preset_params(
@@ -129,7 +172,10 @@ def test_a_plugin_is_in_the_fingerprints_of_just_the_stages_that_use_it():
         run_stages("code", params)
         return {file.name: json.loads(file.read_text()) for file in Path("data/code").iterdir()}
 
+    params = with_overrides(params, {"plugins.scaled.gain": 2, "model.dual_encoder": "mine"})
     before = fingerprints()
+    built_on = {stage for stage, found in before.items() if "plugins.scaled" in found}
+    assert {"initialise", "stage1", "generate"} < built_on and not built_on & {"stage0", "train_encoder", "reverse"}
     assert [stage for stage, found in before.items() if "plugins.mine" in found] == ["stage3"]
     Path("shared_words.py").write_text("words = hash")
     changed = {stage for stage, found in fingerprints().items() if found != before[stage]}

@@ -1,7 +1,6 @@
 """DVC's shortcuts skip the stages that take fingerprints. No stage may then run, or be recorded, under an old one."""
 
 import json
-import re
 import shutil
 from zipfile import ZipFile
 
@@ -32,12 +31,11 @@ def set_params(project, **blocks):
     YAML().dump(params, project / "params.yaml")
 
 
-def test_the_docs_plugin_trains_and_no_shortcut_leaves_weights_from_code_that_is_gone(project):
-    page = (TEMPLATE / "docs/plugins.md").read_text()
-    code, added = (re.search(rf"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("python", "yaml"))
+def test_the_released_guides_plugin_trains_and_no_shortcut_leaves_weights_from_code_that_is_gone(project):
+    code = (TEMPLATE / "tests/fixtures/format_2/distance_plugin.py").read_text()
     (plugin := project / "plugins/distance.py").parent.mkdir()
     plugin.write_text(code)
-    set_params(project, **YAML().load(added))
+    set_params(project, plugins={"distance": {"beta": 0.5}}, stage2={"distance": 0.1})
 
     def head_after(command, stages):
         output = run(project, command)

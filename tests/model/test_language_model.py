@@ -63,7 +63,9 @@ def test_each_quick_way_to_score_progression_words_equals_the_plain_one(family):
 def test_batched_generation_equals_one_at_a_time_and_merged_adapters_change_nothing(family):
     decoder, inputs = opened(family)
     first = decoder.generate(inputs, search_of(decoder))
-    search = search_of(decoder, end=first[0][3], length_penalty=0.5)  # so that the reports end at different lengths
+    # A token that only some write, so that the reports end at different lengths.
+    end = next(token for report in first for token in report if not all(token in other for other in first))
+    search = search_of(decoder, end=end, length_penalty=0.5)
     written = decoder.generate(inputs, search)
     assert len(set(map(len, written))) > 1
     assert all(2 < token < len(decoder.tokenizer) or token == 1 for report in written for token in report)
@@ -95,7 +97,7 @@ def test_recomputed_activations_give_the_same_gradients():
         bundle = tiny_bundle(decoder=tiny_language_model())
         bundle.network.recompute_activations(recomputes)
         decoder = bundle.load_decoder().train()
-        assert decoder.pretrained.is_gradient_checkpointing == recomputes
+        assert decoder.pretrained.is_activation_checkpointing == recomputes
         inputs = DecoderInputs(torch.randn(len(TEXTS), TOKENS, 24), bundle.network.text)
         decoder.token_losses(inputs, targets_of(decoder)).sum().backward()
         gradients.append([weight.grad for weight in decoder.parameters() if weight.requires_grad])

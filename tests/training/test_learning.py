@@ -8,7 +8,7 @@ import torch
 
 from mrid.bundle.bundle import Bundle
 from mrid.model.building import build_network
-from mrid.model.decoders.search import Search, beam_search
+from mrid.model.decoders.search import Search
 from mrid.model.inputs import Study
 from mrid.project.settings import preset_params
 from mrid.text.masking import WordMasker, masking_table
@@ -17,6 +17,8 @@ from mrid.training.curriculum import CurriculumStage, StageData
 from mrid.training.features import CachedFeatures
 from mrid.training.loop import Trainer
 from mrid.training.samples import Sample
+from mrid.training.starting_model import add_decoder
+from tests.language_models import tiny_language_model
 from tests.tiny import ALONE, IMAGES
 
 pytestmark = pytest.mark.xdist_group("learning")
@@ -24,7 +26,7 @@ pytestmark = pytest.mark.xdist_group("learning")
 FINDINGS, WAYS = ("edema", "pneumonia", "consolidation", "pneumothorax"), ("improved", "stable", "worse")
 TOKENS, WIDTH, STEPS = 5, 32, 300
 SMALLER = {"model.width": 48, "model.text_layers": 1, "model.projection_width": 32, "train.learning_rate": 0.005}
-PARAMS = preset_params("demo", SMALLER | {"stage3.shuffle_sentences": False})
+PARAMS = preset_params("demo", SMALLER | {"stage3.shuffle_sentences": False, "train.precision": "fp32"})
 
 
 class Films(NamedTuple):
@@ -49,18 +51,23 @@ def cohort(patients):
     return CachedFeatures(Films(features)), samples
 
 
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory):
+def train(folder, stage, decoder=None):
     features, samples = cohort(2100)
     texts = [sample.text for sample in samples[100:]]
     torch.manual_seed(0)
-    network, tokenizer = build_network(PARAMS.model, (TOKENS, WIDTH), texts)
+    model = PARAMS.model.model_copy(update={"decoder": decoder})
+    bundle = Bundle(*build_network(model, (TOKENS, WIDTH), texts), IMAGES, None)
+    if decoder:
+        add_decoder(bundle, decoder, folder / "decoder")
     data = StageData(features, WordMasker(masking_table(texts)), samples[100:], samples[:100])
-    task = CurriculumStage(
-        Bundle(network, tokenizer, IMAGES, None), data, PARAMS.stage3, PARAMS.train, PARAMS.objectives, ALONE, seed=0
-    )
-    checkpoint = Checkpoint(tmp_path_factory.mktemp("learning") / "checkpoint.pt", 600)
-    return Trainer("stage", task, PARAMS.train, ALONE, seed=0).fit(STEPS, checkpoint)[-1], task.eval(), samples[:100]
+    task = CurriculumStage(bundle, data, stage, PARAMS.train, PARAMS.objectives, ALONE, seed=0)
+    curve = Trainer("stage", task, PARAMS.train, ALONE, seed=0).fit(STEPS, Checkpoint(folder / "checkpoint.pt", 600))
+    return curve[-1], task.eval(), samples[:100]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    return train(tmp_path_factory.mktemp("learning"), PARAMS.stage3)
 
 
 @pytest.mark.parametrize("column", ["val_mrm", "val_rg"])
@@ -77,14 +84,24 @@ def test_each_other_objective_beats_its_guess(trained, column, least):
 
 
 @torch.no_grad()
+def share_right(task, samples, shift):
+    """Of the reports, when each patient is given the prior of the one who is `shift` further on."""
+    network, features, words = task.network, task.maker.features, task.decoder.tokenizer
+    images = features.load([Study(f"{patient}b", f"{patient + shift}a") for patient in range(100)], None)
+    inputs = network.decoder_inputs(network.encode_images(features.encode(images), {}).tokens, {})
+    written = task.decoder.generate(inputs, Search(words.start, words.end, max_tokens=40))
+    return np.mean([words.decode(ids).lower() == one.text for ids, one in zip(written, samples, strict=True)])
+
+
 def test_the_decoder_writes_what_changed_only_if_it_is_given_the_true_prior(trained):
-    _, task, samples = trained
-    network, features, tokenizer = task.network, task.maker.features, task.maker.tokenizer
+    assert share_right(*trained[1:], shift=0) > 0.8 > 0.3 > share_right(*trained[1:], shift=1)
 
-    def share_right(shift):
-        images = features.load([Study(f"{patient}b", f"{patient + shift}a") for patient in range(100)], None)
-        tokens = network.encode_images(features.encode(images), {}).tokens
-        written = beam_search(network.text, tokens, Search(tokenizer.start, tokenizer.end, max_tokens=20))
-        return np.mean([tokenizer.decode(ids).lower() == one.text for ids, one in zip(written, samples, strict=True)])
 
-    assert share_right(0) > 0.8 > 0.3 > share_right(1)
+def test_so_does_a_language_model(tmp_path, monkeypatch):
+    """A random one has nothing to keep, so its adapters may go as fast as the rest."""
+    monkeypatch.setattr("mrid.model.decoders.language_model.ADAPTER_LEARNING_RATE", 1)
+    monkeypatch.setattr("mrid.model.decoders.language_model.REPORTS_IN_A_PASS", 16)
+    _, task, samples = train(
+        tmp_path, PARAMS.stage4.model_copy(update={"shuffle_sentences": False}), tiny_language_model()
+    )
+    assert share_right(task, samples, shift=0) > 0.8 > 0.3 > share_right(task, samples, shift=1)

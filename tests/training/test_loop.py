@@ -15,6 +15,7 @@ from mrid.training.checkpoint import Checkpoint
 from mrid.training.finetuning import ProgressionTask, share_of_patients
 from mrid.training.loop import Trainer, count_steps, learning_rate
 from mrid.training.objectives.momentum import Queue
+from tests.language_models import tiny_language_model
 from tests.settings import stage_params, train_params
 from tests.tiny import ALONE, EVERYTHING, INFORMED, gradients, tiny_bundle, tiny_encoder, tiny_features, tiny_trainer
 
@@ -152,9 +153,10 @@ def test_keep_best_restores_the_epoch_with_the_lowest_validation_loss(checkpoint
     assert torch.equal(bias, seen[1]) and not torch.equal(bias, seen[2])
 
 
-@pytest.mark.parametrize("stop", [1, 4, 6])
-def test_a_resumed_run_ends_with_the_same_bits(tmp_path, checkpoint, stop):
-    whole, stopped, resumed = (tiny_trainer(model={"dropout": 0.1}, batch_size=3) for _ in range(3))
+@pytest.mark.parametrize(("stop", "decoder"), [(1, None), (4, None), (6, None), (4, "gpt2")])
+def test_a_resumed_run_ends_with_the_same_bits(tmp_path, checkpoint, stop, decoder):
+    model = {"dropout": 0.1, "decoder": decoder and tiny_language_model(decoder)}
+    whole, stopped, resumed = (tiny_trainer(model=model, batch_size=3) for _ in range(3))
     curve = whole.fit(7, Checkpoint(tmp_path / "other.pt", 99), keep_best=True)
     load = stopped.load
     stopped.load = lambda step: load(step) if step < stop else 1 / 0

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from mrid.distributed import init_distributed
+from tests.language_models import tiny_language_model
 from tests.tiny import ALONE, EVERYTHING, INFORMED, gradients, tiny_trainer
 
 
@@ -16,7 +17,8 @@ def observe(distributed):
     seen = {}
     # With batches of two, a process sometimes has no prior, or no negative image to judge.
     beyond = {"samples": INFORMED, "model": EVERYTHING}
-    for batch_size, accumulation, options in ((8, 1, {}), (8, 2, {}), (2, 1, {}), (4, 1, beyond)):
+    pretrained = {"model": {"decoder": tiny_language_model()}}
+    for batch_size, accumulation, options in ((8, 1, {}), (8, 2, {}), (2, 1, {}), (4, 1, beyond), (6, 1, pretrained)):
         trainer = tiny_trainer(distributed=distributed, batch_size=batch_size, accumulation=accumulation, **options)
         for step in range(4):
             values = trainer.step(trainer.load(step), rate=0)

@@ -155,6 +155,7 @@ def _additions(params: Params) -> tuple[str, ...]:
         "an image encoder trained with finding heads": findings.enabled,
         STATE_TOKENS: findings.enabled and findings.state_tokens,
         "the comparison start": params.model.comparison_start,
+        "a decoder other than the shared stack": bool(params.model.decoder),
         "clinical context": params.model.reads_clinical_context,
         "dropping of repeated sentences": params.generate.unique_sentences,
     }

@@ -15,6 +15,7 @@ from mrid.evaluation.runs.run_evaluation import RunEvaluation
 from mrid.evaluation.scorer import Scorer
 from mrid.files import read_json, write_json
 from mrid.images.store import ImageStore
+from mrid.model.config import SHARED_STACK
 from mrid.params.schema import Params
 from mrid.sources.lexicon import own_lexicon
 from mrid.workspace import Workspace
@@ -44,6 +45,8 @@ def score_run(
     run.details["protocol"] |= protocol or {}
     network = read_json(workspace.scored_model / "config.json")["network"]  # Loading the bundle would import PyTorch.
     run.details["state_tokens"] = bool(network.get("state_findings"))
+    if (decoder := network.get("decoder", SHARED_STACK)) != SHARED_STACK:
+        run.details["decoder"] = decoder
 
     write_json(workspace.metrics, run.headline)
     write_json(workspace.evaluation, run.details)

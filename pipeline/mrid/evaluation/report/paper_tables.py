@@ -126,6 +126,8 @@ def label_origin(evaluation: Mapping[str, Any], scored: Mapping[str, Any]) -> st
 
 def _method(evaluation: Mapping[str, Any], *departures: str) -> str:
     departures = (*(["state tokens"] if evaluation.get("state_tokens") else []), *departures)
+    if decoder := evaluation.get("decoder"):
+        departures = (f"{decoder.replace('_', ' ')} decoder", *departures)
     return f"{THIS_RUN} ({', '.join(departures)})" if departures else THIS_RUN
 
 

@@ -51,7 +51,7 @@ class LanguageModel(Decoder):
 
     def recompute_activations(self) -> None:
         if self.pretrained.supports_gradient_checkpointing:
-            self.pretrained.gradient_checkpointing_enable({"use_reentrant": False})
+            self.pretrained.activation_checkpointing_enable({"use_reentrant": False})
 
     def for_prediction(self, device: torch.device, dtype: torch.dtype) -> Self:
         """With the adapters added into the weights. Those have their precision already, and buffers keep theirs."""
