@@ -21,6 +21,7 @@ HUGE_PAGES = "THP_MEM_ALLOC_ENABLE"
 NAMES = (
     "generation",
     "rg_step",
+    "decoder",
     "stage2",
     "checkpointing",
     "encoder",

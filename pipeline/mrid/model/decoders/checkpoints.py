@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 
 from mrid.errors import MridError
 from mrid.files import read_json, write_json
-from mrid.model.pretrained import CONFIG, WEIGHTS, load_weights, opening, refuse_redirects
+from mrid.model.pretrained import CONFIG, WEIGHTS, import_transformers, load_weights, opening, refuse_redirects
 from mrid.text.tokenizer import Tokens
 
 PARAMETER = "model.decoder"
@@ -40,9 +40,9 @@ class LanguageTokenizer:
 
 def keep_language_model(name: str, folder: Path) -> None:
     """Copy a checkpoint, by its Hugging Face id or its folder, as one file of weights in its own precision."""
+    _import_libraries()
     from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-    _require_peft()
     with opening(PARAMETER, name):
         if getattr(AutoConfig.from_pretrained(name, trust_remote_code=False), "quantization_config", None):
             raise MridError(f"{PARAMETER} '{name}' is quantized, so it cannot be tuned here. Choose its full version.")
@@ -63,9 +63,9 @@ def keep_language_model(name: str, folder: Path) -> None:
 
 def open_language_model(folder: Path, dtype: torch.dtype) -> tuple[Any, LanguageTokenizer]:
     """What `keep_language_model` wrote, frozen. It may have come in a stranger's bundle."""
+    _import_libraries()
     from transformers import AutoModelForCausalLM, GenerationConfig
 
-    _require_peft()
     refuse_redirects(folder, (CONFIG, WEIGHTS, TOKENIZER, MARKERS))
     with opening(PARAMETER, str(folder)):
         plain = GenerationConfig()
@@ -73,6 +73,7 @@ def open_language_model(folder: Path, dtype: torch.dtype) -> tuple[Any, Language
         return model.requires_grad_(False), LanguageTokenizer(folder)
 
 
-def _require_peft() -> None:
+def _import_libraries() -> None:
     if not find_spec("peft"):
         raise MridError("A language model as the decoder needs peft. In mrid's folder, run: pip install '.[decoder]'")
+    import_transformers()
