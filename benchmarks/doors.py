@@ -32,8 +32,8 @@ Figures = dict[str, float]
 
 SCALES = {"": 1, "_10x": 10}
 # The small inputs. Ten times the reports is about the usual test set of MIMIC-CXR.
-PIXELS, STUDIES, REPORTS, DICOM_FILES, PHANTOM_PATIENTS = 1000**2, 40, 400, 400, 40
-QUICK_ROUNDS = 5
+PIXELS, STUDIES, REPORTS, DICOM_FILES, PHANTOM_PATIENTS = 1000**2, 25, 400, 200, 40
+QUICK_ROUNDS = 3
 DEMO = Workspace.final_model.absolute()
 REPORT = "The left pleural effusion is larger. There is no pneumothorax."
 # Drawn films are not quite like the starter's.
@@ -60,11 +60,7 @@ WITH_SIZE = {
 }
 WITH_DEMO = {"predict_manifest_with_demo": f"predict cohort.csv --output demo.csv --allow-unfamiliar --model '{DEMO}'"}
 # In order, in a project of the smoke preset.
-IN_PROJECT = {
-    "check_without_steps": "mrid check --no-steps",
-    "repro": "dvc repro",
-    "repro_unchanged": "dvc repro",
-}
+IN_PROJECT = {"repro": "dvc repro", "repro_unchanged": "dvc repro"}
 IN_SMALL_PROJECT = {
     "experiment": "dvc exp run --name other -S stage2.midm=0.25",
     "compare": "mrid compare other .",
