@@ -181,7 +181,7 @@ SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "i
 
 @pytest.mark.parametrize(
     ("family", "sizes"),
-    [("SiglipVision", SMALL), ("ViTMAE", SMALL), ("Swin", {"embed_dim": 8, "depths": [1, 1], "num_heads": [1, 1]})],
+    [("SiglipVision", SMALL), ("ViTMAE", SMALL)],
 )
 def test_a_transformer_without_a_class_token_and_a_token_for_each_patch_is_refused(tmp_path, family, sizes):
     import transformers
@@ -189,5 +189,5 @@ def test_a_transformer_without_a_class_token_and_a_token_for_each_patch_is_refus
     config = getattr(transformers, f"{family}Config")(image_size=64, **sizes)
     getattr(transformers, f"{family}Model")(config).save_pretrained(tmp_path)
     (tmp_path / "preprocessor_config.json").write_text('{"image_mean": [0.5, 0.5, 0.5], "image_std": [0.5, 0.5, 0.5]}')
-    with pytest.raises(MridError, match=r"class token|is a swin\. Choose"):
+    with pytest.raises(MridError, match="class token"):
         check_image_encoder(str(tmp_path), None, 64)

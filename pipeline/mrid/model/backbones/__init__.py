@@ -1,5 +1,6 @@
 """The networks that can serve as the image encoder. To add one, write its file and list it here."""
 
+from mrid.model.backbones.auto import AutoBackbone
 from mrid.model.backbones.base import Backbone
 from mrid.model.backbones.resnet import ResNet
 from mrid.model.backbones.vit import VisionTransformer
@@ -8,4 +9,5 @@ from mrid.model.backbones.vit import VisionTransformer
 BACKBONES: list[type[Backbone]] = [
     ResNet,
     VisionTransformer,
+    AutoBackbone,
 ]

@@ -1,4 +1,4 @@
-"""A Vision Transformer with a class token, such as ViT, DINOv2 or RAD-DINO."""
+"""A Vision Transformer with a class token, such as ViT, DINOv2, DINOv3 or RAD-DINO."""
 
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +11,9 @@ from mrid.model.backbones.base import Backbone
 from mrid.model.patches import UNTRAINED_STRIDE, UNTRAINED_WIDTH
 from mrid.model.pretrained import check_layers, load_weights
 
+# Backbones of detectors, which have a Vision Transformer's sizes and give only a grid.
+DETECTORS = ("vitdet", "lw_detr_vit", "rf_detr_dinov2")
+
 
 class VisionTransformer(Backbone):
     description = "a Vision Transformer such as ViT or DINOv2"
@@ -21,13 +24,13 @@ class VisionTransformer(Backbone):
         model.pooler = None
         self.model, config = model, model.config
         self.channels, self.stride, self.width = config.num_channels, config.patch_size, config.hidden_size
-        if config.model_type.startswith("dinov2"):  # a ViT's rate wipes out much of what it has learned
+        if config.model_type.startswith("dinov"):  # a ViT's rate wipes out much of what it has learned
             self.max_learning_rate = 3e-6
 
     @classmethod
     def accepts(cls, config: dict[str, Any]) -> bool:
         sizes = (config.get(key) for key in ("patch_size", "num_hidden_layers", "hidden_size"))
-        return all(isinstance(size, int) for size in sizes)
+        return all(isinstance(size, int) for size in sizes) and config.get("model_type") not in DETECTORS
 
     @classmethod
     def load(cls, name: str, layers: int | None) -> Self:
@@ -62,7 +65,7 @@ class VisionTransformer(Backbone):
         if self._tokens(torch.zeros(1, self.channels, crop, crop)).shape[1] <= (crop // self.stride) ** 2:
             raise MridError(
                 f"model.image_encoder is a {self.model.config.model_type}, which does not give a class token and "
-                "one token for each patch. Choose a ViT, a DINOv2 or a ResNet."
+                "one token for each patch. Choose another, such as a ViT, a ConvNeXt or a ResNet."
             )
 
     def _tokens(self, pixels: Tensor) -> Tensor:
