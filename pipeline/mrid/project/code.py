@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from hashlib import sha256
 from importlib.util import resolve_name
+from itertools import chain
 from pathlib import Path
 from typing import TypedDict
 
@@ -50,6 +51,7 @@ class Code:
         self._known: dict[str, Outline] = read_json(memory) if memory.is_file() else {}
         self._outlines: dict[str, Outline | None] = {}
         self._find, self._data_files = cache(self._locate), cache(self._data_files_of)
+        self._is_folder = cache(lambda *parts: self._path(*parts).is_dir())
 
     @property
     def sources(self) -> dict[str, str]:
@@ -89,10 +91,15 @@ class Code:
     def _locate(self, name: str) -> tuple[str, Outline, str | None] | None:
         """The longest start of the name that is a module, and the definition in it, if the name goes on."""
         parts = name.split(".")
-        for end in range(len(parts), 0, -1):
+        # A module lies in a folder, and most names go on beyond the last of those.
+        folders = next((end for end in range(len(parts)) if not self._is_folder(*parts[: end + 1])), len(parts))
+        for end in range(min(folders + 1, len(parts)), 0, -1):
             if outline := self._outline(module := ".".join(parts[:end])):
                 return module, outline, next(iter(parts[end:]), None)
         return None
+
+    def _path(self, package: str, *inner: str) -> Path:
+        return (ROOTS.get(package) or self._project / package).joinpath(*inner)
 
     def _data_files_of(self, module: str) -> dict[str, str]:
         files = _data_files_read(module, outline) if (outline := self._outline(module)) else []
@@ -100,9 +107,7 @@ class Code:
 
     def _outline(self, module: str) -> Outline | None:
         if module not in self._outlines:
-            package, *inner = module.split(".")
-            base = ROOTS.get(package, self._project / package).joinpath(*inner)
-            outline = None
+            base, outline = self._path(*module.split(".")), None
             if file := next(filter(Path.is_file, (base.with_suffix(".py"), base / "__init__.py")), None):
                 source, outline = file.read_bytes(), self._known.get(module)
                 if not outline or outline["source"] != _source_hash(source):
@@ -115,13 +120,15 @@ class Code:
 def _parse(source: bytes, module: str, package: str) -> Outline:
     tree = ast.parse(source)
     imported: dict[str, set[str]] = defaultdict(set)
-    for node in ast.walk(tree):
+    blocks = list(_blocks(tree))
+    for node in [tree, *chain(*blocks)]:
         for local, full in _imports(node, package):
             imported[local].add(full)
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
             del node.body[0]
     whole = _hash(ast.unparse(tree))
-    tree = _WithoutMessages().visit(tree)
+    for block in blocks:
+        block[:] = [ast.Pass() if _is_message(one) else one for one in block]
     statements: dict[str, list[ast.stmt]] = defaultdict(list)
     for statement in (one for one in tree.body if not _only_imports(one)):
         for name in _defined(statement):
@@ -149,10 +156,24 @@ def _parse(source: bytes, module: str, package: str) -> Outline:
     )
 
 
-class _WithoutMessages(ast.NodeTransformer):
-    def visit_Expr(self, statement: ast.Expr) -> ast.stmt:
-        is_message = isinstance(statement.value, ast.Call) and ast.unparse(statement.value.func) == "say"
-        return ast.Pass() if is_message else statement
+def _blocks(node: ast.AST) -> Iterator[list[ast.AST]]:
+    """Every list of statements, at any depth. It passes over expressions, which are nine tenths of a tree."""
+    for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+        if block := getattr(node, field, None):
+            yield block
+            for inner in block:
+                yield from _blocks(inner)
+
+
+def _is_message(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and _dotted(node.value.func) == "say"
+
+
+def _dotted(node: object) -> str | None:
+    """The text of a name with any attributes, such as `torch.nn.Linear`."""
+    if isinstance(node, ast.Attribute):
+        return (owner := _dotted(node.value)) and f"{owner}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else None
 
 
 def _imports(node: ast.AST, package: str) -> Iterator[tuple[str, str]]:
@@ -183,10 +204,7 @@ def _defined(statement: ast.stmt) -> list[str]:
 def _names_used(nodes: Iterable[object]) -> Iterator[str]:
     """With their attributes. A signature's types are left out: whoever makes such an object names its class."""
     for node in nodes:
-        if (
-            isinstance(node, ast.Name | ast.Attribute)
-            and (dotted := ast.unparse(node)).replace(".", "_").isidentifier()
-        ):
+        if dotted := _dotted(node):
             yield dotted
         elif isinstance(node, list):
             yield from _names_used(node)
