@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -191,3 +192,15 @@ def test_a_transformer_without_a_class_token_and_a_token_for_each_patch_is_refus
     (tmp_path / "preprocessor_config.json").write_text('{"image_mean": [0.5, 0.5, 0.5], "image_std": [0.5, 0.5, 0.5]}')
     with pytest.raises(MridError, match="class token"):
         check_image_encoder(str(tmp_path), None, 64)
+
+
+def test_a_resnet_that_overwrites_its_activations_learns_exactly_as_one_that_keeps_them(made):
+    ours = ImageEncoder.load(made("resnet")).requires_grad_(True).train()
+    plain, crops = deepcopy(ours), torch.rand(2, 48, 48)
+    overwriting = [module for module in plain.modules() if getattr(module, "inplace", False)]
+    for module in overwriting:
+        module.inplace = False
+    for encoder in (ours, plain):
+        encoder(crops).features.square().sum().backward()
+    assert overwriting
+    assert all(torch.equal(a.grad, b.grad) for a, b in zip(ours.parameters(), plain.parameters(), strict=True))

@@ -23,6 +23,9 @@ class ResNet(Backbone):
         self.channels = stem.in_channels = model.embedder.num_channels = config.num_channels = 1
         self.stride = STEM_STRIDE * 2 ** (len(config.depths) - 1 + config.downsample_in_first_stage)
         self.width = config.hidden_sizes[-1]
+        for module in model.modules():
+            if isinstance(module, nn.ReLU):  # Nothing else reads its input, not even the backward pass.
+                module.inplace = True
         self.model = model.to(memory_format=torch.channels_last)
 
     @classmethod
