@@ -7,7 +7,6 @@ from string import ascii_lowercase
 from typing import TypeVar
 
 import torch
-from accelerate.utils import send_to_device
 
 from mrid.console import say
 from mrid.errors import MridError
@@ -105,7 +104,11 @@ def frozen_dtype(precision: str, device: torch.device) -> torch.dtype:
 
 
 def to_device(value: Nested, device: torch.device) -> Nested:
-    """Move a tensor, or the tensors in nested named tuples and dictionaries, without waiting for the copy."""
+    """Move the host's tensors, also those in nested named tuples and dictionaries, without waiting for the copy."""
+    if device.type == "cpu":
+        return value
+    from accelerate.utils import send_to_device
+
     return send_to_device(value, device, non_blocking=True)
 
 

@@ -8,8 +8,8 @@ import pytest
 from tests.projects import ENVIRONMENT
 
 SLOW = """
-    dvc dvclive kernels matplotlib mlflow numpy openai pandas peft scipy sklearn spacy sympy tensorboard torch
-    torch._dynamo transformers wandb
+    accelerate dvc dvclive kernels matplotlib mlflow numpy openai pandas peft scipy sklearn spacy sympy tensorboard
+    torch torch._dynamo transformers wandb
 """
 RUN = f"""
 import sys
