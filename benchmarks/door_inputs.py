@@ -10,6 +10,7 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pydicom
+from PIL import Image
 from pydicom import uid
 
 from mrid.sources.phantom.patient import Patient, Visit, make_patient
@@ -30,14 +31,14 @@ def write_pair(folder: Path, pixels: int) -> None:
     """prior.jpg and current.jpg."""
     side = round(pixels**0.5)
     for name, (patient, visit, _) in zip(("prior.jpg", "current.jpg"), _studies(SEED), strict=False):
-        patient.draw(visit, visit.frontal).resize((side, side)).save(folder / name)
+        _film(patient, visit).resize((side, side)).save(folder / name)
 
 
 def write_cohort(folder: Path, studies: int) -> None:
     """cohort.csv and its films, and one_patient.csv, in which the same films are all of one patient."""
     rows = []
     for patient, visit, report in islice(_studies(SEED), studies):
-        patient.draw(visit, visit.frontal).save(folder / (image := f"{visit.study_id}.jpg"))
+        _film(patient, visit).save(folder / (image := f"{visit.study_id}.jpg"))
         rows.append({"patient_id": patient.patient_id, "image": image, "date": visit.time, "report": report})
     cohort = pd.DataFrame(rows)
     cohort.to_csv(folder / "cohort.csv", index=False)
@@ -51,6 +52,11 @@ def write_reports(folder: Path, studies: int) -> None:
         table = pd.DataFrame(rows, columns=["patient_id", "report"])
         table["site"] = table["patient_id"].factorize()[0] % SITES
         (table[["report"]] if name in SYSTEMS else table).to_csv(folder / name, index_label="study_id")
+
+
+def _film(patient: Patient, visit: Visit) -> Image.Image:
+    assert visit.frontal
+    return patient.draw(visit, visit.frontal)
 
 
 def _studies(seed: int) -> Iterator[tuple[Patient, Visit, str]]:

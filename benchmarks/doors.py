@@ -179,7 +179,7 @@ def _serving() -> Iterator[tuple[str, str]]:
         command = shlex.split(f"mrid serve {STARTER} --port {free.getsockname()[1]}")
     with subprocess.Popen(command, env=ENVIRONMENT, stderr=subprocess.PIPE, text=True) as server:
         try:
-            said = next((line for line in server.stderr if line.startswith(("Open", "Error"))), "")
+            said = next((line for line in server.stderr or () if line.startswith(("Open", "Error"))), "")
             if not (found := re.search(r"(http://\S+)/\?token=(\S+)", said)):
                 raise RuntimeError(f"`mrid serve` did not start. {said}")
             yield found[1], found[2]
