@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
-from transformers import Dinov2Config, Dinov2Model
+from transformers import Dinov2Config, Dinov2Model, Qwen2Config, Qwen2ForCausalLM
 
 from benchmarks.harness import BERT
 from mrid.bundle.bundle import Bundle
@@ -29,7 +29,9 @@ from mrid.distributed import DistributedContext
 from mrid.findings.heads import FindingHeads
 from mrid.findings.states import FindingState, HeadsConfig
 from mrid.model.backbones.vit import VisionTransformer
+from mrid.model.bert import load_bert
 from mrid.model.building import build_network
+from mrid.model.decoders.language_model import LanguageModel
 from mrid.model.image_encoder import ImageEncoder
 from mrid.model.inputs import Study
 from mrid.params.schema import Params
@@ -78,10 +80,32 @@ def run() -> Iterator[tuple[str, float]]:
     resnet = ImageEncoder.load(gpu.model.image_encoder, gpu.model.image_layers, gpu.model.patch_pool)
     yield f"gpu: train_encoder, {gpu.findings.batch_size} films", _encoder_step(resnet, gpu)
     yield from _network_steps("gpu", gpu, resnet, [(gpu.train.batch_size, False)])
+    with _large_language_model():
+        decoding = preset_params("gpu", {"model.text_encoder": BERT, "model.decoder": "Qwen"})
+        yield from _network_steps("gpu with Qwen2.5-1.5B", decoding, resnet, [(16, False), (16, True)])
     with META.device:  # RAD-DINO's shape
         vit = VisionTransformer(Dinov2Model(Dinov2Config()))
     encoder = ImageEncoder(vit, {"image_mean": [0.5], "image_std": [0.5]})
     yield from _network_steps("paper", paper, encoder, [(32, False), (32, True), (16, False)])
+
+
+@contextmanager
+def _large_language_model() -> Iterator[None]:
+    """Qwen2.5-1.5B's shape, under BERT's word pieces."""
+    sizes = {"hidden_size": 1536, "intermediate_size": 8960, "num_hidden_layers": 28, "num_attention_heads": 12}
+    config = Qwen2Config(**sizes, num_key_value_heads=2, vocab_size=151_936, tie_word_embeddings=True)
+    words = load_bert(BERT)[1]
+
+    def opened(_: Path, dtype: torch.dtype) -> tuple[nn.Module, Any]:
+        with META.device:
+            return Qwen2ForCausalLM(config).to(dtype).requires_grad_(False), words
+
+    with (
+        patch("mrid.model.decoders.language_model.open_language_model", opened),
+        patch.object(LanguageModel, "_reads_trees", True),
+        patch("transformers.masking_utils.find_packed_sequence_indices", lambda _: None),  # which reads values
+    ):
+        yield
 
 
 def _encoder_step(encoder: ImageEncoder, params: Params) -> float:
@@ -115,18 +139,12 @@ def _network_steps(
     labels = pd.DataFrame(
         [{"image_id": "current", "prior_image_id": "prior", "finding": "edema", "direction": "stable"}]
     )
-    tuning = ProgressionTask(
-        bundle,
-        features,
-        labels,
-        {("current", "prior"): study},
-        params.train.model_copy(update={"accumulation": 1}),
-        0.0,
-        META,
-    )
+    tuning = ProgressionTask(bundle, features, labels, {("current", "prior"): study}, train, 0.0, META)
     trainer, tuner = (Trainer(name, one, train, META, params.seed) for one in (task, tuning))
     for pairs, recompute in settings:
         network.recompute_activations(recompute)
+        for one in (task, tuning) if recompute else ():
+            one.decoder.recompute_activations()
         setting = f"{pairs} pairs" + ", checkpointing" * recompute
         for tokens in (USUAL_TOKENS, most):
             samples = [Sample(study, f"{row} " + "lung " * ((tokens if row else most) - 1)) for row in range(pairs)]
@@ -169,6 +187,8 @@ def _as_on_a_gpu() -> Iterator[None]:
         return cast_and_run
 
     def attend(queries: Tensor, keys: Tensor, values: Tensor, attn_mask: Tensor | None = None, **_: Any) -> Tensor:
+        if (group := queries.shape[1] // keys.shape[1]) > 1:
+            keys, values = keys.repeat_interleave(group, dim=1), values.repeat_interleave(group, dim=1)
         return torch.ops.aten._scaled_dot_product_efficient_attention(queries, keys, values, None, True)[0]
 
     def drop(states: Tensor, share: float, training: bool, inplace: bool) -> Tensor:
