@@ -7,11 +7,13 @@ from mrid.params.schema import Params
 from mrid.project.check.checks import Checks, not_downloaded, run_checks
 from mrid.project.fingerprints import Fingerprints
 from mrid.project.upgrade.pipeline import require_current
+from mrid.training.trackers import require_installed
 from mrid.workspace import Workspace
 
 
 def main(params: Params, workspace: Workspace) -> None:
     require_current(workspace)
+    require_installed(params.runtime.trackers)
     Fingerprints(load_params(workspace.params), params, workspace).write_all()
     # DVC cannot see Hugging Face's cache, and would not rerun `check_weights` for a new one.
     if absent := list(not_downloaded(params, workspace)):

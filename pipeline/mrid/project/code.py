@@ -28,6 +28,7 @@ LEFT_OUT = {
     "mrid.console": None,
     "mrid.errors": None,
     "mrid.training.progress_line": None,
+    "mrid.training.trackers": None,
     "mrid.bundle.card": f"{SCRIPTS}.final_model.main",
 }
 READS_DATA_FILES = {"importlib.resources.files", "jinja2"}
