@@ -30,10 +30,19 @@ def importing() -> Iterator[None]:
     try:
         yield
     finally:
-        if _is_own_process and len(sys.modules) > modules:
-            gc.freeze()
+        if len(sys.modules) > modules:
+            _set_aside()
         if was_enabled:
             gc.enable()
+
+
+def _set_aside() -> None:
+    """Keep the objects made so far from the next collections."""
+    if _is_own_process:
+        gc.freeze()
+    elif not gc.get_freeze_count():  # In a user's program they only move to the oldest generation, and can still go.
+        gc.freeze()
+        gc.unfreeze()
 
 
 def import_lean(module: str) -> None:
