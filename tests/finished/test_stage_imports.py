@@ -31,7 +31,7 @@ print(*sorted(set({SLOW.split()}) & set(sys.modules)))
             "encode_images finetune evaluate report",
             "numpy pandas spacy",
         ),
-        ("stage2", "numpy pandas torch"),
+        ("initialise stage2", "numpy pandas torch"),
     ],
     ids=["idle", "tables", "training"],
 )

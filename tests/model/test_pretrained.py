@@ -3,6 +3,7 @@
 import json
 import shutil
 from copy import deepcopy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from mrid.errors import MridError
 from mrid.findings.training import encoder_train_params
 from mrid.model.bert import check_bert, load_bert
 from mrid.model.building import build_network
-from mrid.model.image_encoder import ImageEncoder, check_image_encoder
+from mrid.model.image_encoder import ImageEncoder, check_image_encoder, saved_shape
 from mrid.model.packing import Texts
 from mrid.project.settings import preset_params
 from mrid.training.loop import make_optimizer
@@ -144,6 +145,12 @@ def test_a_resnet_on_one_channel_equals_its_checkpoint_on_three(made, tmp_path, 
     expected = torch.cat([grid.mean(dim=(2, 3))[:, None], grid.flatten(2).mT], dim=1)
     torch.testing.assert_close(encoder(crops).features, expected, atol=1e-4, rtol=1e-4)
     assert encoder.output_shape(48) == expected.shape[1:] == ((48 // stride) ** 2 + 1, grid.shape[1])
+
+
+def test_a_saved_encoder_tells_its_shape_as_does_one_that_lists_no_sizes(made, tmp_path):
+    ImageEncoder.load(made("resnet"), 2, pool=2).save(tmp_path)
+    assert saved_shape(tmp_path, 48) == ImageEncoder.load_saved(tmp_path)(torch.rand(1, 48, 48)).features.shape[1:]
+    assert saved_shape(Path(made("resnet")), 48) == (10, 20)
 
 
 def test_pooling_averages_squares_of_patches_and_is_saved(tmp_path):

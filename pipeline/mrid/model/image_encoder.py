@@ -95,7 +95,8 @@ class ImageEncoder(nn.Module):
 
         logging.disable_progress_bar()
         self.backbone.save(folder)
-        write_json(folder / PREPROCESSOR, self.normalization | {"patch_pool": self.pool})
+        sizes = {"patch_pool": self.pool, "stride": self.backbone.stride, "width": self.backbone.width}
+        write_json(folder / PREPROCESSOR, self.normalization | sizes)
         if self.heads:
             save_file(self.heads.state_dict(), folder / HEADS_WEIGHTS)
             write_json(folder / HEADS_CONFIG, self.heads.config.model_dump())
@@ -131,6 +132,13 @@ class ImageEncoder(nn.Module):
         with nullcontext() if weight.requires_grad else autocast(crops.device, enabled=False):
             whole, grid = self.backbone(pixels.to(weight.dtype))
         return self.heads.standardize(whole, grid) if self.heads else (whole, grid)
+
+
+def saved_shape(folder: Path, crop: int) -> tuple[int, int]:
+    """The `output_shape` of what `save` wrote, without the seconds that importing `transformers` takes."""
+    if "stride" not in (saved := read_json(folder / PREPROCESSOR)):  # An earlier mrid saved it.
+        return ImageEncoder.load_saved(folder).output_shape(crop)
+    return count_tokens(crop, saved["stride"], saved["patch_pool"]), saved["width"]
 
 
 def check_image_encoder(name: str, layers: int | None, crop: int, pool: int = 1) -> tuple[int, int]:

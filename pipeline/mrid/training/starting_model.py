@@ -22,7 +22,7 @@ from mrid.locations import locate_weights
 from mrid.model.building import build_network, carry_network, extend_tokenizer, inherit
 from mrid.model.config import LANGUAGE_MODEL
 from mrid.model.decoders.checkpoints import keep_language_model
-from mrid.model.image_encoder import check_image_encoder
+from mrid.model.image_encoder import saved_shape
 from mrid.model.network import Network
 from mrid.params.schema import Params
 from mrid.seeds import stable_hash
@@ -40,7 +40,7 @@ from mrid.workspace import Workspace
 
 def starting_model(params: Params, workspace: Workspace) -> Bundle:
     """For stage 1, on the workspace's image encoder, and with whatever stage 0 has trained."""
-    shape = check_image_encoder(str(workspace.image_encoder), None, params.images.crop, params.model.patch_pool)
+    shape = saved_shape(workspace.image_encoder, params.images.crop)
     torch.manual_seed(stable_hash(params.seed, "initialise"))
     training = split_texts(*workspace.read_studies(), "train")
     heads = HeadsConfig.read(workspace.image_encoder)
