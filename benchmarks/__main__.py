@@ -1,6 +1,5 @@
 """`python -m benchmarks [NAME[:PART] ...]`: run each in its own process, print a table, and update the JSON file."""
 
-import os
 import platform
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -17,29 +16,18 @@ from mrid.files import read_json, write_json
 from mrid.process import available_cores
 
 RESULTS = Path("reports/benchmarks_cuda.json" if DEVICE.type == "cuda" else "reports/benchmarks.json")
-HUGE_PAGES = "THP_MEM_ALLOC_ENABLE"
 NAMES = (
     "generation",
     "rg_step",
     "decoder",
-    "stage2",
-    "checkpointing",
-    "encoder",
     "training",
-    "memory",
-    "packing",
     "doors",
-    "seen_films",
-    "labeler",
-    "phantom",
     "data_stages",
     "heat_maps",
     "phantom_record",
     "painted",
     "claims",
-    "fine_tuning",
     "openi",
-    "nih",
     "starter",
 )
 
@@ -50,10 +38,6 @@ def main(names: list[str]) -> None:
     table = Table("Benchmark", "Figure", "Value")
     for name, *parts in (one.split(":") for one in names or NAMES):
         say(f"Running {name}")
-        # As in the stages. The peers' benchmarks keep PyTorch's default, for both sides.
-        os.environ.pop(HUGE_PAGES, None)  # A 0 would reach the stages that a benchmark starts.
-        if name == "stage2":
-            os.environ[HUGE_PAGES] = "1"
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
             measured = process.submit(import_module(f"benchmarks.{name}").run, *parts).result()
         figures = {key: float(f"{value:.4g}") for key, value in measured.items()}

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.heat_map_methods import METHODS, SHOWN
 from mrid.console import say
 from mrid.inference.examples import Example, unseen_examples
 from mrid.inference.heat_map import changed_findings, heat_map, peak, seen_part, sentence_maps
@@ -20,9 +19,8 @@ from mrid.inference.predictor import Predictor
 from mrid.text.labeler import RuleLabeler
 from mrid.workspace import Workspace
 
-# Methods are compared on one set of patients, and the one shown is reported on another. Each gives one pair.
-CHOOSING_PAIRS, REPORTING_PAIRS = 100, 200
-PATIENTS_KEPT_FOR_CHOOSING = 10_000
+REPORTING_PAIRS = 200  # one from each patient
+PATIENTS_KEPT_FOR_CHOOSING = 10_000  # The method was chosen on some of these.
 
 
 def run(model: Path = Workspace.final_model) -> dict[str, float]:
@@ -33,22 +31,7 @@ def run(model: Path = Workspace.final_model) -> dict[str, float]:
     if predictor.bundle.record.source != "phantom":
         say(f"Skipped the heat maps: {model} was not trained on the phantom, the only data with true masks.")
         return {}
-    compared = _choose(predictor) if predictor.encoder.heads else {}
-    return {f"heat_map_{name}": value for name, value in (compared | _report(predictor)).items()}
-
-
-def _choose(predictor: Predictor) -> dict[str, float]:
-    maps, regions = [], []
-    for example, reading in _pairs(predictor, 0, CHOOSING_PAIRS):
-        maps.append({name: method(reading) for name, method in METHODS.items()})
-        regions.append(_changed(example, predictor)[0])
-    if len(maps) < 2:
-        return {}
-    hits = {name: _point([found[name] for found in maps], regions)["hits"] for name in METHODS}
-    if max(hits.values()) > hits[SHOWN]:
-        say(f"With this model {max(hits, key=hits.__getitem__)} beats {SHOWN}, which is the one shown.")
-    figures = hits | {"chance": float(np.mean(regions)), "cases": len(maps)}
-    return {f"choosing_{name}": value for name, value in figures.items()}
+    return {f"heat_map_{name}": value for name, value in _report(predictor).items()}
 
 
 def _report(predictor: Predictor) -> dict[str, float]:

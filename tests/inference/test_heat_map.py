@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from benchmarks import heat_map_methods as methods
 from benchmarks import heat_maps
 from mrid.findings.heads import SEVERITY
 from mrid.inference.examples import FIRST_UNSEEN_PATIENT, unseen_examples
@@ -102,12 +101,10 @@ def test_the_pointing_game_by_hand():
     )
 
 
-def test_the_benchmark_measures_every_method_or_says_why_not(folder, tmp_path, monkeypatch, capsys):
+def test_the_benchmark_measures_the_maps_or_says_why_not(folder, tmp_path, monkeypatch, capsys):
     assert heat_maps.run(tmp_path / "absent") == {}
     assert "there is no model in" in capsys.readouterr().err
-    monkeypatch.setattr(heat_maps, "CHOOSING_PAIRS", 2)
     monkeypatch.setattr(heat_maps, "REPORTING_PAIRS", 3)
     figures = heat_maps.run(folder)
-    assert figures.keys() >= {f"heat_map_choosing_{name}" for name in methods.METHODS}
     assert (figures["heat_map_finding_cases"], figures["heat_map_pairs_without_a_map"]) == (3, 0)
     assert 0 < figures["heat_map_margin_chance"] <= figures["heat_map_finding_chance"] < 0.5

@@ -10,7 +10,7 @@ from mrid.console import say
 from mrid.errors import MridError
 from mrid.files import read_json
 from mrid.model.layers import SelfAttention, Sublayer
-from mrid.model.pretrained import load_weights, opening
+from mrid.model.pretrained import import_transformers, load_weights, opening
 from mrid.model.text_stack import TextStack
 from mrid.text.tokenizer import ReportTokenizer
 
@@ -27,6 +27,7 @@ def _read_config(name: str) -> tuple[Any, bool]:
 
     That names classes of its own, which are BERT's with a projection added. So BERT's load it, and its code never runs.
     """
+    import_transformers()
     from transformers import BertConfig
     from transformers.utils import cached_file
 
@@ -40,9 +41,9 @@ def _read_config(name: str) -> tuple[Any, bool]:
 
 
 def load_bert(name: str) -> tuple[Any, ReportTokenizer]:
+    config, is_cxr_bert = _read_config(name)
     from transformers import AutoTokenizer, BertForMaskedLM, BertTokenizer
 
-    config, is_cxr_bert = _read_config(name)
     with opening(PARAMETER, name):
         bert, missing = load_weights(BertForMaskedLM, name, "cls.", config=config)
         words = (BertTokenizer if is_cxr_bert else AutoTokenizer).from_pretrained(name, trust_remote_code=False)

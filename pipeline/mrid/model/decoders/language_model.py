@@ -29,6 +29,8 @@ REPORTS_IN_A_PASS = 4
 
 
 class LanguageModel(Decoder):
+    word_scale: Tensor
+
     def __init__(self, setup: DecoderSetup) -> None:
         super().__init__(setup)
         self.pretrained, self.tokenizer = open_language_model(setup.folder, setup.frozen_dtype)
