@@ -5,16 +5,18 @@ from pathlib import Path
 
 import pytest
 import torch
-from transformers import AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM, Gemma3Config
 
 import mrid
 from mrid.bundle.bundle import Bundle
 from mrid.errors import MridError
 from mrid.model.decoders.base import Decoder, DecoderInputs, Targets
-from mrid.model.decoders.checkpoints import keep_language_model
+from mrid.model.decoders.checkpoints import keep_language_model, open_language_model
 from mrid.model.decoders.prompts import ProgressionPrompts
 from mrid.model.decoders.search import Search
-from tests.language_models import FAMILIES, tiny_language_model, write_language_model
+from mrid.project.check.network import try_network
+from tests.language_models import ATTENDING, FAMILIES, tiny_language_model, write_language_model
+from tests.settings import model_params
 from tests.tiny import TEXTS, TOKENS, tiny_bundle
 from tests.use import write_film
 
@@ -77,7 +79,7 @@ def test_batched_generation_equals_one_at_a_time_and_merged_adapters_change_noth
 def test_one_beam_writes_the_likeliest_tokens_whatever_sampling_the_checkpoint_asks_for():
     decoder, inputs = opened()
     written = torch.tensor(decoder.generate(inputs, search_of(decoder, beams=1, end=2, banned=[0, 2])))
-    logits = decoder._logits(decoder._prefix(inputs), torch.nn.functional.pad(written[:, :-1], (1, 0)))
+    logits = decoder._logits(decoder._prefix(inputs), torch.nn.functional.pad(written[:, :-1], (1, 0)), torch.clone)
     logits[:, :, [0, 2]] = logits[:, :, len(decoder.tokenizer) :] = -torch.inf
     assert torch.equal(written, logits.argmax(dim=2))
 
@@ -146,6 +148,26 @@ def test_a_strangers_bundle_cannot_run_code(saved, changes, message):
     (folder / "config.json").write_text(json.dumps(about | {"checksums": {}}))
     with pytest.raises(MridError, match=message):
         mrid.load(folder)
+
+
+def test_of_a_model_that_also_reads_pictures_the_text_part_is_kept(tmp_path):
+    source = write_language_model(tmp_path / "private", "gemma3_text", **ATTENDING)
+    vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    whole = AutoModelForCausalLM.from_config(
+        Gemma3Config(text_config=AutoConfig.from_pretrained(source), vision_config=vision)
+    )
+    whole.save_pretrained(source)
+    try_network(model_params(decoder=source), source, kept := tmp_path / "kept")
+    ids = torch.arange(5, 12)[None]
+    torch.testing.assert_close(open_language_model(kept, torch.float32)[0](ids).logits, whole.eval()(ids).logits)
+    assert not any(word in (kept / "config.json").read_text() for word in ("private", "vision"))
+
+
+def test_a_model_that_sees_later_words_is_refused_and_a_causal_one_is_not(tmp_path):
+    source = write_language_model(tmp_path / "source", "bert", **ATTENDING)
+    with pytest.raises(MridError, match="can see the words that it is to predict"):
+        try_network(model_params(decoder=source), source, tmp_path / "kept")
+    try_network(model_params(decoder=(source := tiny_language_model("mixtral"))), source, tmp_path / "kept")
 
 
 def test_a_checkpoint_that_cannot_serve_is_named(tmp_path, monkeypatch):

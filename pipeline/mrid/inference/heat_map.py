@@ -100,6 +100,7 @@ def severity_gradients(examined: Examination, finding: str) -> np.ndarray:
 
 
 @torch.enable_grad()
+@torch.backends.cudnn.flags(enabled=False)  # It has no gradient for a plugin's recurrent decoder outside training.
 def pixel_gradients(examined: Examination) -> np.ndarray:
     """Without finding heads: each region's part in the decoder's directions.
 

@@ -13,7 +13,7 @@ from mrid.imports import import_lean
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 # With these, `transformers` would take its weights from another file, or fetch a kernel's code.
-REDIRECTING_KEYS = re.compile(r"transformers_weights|quantization_config|.*_implementation.*")
+REDIRECTING_KEYS = re.compile(r"transformers_weights|quantization_config|(?!cache_).*_implementation.*")
 REDIRECTING_FILE = "adapter_config.json"
 
 

@@ -3,6 +3,7 @@
 Shapes: B pairs, F findings, C directions.
 """
 
+import gc
 import math
 from collections.abc import Mapping
 from functools import partial
@@ -115,6 +116,8 @@ def finetune_classifiers(labels: pd.DataFrame, params: Params, workspace: Worksp
                 bundle.decoder_weights = task.decoder.state_dict()
                 bundle.save(workspace.classifiers / setting)
                 say(f"{setting}: {steps:,} steps on {len(chosen):,} labels from {origin}.")
+            del task, trainer  # A card may hold only one copy of a language model.
+            gc.collect()
     return paces
 
 

@@ -20,7 +20,7 @@ from mrid.images.sketches import sketch_films
 from mrid.images.store import ImageStore
 from mrid.locations import locate_weights
 from mrid.model.building import build_network, carry_network, extend_tokenizer, inherit
-from mrid.model.config import LANGUAGE_MODEL
+from mrid.model.config import LANGUAGE_MODEL, SHARED_STACK
 from mrid.model.decoders.checkpoints import keep_language_model
 from mrid.model.image_encoder import saved_shape
 from mrid.model.network import Network
@@ -65,14 +65,15 @@ def starting_model(params: Params, workspace: Workspace) -> Bundle:
 def add_decoder(bundle: Bundle, name: str, folder: Path) -> None:
     """Build the decoder that its network names, untrained, with its files in `folder`."""
     shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
     if bundle.network.config.decoder == LANGUAGE_MODEL:
         keep_language_model(name, folder)
     bundle.decoder_folder = folder
-    bundle.decoder_weights = bundle.load_decoder().state_dict()
+    bundle.decoder_weights = bundle.load_decoder(torch.bfloat16).state_dict()
 
 
 def _count_cut_reports(bundle: Bundle, texts: pd.Series) -> None:
-    tokenizer, most = bundle.load_decoder().tokenizer, bundle.network.config.max_tokens
+    tokenizer, most = bundle.load_decoder(torch.bfloat16).tokenizer, bundle.network.config.max_tokens
     cut = sum(len(tokenizer.encode(text).ids) >= most for text in texts)
     say(f"{cut:,} of {len(texts):,} training reports exceed model.max_tokens and are cut short for training.")
     bundle.record = bundle.record.extended({}, {"training_reports_cut_short": cut})
@@ -101,7 +102,8 @@ def _child_bundle(
 ) -> Bundle:
     tokenizer = parent.tokenizer
     # A pretrained BERT's word pieces spell any word. A counted vocabulary would spell a new one letter by letter.
-    if parent.network.config.text_pre_norm:
+    # A plugin's decoder may have weights for each word, which mrid cannot extend.
+    if parent.network.config.text_pre_norm and parent.network.config.decoder in (SHARED_STACK, LANGUAGE_MODEL):
         texts, patients, most = training["text"], training["patient_id"], params.model.vocabulary_size
         own = ReportTokenizer.from_texts(texts, most, own_vocabulary(workspace), patients, _least_patients(workspace))
         tokenizer = extend_tokenizer(tokenizer, own)

@@ -6,7 +6,7 @@ Shapes: B studies, M input tokens, D width, T packed tokens, F prompts, W words.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from mrid.devices import to_device
 from mrid.model.config import NetworkConfig
 from mrid.model.decoders.search import Search
-from mrid.model.layers import KeyValues
+from mrid.model.layers import KeyValues, run_layer
 from mrid.model.packing import Texts
 from mrid.model.text_stack import TextStack
 from mrid.text.tokenizer import ReportTokenizer, Tokens
@@ -41,7 +41,7 @@ class Tokenizer(Protocol):
 class DecoderSetup(NamedTuple):
     config: NetworkConfig
     tokenizer: ReportTokenizer  # the shared stack's
-    folder: Path  # Files that are put here as the decoder is first built go into every bundle.
+    folder: Path  # It is empty when the decoder is first built. What is put there then goes into every bundle.
     frozen_dtype: torch.dtype  # for weights that are not trained
 
 
@@ -87,14 +87,18 @@ class Decoder(nn.Module, ABC):
 
     def score_continuations(self, inputs: DecoderInputs, continuations: "Continuations") -> Tensor:
         """The log-probability [B, F, W] of each word after each prompt. Override it only to be faster."""
-        words, studies, scores = continuations.words, len(inputs.tokens), []
-        repeated = DecoderInputs(inputs.tokens.repeat_interleave(len(words), dim=0), inputs.stack)
+        scores = []
         for start, *prompt in continuations.prompts:
-            targets = Targets.of([(*prompt, *word) for word in words] * studies, start)
-            targets = to_device(targets, inputs.tokens.device)
-            losses = targets.inputs.layout.pad(self.token_losses(repeated, targets)[:, None])
-            scores.append(-losses[:, len(prompt) :].sum(dim=(1, 2)).view(studies, -1))
+            targets = Targets.of([(*prompt, *word) for word in continuations.words], start)
+            score = partial(self._score_words, to_device(targets, inputs.tokens.device), len(prompt), inputs.stack)
+            # A study is read once for each word, which is too much to keep for the backward pass.
+            scores.append(torch.stack([run_layer(score, True, study) for study in inputs.tokens]))
         return torch.stack(scores, dim=1)
+
+    def _score_words(self, targets: Targets, prompted: int, stack: TextStack, study: Tensor) -> Tensor:
+        layout = targets.inputs.layout
+        losses = self.token_losses(DecoderInputs(study.repeat(len(layout.real), 1, 1), stack), targets)
+        return -layout.pad(losses[:, None])[:, prompted:].sum(dim=(1, 2))
 
     def prompt(self, finding: str) -> str:
         """The start of a report whose next word gives the finding's progression (section 6.4)."""

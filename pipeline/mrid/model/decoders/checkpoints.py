@@ -48,8 +48,10 @@ def keep_language_model(name: str, folder: Path) -> None:
             raise MridError(f"{PARAMETER} '{name}' is quantized, so it cannot be tuned here. Choose its full version.")
         model, _ = load_weights(AutoModelForCausalLM, name, dtype="auto")
         words = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        tokenizer, end = words.backend_tokenizer, words.eos_token_id
-    rows = model.config.get_text_config().vocab_size
+        model = _text_part(model)
+    if not (tokenizer := getattr(words, "backend_tokenizer", None)):
+        raise MridError(f"{PARAMETER} '{name}' has a tokenizer that only Python code can run. Choose another model.")
+    rows, end = model.config.vocab_size, words.eos_token_id
     if end is None or not rows // 2 <= len(words) <= rows:
         raise MridError(
             f"{PARAMETER} '{name}' has weights for {rows:,} tokens, and no tokenizer of that size with a token that "
@@ -59,6 +61,19 @@ def keep_language_model(name: str, folder: Path) -> None:
     model.save_pretrained(folder, max_shard_size="1000GB")
     tokenizer.save(str(folder / TOKENIZER))
     write_json(folder / MARKERS, {"start": end if words.bos_token_id is None else words.bos_token_id, "end": end})
+
+
+def _text_part(model: Any) -> Any:
+    """Of a model that also reads pictures, such as MedGemma."""
+    from transformers import AutoModelForCausalLM
+
+    if (config := model.config.get_text_config()) is model.config:
+        return model
+    with torch.device("meta"):
+        text = AutoModelForCausalLM.from_config(config)
+    setattr(text, text.base_model_prefix, model.get_decoder())
+    text.set_output_embeddings(model.get_output_embeddings())
+    return text
 
 
 def open_language_model(folder: Path, dtype: torch.dtype) -> tuple[Any, LanguageTokenizer]:

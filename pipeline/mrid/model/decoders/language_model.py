@@ -8,6 +8,7 @@ V its vocabulary, F prompts, W words.
 """
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
 from warnings import catch_warnings
@@ -21,6 +22,7 @@ from mrid.model.decoders.base import Decoder, DecoderInputs, DecoderSetup, Targe
 from mrid.model.decoders.checkpoints import open_language_model
 from mrid.model.decoders.prompts import Continuations
 from mrid.model.decoders.search import Search
+from mrid.model.packing import Layout
 
 ADAPTER_LEARNING_RATE = 5e-4  # at most
 ADAPTER_GAIN = 2  # LoRA's alpha, over its rank
@@ -57,10 +59,12 @@ class LanguageModel(Decoder):
 
     def for_prediction(self, device: torch.device, dtype: torch.dtype) -> Self:
         """With the adapters added into the weights. Those have their precision already, and buffers keep theirs."""
-        for name, layer in list(self.pretrained.named_modules()):
+        for name, layer in reversed(list(self.pretrained.named_modules())):  # Experts have one adapter around another.
             if hasattr(layer, "lora_A"):
                 layer.merge()
                 self.pretrained.set_submodule(name, layer.get_base_layer())
+        # PyTorch would copy the head's weights for each row of an input that is a slice.
+        self.pretrained.get_output_embeddings().register_forward_pre_hook(lambda _, given: given[0].contiguous())
         self.projection.to(dtype)
         return self.to(device).eval()
 
@@ -68,15 +72,15 @@ class LanguageModel(Decoder):
         layout, prefix = targets.inputs.layout, self._prefix(inputs)
         read, wanted = (layout.pad(ids[:, None])[:, :, 0] for ids in (targets.inputs.ids, targets.ids))
         if not read.is_cpu:
-            return layout.pack(self._padded_losses(prefix, read, wanted))
+            return self._losses(prefix, read, wanted, layout)
+        if self.training:  # On a CPU, the fused attention's backward pass takes longer than the plain one's.
+            self.pretrained.set_attn_implementation("eager")
         lengths, order = layout.real.sum(dim=1).sort(stable=True)
-        losses = []
-        for rows, longest in zip(
-            order.split(REPORTS_IN_A_PASS), map(max, lengths.split(REPORTS_IN_A_PASS)), strict=True
-        ):
-            part = self._padded_losses(prefix[rows], read[rows, :longest], wanted[rows, :longest])
-            losses.append(functional.pad(part, (0, read.shape[1] - part.shape[1])))
-        return layout.pack(torch.cat(losses)[order.argsort()])
+        losses: list[Tensor] = []
+        for rows, own in zip(order.split(REPORTS_IN_A_PASS), lengths.split(REPORTS_IN_A_PASS), strict=True):
+            part = Layout.of(layout.real[rows, : own[-1]])
+            losses += part.split(self._losses(prefix[rows], read[rows, : own[-1]], wanted[rows, : own[-1]], part))
+        return torch.cat([losses[place] for place in order.argsort()])
 
     @torch.no_grad()
     def generate(self, inputs: DecoderInputs, search: Search) -> list[list[int]]:
@@ -91,7 +95,7 @@ class LanguageModel(Decoder):
             eos_token_id=search.end,
             pad_token_id=search.end,
             # Some models have rows for tokens that their tokenizer lacks.
-            suppress_tokens=[*search.banned, *range(len(self.tokenizer), self._text_config.vocab_size)] or None,
+            suppress_tokens=[*search.banned, *range(len(self.tokenizer), self.pretrained.config.vocab_size)] or None,
             use_cache=True,
         )
         return [[token for token in report if token != search.end] for report in written.tolist()]
@@ -100,37 +104,36 @@ class LanguageModel(Decoder):
         """All in one sequence for each study, as a tree in which a token sees only the study and its own branch."""
         prefix, (prompts, prefixes) = self._prefix(inputs), (continuations.prompts, continuations.prefixes)
         texts = [prompt + written for prompt in prompts for written in prefixes]
-        window = getattr(self._text_config, "sliding_window", None) or math.inf
+        window = getattr(self.pretrained.config, "sliding_window", None) or math.inf
         if not self._reads_trees or prefix.shape[1] + max(map(len, texts)) > window:
             return super().score_continuations(inputs, continuations)
         return continuations.score(self._tree_logits(prefix, texts).unflatten(1, (len(prompts), -1)))
-
-    @property
-    def _text_config(self) -> Any:
-        return self.pretrained.config.get_text_config()
 
     def _embed(self, ids: Tensor) -> Tensor:
         return self.pretrained.get_input_embeddings()(ids)
 
     def _prefix(self, inputs: DecoderInputs) -> Tensor:
         """[B, 1 + M, E]"""
-        room = (getattr(self._text_config, "max_position_embeddings", None) or math.inf) - inputs.tokens.shape[1] - 2
+        room = (
+            (getattr(self.pretrained.config, "max_position_embeddings", None) or math.inf) - inputs.tokens.shape[1] - 2
+        )
         if self._max_tokens > room:
             raise MridError(f"model.max_tokens is {self._max_tokens}, but model.decoder has room for {room}. Lower it.")
         start = self._embed(inputs.tokens.new_full((len(inputs.tokens), 1), self.tokenizer.start, dtype=torch.long))
         return torch.cat([start, (self.projection(inputs.tokens) * self.word_scale).to(start.dtype)], dim=1)
 
-    def _logits(self, prefix: Tensor, ids: Tensor, **options: Tensor) -> Tensor:
-        """[B, L, V], after each of `ids` [B, L]."""
-        embeddings, length = torch.cat([prefix, self._embed(ids)], dim=1), ids.shape[1]
-        return self.pretrained(inputs_embeds=embeddings, use_cache=False, logits_to_keep=length, **options).logits[
-            :, -length:
-        ]
+    def _logits(self, prefix: Tensor, ids: Tensor, pick: Callable[[Tensor], Tensor], **options: Tensor) -> Tensor:
+        """After those of `ids` [B, L] that `pick` takes from [B, L, E]. Logits are most of a step's memory."""
+        embeddings = torch.cat([prefix, self._embed(ids)], dim=1)
+        head = self.pretrained.get_output_embeddings()
+        # By a hook, since some models scale or bend what their head gives.
+        with head.register_forward_pre_hook(lambda _, given: pick(given[0][:, prefix.shape[1] :])):
+            return self.pretrained(inputs_embeds=embeddings, use_cache=False, **options).logits
 
-    def _padded_losses(self, prefix: Tensor, read: Tensor, wanted: Tensor) -> Tensor:
-        """[B, L]. Padding comes last, so no real token sees it."""
-        logits = self._logits(prefix, read).flatten(0, 1).float()
-        return functional.cross_entropy(logits, wanted.flatten(), reduction="none").view_as(wanted)
+    def _losses(self, prefix: Tensor, read: Tensor, wanted: Tensor, layout: Layout) -> Tensor:
+        """[T]. Padding comes last, so no real token sees it."""
+        logits = self._logits(prefix, read, layout.pack).float()
+        return functional.cross_entropy(logits, layout.pack(wanted), reduction="none")
 
     def _tree_logits(self, prefix: Tensor, texts: list[tuple[int, ...]]) -> Tensor:
         """[B, texts, V], after the last token of each."""
@@ -140,13 +143,13 @@ class LanguageModel(Decoder):
         visible[known:, known:] = torch.tensor([[node[: len(other)] == other for other in nodes] for node in nodes])
         mask = prefix.new_zeros(visible.shape).masked_fill(~visible.to(device), torch.finfo(prefix.dtype).min)
         positions = torch.tensor([*range(known), *(known + len(node) - 1 for node in nodes)], device=device)
-        logits = self._logits(
+        return self._logits(
             prefix,
             torch.tensor([node[-1] for node in nodes], device=device).expand(studies, -1),
+            lambda states: states[:, list(map(nodes.index, texts))],
             attention_mask=mask.expand(studies, 1, -1, -1),
             position_ids=positions.expand(studies, -1),
         )
-        return logits[:, list(map(nodes.index, texts))]
 
     @cached_property
     def _reads_trees(self) -> bool:

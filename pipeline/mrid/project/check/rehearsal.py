@@ -192,6 +192,8 @@ def _time_writing(params: Params, workspace: Workspace, device: "torch.device") 
 
     An untrained model never ends a report, so here it stops at the references' mean length.
     """
+    import torch
+
     from mrid.bundle.bundle import Bundle
     from mrid.bundle.schema import Decoding
     from mrid.devices import timed
@@ -203,7 +205,7 @@ def _time_writing(params: Params, workspace: Workspace, device: "torch.device") 
     bundle, (pairs, reports) = Bundle.load(workspace.trained_model), workspace.read_studies()
     config, scored = bundle.network.config, pairs[pairs["split"] == params.evaluate.split]
     references = pairs[pairs["split"] == "train"].merge(reports, on="study_id")["text"]
-    tokenizer = bundle.load_decoder().tokenizer
+    tokenizer = bundle.load_decoder(torch.bfloat16).tokenizer
     length = round(mean(len(tokenizer.encode(text, config.max_tokens).ids) for text in references)) + 1
     bundle.network.config = config.model_copy(update={"max_tokens": min(length, config.max_tokens)})
     if editor := Editor.of(bundle, redrafts=False):
