@@ -28,6 +28,7 @@ ADAPTER_LEARNING_RATE = 5e-4  # at most
 ADAPTER_GAIN = 2  # LoRA's alpha, over its rank
 # A CPU reads this many reports of about one length at a time, since it pays for padding and not for calls.
 REPORTS_IN_A_PASS = 4
+ROUNDING = 1e-3  # which, in a mixture of experts, depends on the other tokens
 
 
 class LanguageModel(Decoder):
@@ -160,9 +161,10 @@ class LanguageModel(Decoder):
         last, was_training = len(self.tokenizer) - 1, self.pretrained.training
         with torch.no_grad():
             self.pretrained.eval()
-            seen = [self._tree_logits(prefix, [(hidden,), (last,)])[:, 1] for hidden in (last // 3, last // 2)]
+            seen = [self._tree_logits(prefix, [(hidden,), (last,)])[0] for hidden in (last // 3, last // 2)]
         self.pretrained.train(was_training)
-        return torch.equal(*seen)
+        own_change, leak = (seen[0] - seen[1]).float().norm(dim=1)
+        return bool(leak < ROUNDING * own_change)
 
 
 def _add_adapters(model: Any, rank: int) -> None:
