@@ -1,10 +1,10 @@
 """Write each training pair's report as it would read with the two films swapped (section 5.3)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from mrid.console import say, track
+from mrid.console import say
 from mrid.files import write_json, write_parquet
 from mrid.params.schema import Params
 from mrid.reversal import rules
@@ -20,12 +20,13 @@ def main(params: Params, workspace: Workspace) -> None:
     lexicon = Lexicon(own_lexicon(workspace))
     about: dict[str, str] = {"backend": params.reversal.backend}
 
-    def invert(sentences: Sequence[str]) -> Mapping[str, Inversion]:
+    def invert(sentences: Sequence[str]) -> Iterable[Inversion]:
         if params.reversal.backend == "rules":
-            return {one: rules.invert(one, lexicon) for one in track(sentences, "Inverting sentences", len(sentences))}
+            return (rules.invert(one, lexicon) for one in sentences)
         from mrid.reversal.llm import invert_all  # The openai client takes a second to import.
 
-        return invert_all(sentences, params.reversal, workspace.state("llm"), lexicon)
+        inversions = invert_all(sentences, params.reversal, workspace.state("llm"), lexicon)
+        return [inversions[one] for one in sentences]
 
     pairs = pd.read_parquet(workspace.pairs, columns=["study_id", "prior_study_id", "split"])
     reports = workspace.read_texts()

@@ -31,7 +31,7 @@ def reverse(*cases, answer=None, lexicon=None):
 
     def invert(sentences):
         asked.extend(sentences)
-        return {one: Inversion(answer, True) if answer else rules.invert(one, lexicon) for one in sentences}
+        return [Inversion(answer, True) if answer else rules.invert(one, lexicon) for one in sentences]
 
     return reverse_training_pairs(pairs, pairs[["study_id"]].assign(text=texts), invert, lexicon), asked
 

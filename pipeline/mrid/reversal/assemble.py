@@ -27,7 +27,8 @@ from mrid.text.reading.terms import Lexicon, packaged_lexicon
 from mrid.text.sentences import split_sentences
 from mrid.text.vocabulary import DIRECTIONS, NO_FINDING, OPPOSITE
 
-Inverter = Callable[[Sequence[str]], Mapping[str, Inversion]]
+# Its answers are in the order of the sentences. If they come one by one, each is checked while its reading is at hand.
+Inverter = Callable[[Sequence[str]], Iterable[Inversion]]
 
 _REVERSED_TYPES = {"study_id": "str", "prior_study_id": "str", "text": "str", "accepted": "bool", "reason": "str"}
 _AUDIT_TYPES = {
@@ -77,9 +78,8 @@ def reverse_training_pairs(
         said = with_subjects(report, lexicon) if study in reversible else ()
         changed[study] = [one for one in said if classify(one, lexicon).kind is Kind.DIRECTIONAL]
     directional = sorted({one for found in changed.values() for one in found})
-    inversions = invert(directional)
-    checking = track(directional, "Checking inversions", len(directional))
-    verdicts = {one: judge(one, inversions[one], lexicon) for one in checking}
+    checking = track(zip(directional, invert(directional), strict=True), "Checking inversions", len(directional))
+    verdicts = {one: judge(one, inversion, lexicon) for one, inversion in checking}
 
     assembler = _Assembler(verdicts, lexicon, labeler)
     rows: list[tuple[str, str, str | None, bool, str | None]] = []

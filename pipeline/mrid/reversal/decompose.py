@@ -11,12 +11,11 @@ from itertools import starmap, zip_longest
 from typing import NamedTuple
 
 from mrid.reversal.changes import StatedChange, each_side, find_changes, is_doubted, subject_of
+from mrid.text.labeler import CACHED_SENTENCES
 from mrid.text.reading.measures import GRADES
 from mrid.text.reading.phrases import CHANGE_KINDS, PRONOUN, Mention, Phrase
 from mrid.text.reading.statements import APPEARANCES, MAX_TERMS, POINTERS, Reading, read, statements_of
 from mrid.text.reading.terms import OTHER, THING_KINDS, UNKNOWN, Lexicon, Term, Token
-
-CACHED_SENTENCES = 1 << 19
 
 _PRIOR = Term("time", "prior")
 _OTHER_STUDIES = ("ct", "cta", "mri", "pet", "scan", "scans", "ultrasound", "day")

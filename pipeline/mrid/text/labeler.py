@@ -14,7 +14,7 @@ from mrid.text.reading.statements import EARLIER, ORGAN_FINDINGS, POINTERS, Stat
 from mrid.text.reading.terms import OTHER, Lexicon, Term
 from mrid.text.sentences import split_sentences
 
-CACHED_SENTENCES = 300_000
+CACHED_SENTENCES = 1 << 19
 # Most texts have none of these, and need not be searched for headers.
 _MAY_AMEND = re.compile("addend|amend|correction|erratum|update|supplementary")
 

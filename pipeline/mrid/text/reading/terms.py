@@ -23,7 +23,7 @@ from mrid.text.vocabulary import (
 
 OTHER = "other"
 KEPT_LEXICONS = 8
-RECENT_SENTENCES = 1 << 10  # The labeler and reversal ask about one sentence in turn.
+RECENT_SENTENCES = 1 << 13  # The labeler and reversal ask about one sentence in turn.
 
 # The kinds of term that name a thing. Their value is a finding, or OTHER.
 FINDING_KINDS = ("finding", "density", "organ", "sign", "clearness")
@@ -37,6 +37,7 @@ _SIGNS = {"-": "absent", "+": "present", "-ve": "negative", "+ve": "positive", "
 _SIGN = re.compile(r"[(\[] ?([-+\u2013\u2212]|\+/-) ?[)\]]|(?<!\w)([-+]ve)\b|(?<=[^\W\d]:) ?0(?=[.,;]?$|[.,;] )")
 _GAP = " ... "
 _SITE_REACH = 12  # terms
+_MAY_NEED_SPELLING = re.compile(r"[(\[:?'\u2019]|[-+]ve")  # Most sentences have none of these, and it is quick.
 _PIECE = re.compile(r"[^\W\d_]+|\d+(?: ?\. ?\d+)?|'s\b|[,;/()?&>#]|_(?!_)")
 
 
@@ -159,6 +160,8 @@ class _Matcher:
 
 
 def _spelled_out(text: str) -> str:
+    if not _MAY_NEED_SPELLING.search(text):
+        return text
     text = _SIGN.sub(_sign_as_word, ANSWERED_QUESTION.sub(":", text.replace("\u2019", "'")))
     return _CONTRACTION.sub(" not", text) if "'" in text else text
 
