@@ -60,7 +60,7 @@ def test_its_check_takes_steps_of_every_stage_and_leaves_the_project_as_it_was(w
     before, output = set(tmp_path.glob("*")), wheel(tmp_path, "mrid", "check")
     rows = {line.split()[0]: line for line in output.splitlines() if line}
     steps = {"stage0": 5, "train_encoder": 4, "stage1": 4, "stage2": 4, "stage3": 4, "stage4": 12, "finetune": 2}
-    assert output.count("ok ") == 10 and all(f"+ {count} steps x" in rows[stage] for stage, count in steps.items())
+    assert output.count("ok ") == 11 and all(f"+ {count} steps x" in rows[stage] for stage, count in steps.items())
     assert "reports x" in rows["generate"] and "GB" in rows["evaluate"] and "minutes" in rows["A"]
     assert set(tmp_path.glob("*")) == before | {tmp_path / ".mrid"} and not list(tmp_path.glob(".mrid/*/"))
 

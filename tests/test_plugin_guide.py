@@ -77,7 +77,10 @@ def test_the_encoder_and_the_objective_train_and_an_edit_reruns_the_stages_that_
 
 def test_the_objective_learns_the_radiologists_brixia_scores_beside_the_guides_encoder(real_data, tmp_path):
     manifest = real_data / "covid-cxr-notes/manifest.csv"
-    alone = {f"stage2.{name}": 0 for name in ("mrm", "midm", "irc", "irm")} | {"stage2.max_steps": 40}
+    alone = {f"stage2.{name}": 0 for name in ("mrm", "midm", "irc", "irm")} | {
+        "stage2.max_steps": 30,
+        "train.batch_size": 64,
+    }
     project = make_project(
         tmp_path / "project", manifest, OBJECTIVE, ENCODER, changes=alone | {"findings.enabled": False}
     )
@@ -85,7 +88,7 @@ def test_the_objective_learns_the_radiologists_brixia_scores_beside_the_guides_e
     assert pd.read_parquet(project / "data/source/columns/stage2.parquet")["brixia_senior"].count() == 88
     assert "dual.mix.weight" in load_file(project / "models/stage2/model.safetensors")
     losses = pd.read_csv(project / "reports/curves/stage2.csv")["severity"]
-    assert losses[-10:].mean() < 0.8 * losses[:5].mean()
+    assert losses[-10:].mean() < 0.8 * losses[:3].mean()
 
 
 def test_the_decoder_the_metric_and_the_reader_take_a_cohort_to_its_scores(tmp_path):

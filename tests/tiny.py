@@ -94,11 +94,11 @@ def tiny_features(device="cpu"):
     return OnlineFeatures(NoiseFilms(), tiny_encoder().to(device), IMAGES)
 
 
-def tiny_trainer(stage=ALL_FIVE, samples=SAMPLES, distributed=ALONE, objectives=None, model=None, **train):
+def tiny_trainer(stage=ALL_FIVE, samples=SAMPLES, distributed=ALONE, objectives=None, model=None, bundle=None, **train):
     train = train_params(**{"batch_size": 8, "precision": "fp32", "learning_rate": 1e-2} | train)
     data = StageData(tiny_features(distributed.device), WordMasker(masking_table(TEXTS)), samples, SAMPLES[:5])
     objectives = objective_params(**objectives or {})
-    task = CurriculumStage(tiny_bundle(**model or {}), data, stage, train, objectives, distributed, seed=0)
+    task = CurriculumStage(bundle or tiny_bundle(**model or {}), data, stage, train, objectives, distributed, seed=0)
     return Trainer("stage", task, train, distributed, seed=0)
 
 

@@ -41,7 +41,7 @@ def test_source_changes_only_the_part_of_its_snapshot_whose_data_changed(tmp_pat
         snapshot.update(files)
         return changed
 
-    assert changed_parts() == {"reports", "images", "studies", "labels", "lexicon"}
+    assert changed_parts() == {"reports", "images", "studies", "labels", "lexicon", "columns"}
     header, *rows = manifest_with()
     write_manifest(manifest.parent, [header, *rows[::-1]])
     assert changed_parts() == set()

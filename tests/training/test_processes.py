@@ -10,14 +10,14 @@ import torch
 
 from mrid.distributed import init_distributed
 from tests.language_models import tiny_language_model
-from tests.tiny import ALONE, EVERYTHING, INFORMED, gradients, tiny_trainer
+from tests.tiny import ALONE, EVERYTHING, INFORMED, gradients, tiny_bundle, tiny_trainer
 
 
-def observe(distributed):
+def observe(distributed, with_language_model):
     seen = {}
     # With batches of two, a process sometimes has no prior, or no negative image to judge.
     beyond = {"samples": INFORMED, "model": EVERYTHING}
-    pretrained = {"model": {"decoder": tiny_language_model()}}
+    pretrained = {"bundle": with_language_model}
     for batch_size, accumulation, options in ((8, 1, {}), (8, 2, {}), (2, 1, {}), (4, 1, beyond), (6, 1, pretrained)):
         trainer = tiny_trainer(distributed=distributed, batch_size=batch_size, accumulation=accumulation, **options)
         for step in range(4):
@@ -49,7 +49,7 @@ def test_two_processes_match_one_in_losses_gradients_and_queue(tmp_path):
     subprocess.run([*torchrun, *worker], cwd=Path(__file__).parents[2], check=True, timeout=300)
     first, second = (torch.load(tmp_path / f"{rank}.pt") for rank in range(2))
     torch.testing.assert_close(first, second, atol=0, rtol=0)
-    torch.testing.assert_close(first, observe(ALONE), atol=1e-5, rtol=1e-4)
+    torch.testing.assert_close(first, observe(ALONE, tiny_bundle(decoder=tiny_language_model())), atol=1e-5, rtol=1e-4)
 
     halved, whole = torch.load(tmp_path / "bf16.pt"), first_gradients(ALONE)
     assert torch.equal(halved, halved.bfloat16().float())
@@ -57,8 +57,9 @@ def test_two_processes_match_one_in_losses_gradients_and_queue(tmp_path):
 
 
 if __name__ == "__main__":
+    bundle = tiny_bundle(decoder=tiny_language_model())  # Once they have joined, only the first process would save it.
     joined = init_distributed("cpu", bf16_gradients=True)
-    torch.save(observe(replace(joined, bf16_gradients=False)), Path(sys.argv[1]) / f"{joined.rank}.pt")
+    torch.save(observe(replace(joined, bf16_gradients=False), bundle), Path(sys.argv[1]) / f"{joined.rank}.pt")
     halved = first_gradients(joined)
     if joined.is_main_process:
         torch.save(halved, Path(sys.argv[1]) / "bf16.pt")
