@@ -1,5 +1,7 @@
 """The evaluated split's answers other than reports: progression, findings, retrieval and sentence similarity."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from mrid.bundle.bundle import Bundle
@@ -22,14 +24,18 @@ def main(params: Params, workspace: Workspace) -> None:
     trained = Predictor(Bundle.load(workspace.scored_model), distributed.device, how)
     # A decoder that is given states only restates the directions that the heads were trained on.
     untuned = "prompted" if trained.network.config.state_findings else "zero_shot"
-    predictors = {untuned: trained} | {
-        folder.name: Predictor(Bundle.load(folder), distributed.device, how, trained.encoder)
-        for folder in sorted(workspace.classifiers.glob("*/"))
-    }
-    runner = PairRunner(trained, ImageStore(workspace.images).read, distributed)
-    labels = pd.read_parquet(workspace.labels)
+    runner = PairRunner(trained, read := ImageStore(workspace.images).read, distributed)
+    labels = pd.read_parquet(workspace.labels).loc[lambda rows: rows["split"] == split]
     timeline = Timeline.read(workspace, trained.network.config)
-    progression = classify_labels(runner, predictors, labels[labels["split"] == split], timeline)
+
+    def classify_with(folder: Path) -> pd.DataFrame:
+        """One at a time, since a card may not hold three copies of a language model."""
+        tuned = Predictor(Bundle.load(folder), distributed.device, how, trained.encoder)
+        return classify_labels(PairRunner(tuned, read, distributed), folder.name, labels, timeline, with_controls=False)
+
+    answers = [classify_labels(runner, untuned, labels, timeline)]
+    answers += map(classify_with, sorted(workspace.classifiers.glob("*/")))
+    progression = pd.concat(answers).sort_values("setting", kind="stable")
     pairs, reports = workspace.read_studies()
     retrieval = retrieve_reports(runner, split_texts(pairs, reports, split), timeline)
     findings = detect_findings(runner, pairs[pairs["split"] == split])

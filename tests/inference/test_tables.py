@@ -41,11 +41,11 @@ def test_each_row_gets_the_report_of_its_own_films(predictor, monkeypatch):
 def test_each_label_gets_its_own_findings_probabilities(predictor):
     labels = STUDIES.dropna().assign(finding=["edema", "pneumonia", "pneumothorax"], direction="stable", origin="x")
     runner = PairRunner(predictor, NoiseFilms().read, ALONE)
-    table = classify_labels(runner, {"zero_shot": predictor}, labels, no_timeline()).set_index(["setting", "study_id"])
+    table = classify_labels(runner, "zero_shot", labels, no_timeline()).set_index(["setting", "study_id"])
     for setting, films in (("zero_shot", ("p2", "p1")), ("swapped", ("p1", "p2"))):
         expected = predictor.classify(see(predictor, *films))[0, 3]
         assert table.loc[(setting, "3"), list(DIRECTIONS)].tolist() == pytest.approx(expected, abs=1e-6)
-    assert classify_labels(runner, {"zero_shot": predictor}, labels[:0], no_timeline()).empty
+    assert classify_labels(runner, "zero_shot", labels[:0], no_timeline()).empty
 
 
 def test_a_wrong_prior_is_always_another_patients():

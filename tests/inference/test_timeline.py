@@ -89,6 +89,6 @@ def test_rrg_and_the_controls_are_told_nothing_of_the_true_prior(tmp_path, monke
         assert written.loc[(name, "5"), "prediction"] == predictor.generate(tokens)[0].text
 
     labels = PAIRS.query("study_id == '5'").assign(finding="edema", direction="stable", origin="manifest")
-    answers = classify_labels(runner, {"zero_shot": predictor}, labels, known).set_index("setting")["stable"]
+    answers = classify_labels(runner, "zero_shot", labels, known).set_index("setting")["stable"]
     for setting, name in (("zero_shot", "lrrg"), ("swapped", "swapped")):
         assert answers[setting] == pytest.approx(predictor.classify(expected[name])[0, 1, 1], abs=1e-5)

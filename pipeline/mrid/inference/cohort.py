@@ -119,34 +119,29 @@ def generate_reports(
 
 
 def classify_labels(
-    runner: PairRunner, predictors: Mapping[str, Predictor], labels: pd.DataFrame, timeline: Timeline
+    runner: PairRunner, setting: str, labels: pd.DataFrame, timeline: Timeline, with_controls: bool = True
 ) -> pd.DataFrame:
-    """Each label's probabilities under each setting. The first model also answers the controls.
-
-    The models share one frozen encoder, so `runner` encodes the films for all of them.
-    """
-    as_given = labels.assign(shown=labels["image_id"], shown_prior=labels["prior_image_id"])
-    controls = control_pairs(labels).assign(setting=lambda rows: rows["control"])
-    parts = [*(as_given.assign(setting=setting) for setting in predictors), controls]
-    if (heads := runner.predictor.encoder.heads) and heads.config.with_direction:
-        wrong = controls[controls["control"] == "wrong_prior"].assign(setting=HEADS_WRONG_PRIOR)
-        headed = pd.concat([as_given.assign(setting=HEADS), wrong])
-        parts.append(headed[headed["finding"].isin(heads.config.with_direction)])
+    """Each label's probabilities from the runner's model, under `setting`. The controls include the heads' answers."""
+    model, as_given = runner.predictor, labels.assign(shown=labels["image_id"], shown_prior=labels["prior_image_id"])
+    parts, heads = [as_given.assign(setting=setting)], model.encoder.heads
+    if with_controls:
+        parts.append(controls := control_pairs(labels).assign(setting=lambda rows: rows["control"]))
+        if heads and heads.config.with_direction:
+            wrong = controls[controls["control"] == "wrong_prior"].assign(setting=HEADS_WRONG_PRIOR)
+            headed = pd.concat([as_given.assign(setting=HEADS), wrong])
+            parts.append(headed[headed["finding"].isin(heads.config.with_direction)])
     rows = pd.concat(parts).sort_values("patient_id", kind="stable")
 
-    def classify(studies: list[Study], films: Mapping[str, Encoded]) -> list[dict[str, Mapping]]:
-        """For each study, setting to finding to probabilities."""
-        by_heads = [one.directions for one in predict_findings(heads, studies, films)]
-        answers: dict[str, list] = {HEADS: by_heads, HEADS_WRONG_PRIOR: by_heads}
-        for setting, model in predictors.items():
-            classified = model.classify(model.compare(studies, films))
-            answers[setting] = [dict(zip(model.prompts.findings, one, strict=True)) for one in classified]
-        return [{setting: found[row] for setting, found in answers.items()} for row in range(len(studies))]
+    def classify(studies: list[Study], films: Mapping[str, Encoded]) -> Iterable[tuple[Mapping, Mapping]]:
+        """For each study, each finding's probabilities from the decoder and from the heads."""
+        compared = model.compare(studies, films)
+        written = (dict(zip(model.prompts.findings, one, strict=True)) for one in model.classify(compared))
+        return zip(written, (one.directions for one in compared.findings), strict=True)
 
     answers = runner.map(classify, _as_shown(rows, timeline), "Classifying")
     probabilities = [
-        answer.get(setting, answer[next(iter(predictors))])[finding]
-        for answer, setting, finding in zip(answers, rows["setting"], rows["finding"], strict=True)
+        (seen if name in (HEADS, HEADS_WRONG_PRIOR) else written)[finding]
+        for (written, seen), name, finding in zip(answers, rows["setting"], rows["finding"], strict=True)
     ]
     table = rows[["setting", *LABEL_COLUMNS]].astype("str").reset_index(drop=True)
     table[list(DIRECTIONS)] = np.array(probabilities, dtype=float).reshape(-1, len(DIRECTIONS))
