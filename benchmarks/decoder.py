@@ -33,8 +33,9 @@ class Peer(nn.Module):
 
         super().__init__()
         lora = LoraConfig(r=RANK, lora_alpha=ADAPTER_GAIN * RANK, target_modules="all-linear", task_type="CAUSAL_LM")
-        self.model: Any = get_peft_model(AutoModelForCausalLM.from_pretrained(NAME, dtype=dtype), lora)
-        self.model.base_model.model.load_state_dict(ours.pretrained.state_dict(), strict=False)
+        model: Any = get_peft_model(AutoModelForCausalLM.from_pretrained(NAME, dtype=dtype), lora)
+        model.base_model.model.load_state_dict(ours.pretrained.state_dict(), strict=False)
+        self.model: Any = model
         self.projection, self.scale, self.start = deepcopy(ours.projection), ours.word_scale, ours.tokenizer.start
 
     def embed(self, tokens: Tensor, ids: Tensor) -> Tensor:
