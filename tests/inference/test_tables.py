@@ -58,3 +58,13 @@ def test_a_sentence_is_most_like_itself(predictor):
     sentences = {"sentence_1": "Edema is improved.", "sentence_2": ["Edema is improved.", "No fracture."]}
     same, other = compare_sentences(predictor, pd.DataFrame(sentences).assign(category="", subset=""))["similarity"]
     assert same == pytest.approx(1) and other < 0.999
+
+
+def test_a_tuned_classifier_answers_the_labels_alone(predictor):
+    labels = STUDIES.dropna().assign(finding="edema", direction="stable", origin="x")
+    runner = PairRunner(predictor, NoiseFilms().read, ALONE)
+    alone, whole = (
+        classify_labels(runner, "supervised", labels, no_timeline(), controls) for controls in (False, True)
+    )
+    expected = whole[whole["setting"] == "supervised"]
+    pd.testing.assert_frame_equal(alone.reset_index(drop=True), expected.reset_index(drop=True), atol=1e-6)

@@ -123,7 +123,7 @@ def classify_labels(
 ) -> pd.DataFrame:
     """Each label's probabilities from the runner's model, under `setting`. The controls include the heads' answers."""
     model, as_given = runner.predictor, labels.assign(shown=labels["image_id"], shown_prior=labels["prior_image_id"])
-    parts, heads = [as_given.assign(setting=setting)], model.encoder.heads
+    parts, heads = [as_given.assign(setting=setting, control=None)], model.encoder.heads
     if with_controls:
         parts.append(controls := control_pairs(labels).assign(setting=lambda rows: rows["control"]))
         if heads and heads.config.with_direction:
