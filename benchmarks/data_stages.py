@@ -1,4 +1,4 @@
-"""`dvc repro` on a tree of MIMIC's size: the data stages' seconds and memory, and a run with nothing to do."""
+"""`dvc repro` on a tree of MIMIC's size: the data stages' seconds and memory."""
 
 import tempfile
 from pathlib import Path
@@ -12,8 +12,7 @@ from mrid.workspace import Workspace
 
 # The tree has no Chest ImaGenome, so build_labels takes its slowest path: it labels every pair's report.
 STAGES = ("source", "parse_reports", "build_pairs", "build_labels", "masking_table", "reverse")
-# The smallest model, with nothing fitted or cached: the later stages only have to exist.
-SETTINGS = ("features.cache=false", "findings.enabled=false", "runtime.workers=1")
+SETTINGS = ("runtime.workers=1",)
 
 
 def run() -> dict[str, float]:
@@ -32,15 +31,9 @@ def measure(share: float) -> dict[str, float]:
         timed(tree, "mrid", "init", str(project), "--preset=smoke", "--data=.", *(f"--set={one}" for one in SETTINGS))
         seconds, gigabytes = watch_stages(project, *STAGES)
         texts = pd.read_parquet(project / Workspace.reports)["text"].dropna()
-        figures = {
+        return {
             **{f"{stage}_seconds": seconds[stage] for stage in STAGES},
             "total_seconds": sum(seconds[stage] for stage in STAGES),
             "peak_gigabytes": max(gigabytes[stage] for stage in STAGES),
             "distinct_sentences": len({sentence for text in texts for sentence in split_sentences(text)}),
         }
-        if share == 1:
-            timed(project, "dvc", "repro")
-            # By now the system may have dropped the raw files from its cache. The second run finds them there.
-            figures["unchanged_repro_seconds"] = timed(project, "dvc", "repro")
-            figures["unchanged_repro_again_seconds"] = timed(project, "dvc", "repro")
-        return figures
