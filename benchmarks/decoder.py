@@ -21,7 +21,7 @@ from mrid.model.decoders.search import Search
 
 NAME, RANK = "HuggingFaceTB/SmolLM2-135M-Instruct", 16
 TOKENS, WIDTH = 31, 96  # about what the `openi` preset gives a decoder
-BATCH_SIZE, BATCHES, STUDIES = 16, 4, 8
+BATCH_SIZE, BATCHES, STUDIES = 16, 2, 8
 IGNORED = -100
 UNUSED: Any = None
 
@@ -113,4 +113,4 @@ def _generate(folder: Path) -> dict[str, float]:
     }
     if sides["ours"]() != sides["peer"]():
         raise RuntimeError("Our decoder and the peer wrote different tokens.")
-    return alternate(dict(sides), rounds=3)
+    return alternate(dict(sides), rounds=1)
