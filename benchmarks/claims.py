@@ -48,7 +48,7 @@ def run() -> dict[str, float]:
 
 
 def ablate(project: Path, name: str) -> None:
-    options = f"--seeds={SEEDS}", "--jobs=2", f"--out={_results(project, name)}"
+    options = f"--seeds={SEEDS}", f"--jobs={SEEDS}", f"--out={_results(project, name)}"
     timed(project, "mrid", "ablate", *options, *_options(CHANGES[name]))
 
 

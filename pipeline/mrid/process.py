@@ -1,16 +1,26 @@
-"""The process that mrid runs in: its cores, its garbage collector and its exit."""
+"""The process that mrid runs in: its cores, its memory and its exit."""
 
 import atexit
+import ctypes
 import gc
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+
 
 def available_cores() -> int:
     """The cores that this process may use, which a cluster's scheduler may have limited."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def keep_freed_memory() -> None:
+    """Up to 512 MB. Linux's allocator otherwise returns each step's tensors to the system, which then clears them."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(M_TRIM_THRESHOLD, 512 << 20)
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
 
 
 @contextmanager

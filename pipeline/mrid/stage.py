@@ -52,8 +52,9 @@ if __name__ == "__main__":
     # Only now, like all of mrid, so that they are this checkout's.
     from mrid.errors import exit_on_error
     from mrid.imports import own_process
-    from mrid.process import few_collections, quick_exit
+    from mrid.process import few_collections, keep_freed_memory, quick_exit
 
     own_process()
+    keep_freed_memory()
     with quick_exit(), exit_on_error(), few_collections():
         main(*sys.argv[1:])

@@ -7,8 +7,11 @@ import pytest
 
 from mrid.cli.project import init
 from mrid.files import read_json, write_text
+from mrid.model.plugged import ARGUMENTS
 from mrid.project import code
+from mrid.project.check.checks import not_downloaded
 from mrid.project.code import Code
+from mrid.project.settings import preset_params
 from mrid.project.stages import STAGES
 from mrid.training import start_from
 from mrid.workspace import Workspace
@@ -138,3 +141,10 @@ def test_weights_that_a_new_cache_lacks_are_fetched_and_rerun_nothing(tmp_path, 
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", tmp_path / cache)
         seen.append(fingerprints(project))
     assert fetched == ["lab/encoder"] and seen[0] == seen[1]
+
+
+def test_a_decoder_with_no_owner_in_its_hub_id_is_fetched_too(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", tmp_path)
+    monkeypatch.setitem(ARGUMENTS, "mine", {})
+    chosen = (preset_params("smoke", {"model.decoder": name}) for name in ("gpt2", "mine"))
+    assert [list(not_downloaded(params, Workspace(tmp_path))) for params in chosen] == [["gpt2"], []]

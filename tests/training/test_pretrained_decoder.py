@@ -1,6 +1,7 @@
 """A tiny random language model as the decoder, through the trainer and through the stages."""
 
 import shutil
+import weakref
 
 import pandas as pd
 import pytest
@@ -8,8 +9,10 @@ import torch
 from safetensors.torch import load_file
 
 import mrid
+from mrid.bundle.bundle import Bundle
 from mrid.errors import MridError
 from mrid.files import read_json
+from mrid.images.store import ImageStore
 from mrid.training.loop import make_optimizer
 from tests.cohorts import UNTRAINED, cohort_rows, run_project, write_cohort
 from tests.language_models import tiny_language_model, write_language_model
@@ -43,6 +46,23 @@ def test_the_adapters_rate_is_capped_and_the_projections_is_not():
     assert found == {("pretrained", 0.25), ("projection", 1.0)}
 
 
+def classify_watched(*project):
+    """How many language models were still held as each was opened, and the films that were read."""
+    opened, held, films = weakref.WeakSet(), [], []
+
+    def load_decoder(bundle, dtype, load=Bundle.load_decoder):
+        held.append(len(opened))
+        opened.add((decoder := load(bundle, dtype)).pretrained)
+        return decoder
+
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setattr(Bundle, "load_decoder", load_decoder)
+        patched.setattr(ImageStore, "read", lambda store, ids, read=ImageStore.read: films.extend(ids) or read(store, ids))
+        patched.setattr("mrid.inference.cohort.BATCHES_REMEMBERED", 0)
+        run_project(*project)
+    return held, films
+
+
 @pytest.mark.usefixtures("no_heat_maps")
 def test_every_stage_runs_with_state_tokens_and_context_and_a_child_goes_on_from_it(tmp_path):
     source = write_language_model(tmp_path / "private name")
@@ -51,6 +71,8 @@ def test_every_stage_runs_with_state_tokens_and_context_and_a_child_goes_on_from
     parent = tmp_path / "parent"
     run_project(parent, first, stages_from("source", "final_model").split(), chosen | {"finetune.max_steps": 1})
     shutil.rmtree(source)
+    held, films = classify_watched(parent, first, ["classify"], chosen | {"generate.batch_size": 1})
+    assert held == [0, 0, 0] and len(films) == len(set(films)) > 2
 
     def adapters(folder):
         weights = load_file(folder / "model.safetensors")

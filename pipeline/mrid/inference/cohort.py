@@ -29,14 +29,30 @@ HEADS, HEADS_WRONG_PRIOR = "heads", "heads_wrong_prior"
 UNKNOWN = (np.nan,) * len(DIRECTIONS)
 
 
+class RecentFilms(OrderedDict[str, Encoded]):
+    """For runners whose predictors have one encoder. Beyond a few batches, it keeps as many as fit in `most_bytes`."""
+
+    def __init__(self, most_bytes: int = 0) -> None:
+        super().__init__()
+        self._most_bytes = most_bytes
+
+    def forget_oldest(self, least_kept: int) -> None:
+        while len(self) > least_kept and len(self) * next(iter(self.values())).features.nbytes > self._most_bytes:
+            self.popitem(last=False)
+
+
 class PairRunner:
     """Recent films' features are kept, so give a patient's pairs together and each film is encoded about once."""
 
     def __init__(
-        self, predictor: Predictor, read: Callable[[list[str]], np.ndarray], distributed: DistributedContext
+        self,
+        predictor: Predictor,
+        read: Callable[[list[str]], np.ndarray],
+        distributed: DistributedContext,
+        recent: RecentFilms | None = None,
     ) -> None:
         self.predictor, self._read, self._distributed = predictor, read, distributed
-        self._recent: OrderedDict[str, Encoded] = OrderedDict()
+        self._recent = RecentFilms() if recent is None else recent
 
     def map(
         self,
@@ -63,8 +79,7 @@ class PairRunner:
             self._recent.update(zip(new, self.predictor.encode(self._read(new)), strict=True))
         for image_id in image_ids:
             self._recent.move_to_end(image_id)
-        while len(self._recent) > max(BATCHES_REMEMBERED * self.predictor.decoding.batch_size, len(image_ids)):
-            self._recent.popitem(last=False)
+        self._recent.forget_oldest(max(BATCHES_REMEMBERED * self.predictor.decoding.batch_size, len(image_ids)))
 
 
 def control_pairs(pairs: pd.DataFrame) -> pd.DataFrame:

@@ -26,11 +26,11 @@ def arguments_of(*names: str) -> dict[str, Arguments]:
     return {name: ARGUMENTS[name] for name in names if name in ARGUMENTS}
 
 
-def find_part(parts: Mapping[str, Part], parameter: str, name: str, config: NetworkConfig | None = None) -> Part:
+def find_part(parts: Mapping[str, Part], parameter: str, name: str, config: NetworkConfig) -> Part:
     """Trained weights would load under other arguments, and might silently compute something else."""
     if name not in parts:
         raise MridError(f"{parameter} is '{name}', which is not one of {', '.join(parts)}. Choose one, or {BY_PLUGIN}.")
-    trained, given = config.plugin_arguments.get(name, {}) if config else {}, ARGUMENTS.get(name, {})
+    trained, given = config.plugin_arguments.get(name, {}), ARGUMENTS.get(name, {})
     if changed := [key for key, value in trained.items() if given.get(key, value) != value]:
         values = ", ".join(key if isinstance(trained[key], str) else f"{key}={trained[key]}" for key in changed)
         raise MridError(

@@ -9,6 +9,7 @@ the processes. Shapes: G samples in a group, B of them this process's, P of thos
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -138,8 +139,7 @@ class BatchMaker:
         )
 
     def _prepare(self, text: str, random: np.random.Generator, shuffle: bool) -> _Report:
-        sentences = split_sentences(text)
-        key = stable_hash(*sorted(sentence.lower() for sentence in sentences))
+        sentences, key = _sentences_and_key(text)
         if shuffle:
             text = " ".join(sentences[index] for index in random.permutation(len(sentences)))
         max_tokens = self.network.config.max_tokens
@@ -149,7 +149,7 @@ class BatchMaker:
         written = tokens if own is self.tokenizer else own.encode(text, max_tokens)
         return _Report(
             ids=np.concatenate([[self.tokenizer.cls_id], tokens.ids, [self.tokenizer.end]]),
-            masked=np.pad(masked, 1),
+            masked=np.concatenate([[False], masked, [False]]),
             # A report that was cut short must not teach the decoder to stop there.
             targets=np.append(written.ids, own.end)[:max_tokens],
             key=key,
@@ -160,6 +160,12 @@ class BatchMaker:
         count = max(round(self.objectives.image_mask_ratio * patches), 1)
         drawn = [random.permutation(patches)[:count] for random in randoms]
         return torch.from_numpy(np.array(drawn, dtype=np.int64).reshape(-1, count))
+
+
+@lru_cache(1 << 14)  # A small cohort's steps are so short that splitting its reports in each epoch would show.
+def _sentences_and_key(text: str) -> tuple[Sequence[str], int]:
+    sentences = split_sentences(text)
+    return sentences, stable_hash(*sorted(sentence.lower() for sentence in sentences))
 
 
 def drop_context(studies: Sequence[Study], rate: float, seed: int) -> list[Study]:

@@ -21,6 +21,7 @@ from mrid.images.store import ImageStore
 from mrid.locations import locate_weights
 from mrid.model.building import build_network, carry_network, extend_tokenizer, inherit
 from mrid.model.config import LANGUAGE_MODEL, SHARED_STACK
+from mrid.model.decoders.base import Decoder, Tokenizer
 from mrid.model.decoders.checkpoints import keep_language_model
 from mrid.model.image_encoder import saved_shape
 from mrid.model.network import Network
@@ -51,8 +52,11 @@ def starting_model(params: Params, workspace: Workspace) -> Bundle:
         bundle = new_bundle(params, workspace, training, shape, workspace.image_encoder, stated)
     bundle.record = bundle.record.extended(params.model_dump(include={"findings"}), {})
     if bundle.decoder_folder is None and params.model.decoder:
-        add_decoder(bundle, locate_weights(params.model.decoder, workspace.project), workspace.initial_model / DECODER)
-    _count_cut_reports(bundle, training["text"])
+        name = locate_weights(params.model.decoder, workspace.project)
+        decoder = add_decoder(bundle, name, workspace.initial_model / DECODER)
+    else:
+        decoder = bundle.load_decoder(torch.bfloat16)
+    _count_cut_reports(bundle, decoder.tokenizer, training["text"])
     if (workspace.single_image_model / CONFIG).is_file():
         pretrained = Bundle.load(workspace.single_image_model)
         inherit(bundle.network, pretrained.network)
@@ -62,19 +66,20 @@ def starting_model(params: Params, workspace: Workspace) -> Bundle:
     return bundle
 
 
-def add_decoder(bundle: Bundle, name: str, folder: Path) -> None:
+def add_decoder(bundle: Bundle, name: str, folder: Path) -> Decoder:
     """Build the decoder that its network names, untrained, with its files in `folder`."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     if bundle.network.config.decoder == LANGUAGE_MODEL:
         keep_language_model(name, folder)
     bundle.decoder_folder = folder
-    bundle.decoder_weights = bundle.load_decoder(torch.bfloat16).state_dict()
+    decoder = bundle.load_decoder(torch.bfloat16)  # A large one may not fit in fp32.
+    bundle.decoder_weights = decoder.state_dict()
+    return decoder
 
 
-def _count_cut_reports(bundle: Bundle, texts: pd.Series) -> None:
-    tokenizer, most = bundle.load_decoder(torch.bfloat16).tokenizer, bundle.network.config.max_tokens
-    cut = sum(len(tokenizer.encode(text).ids) >= most for text in texts)
+def _count_cut_reports(bundle: Bundle, tokenizer: Tokenizer, texts: pd.Series) -> None:
+    cut = sum(len(tokenizer.encode(text).ids) >= bundle.network.config.max_tokens for text in texts)
     say(f"{cut:,} of {len(texts):,} training reports exceed model.max_tokens and are cut short for training.")
     bundle.record = bundle.record.extended({}, {"training_reports_cut_short": cut})
 

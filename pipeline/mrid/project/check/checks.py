@@ -16,6 +16,7 @@ from mrid.console import gigabytes, track
 from mrid.errors import SHARED_CARD, MridError, lack_of_memory
 from mrid.locations import locate_weights
 from mrid.model.patches import UNTRAINED_STRIDE, UNTRAINED_WIDTH, count_tokens
+from mrid.model.plugged import ARGUMENTS
 from mrid.params.loading import flatten, parse_yaml
 from mrid.params.schema import PHANTOM, RANDOM, Params
 from mrid.plugins import columns_by_stage
@@ -310,7 +311,7 @@ def not_downloaded(params: Params, workspace: Workspace) -> Iterator[str]:
     """The hub ids whose files are not in Hugging Face's cache. Of CheXbert's base, only the vocabulary is needed."""
     model, evaluate, weights = params.model, params.evaluate, (".safetensors", ".bin", ".pth")
     needed: dict[str, tuple[str, ...]] = {model.image_encoder: weights, model.text_encoder: weights}
-    if model.decoder and "/" in model.decoder:  # A plugin's name has none.
+    if model.decoder and model.decoder not in ARGUMENTS:  # which lists the plugins' decoders
         needed[model.decoder] = weights
     if evaluate.chexbert:
         needed = {evaluate.chexbert_base: (*weights, ".txt", ".json"), evaluate.chexbert: weights} | needed

@@ -29,9 +29,7 @@ def try_network(params: ModelParams, decoder: str | None, folder: Path) -> None:
     if decoder is None:
         return
     bundle = Bundle(network, tokenizer, ImageConfig(size=1, crop=1, rotation=0), Path())
-    add_decoder(bundle, decoder, folder)
-    name, dtype = f"model.decoder '{params.decoder}'", torch.bfloat16  # A large one may not fit in fp32.
-    writer = bundle.load_decoder(dtype)
+    writer, name, dtype = add_decoder(bundle, decoder, folder), f"model.decoder '{params.decoder}'", torch.bfloat16
     try:
         writer = writer.for_prediction(compared.device, dtype)
         _try_decoder(writer, DecoderInputs(compared.to(dtype), network.text.to(dtype)), name)
