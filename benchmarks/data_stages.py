@@ -12,7 +12,6 @@ from mrid.workspace import Workspace
 
 # The tree has no Chest ImaGenome, so build_labels takes its slowest path: it labels every pair's report.
 STAGES = ("source", "parse_reports", "build_pairs", "build_labels", "masking_table", "reverse")
-SETTINGS = ("runtime.workers=1",)
 
 
 def run() -> dict[str, float]:
@@ -28,7 +27,7 @@ def measure(share: float) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         project, tree = Path(folder) / "project", Path(folder) / "download"
         write_mimic_tree(tree, share)
-        timed(tree, "mrid", "init", str(project), "--preset=smoke", "--data=.", *(f"--set={one}" for one in SETTINGS))
+        timed(tree, "mrid", "init", str(project), "--preset=smoke", "--data=.")
         seconds, gigabytes = watch_stages(project, *STAGES)
         texts = pd.read_parquet(project / Workspace.reports)["text"].dropna()
         return {

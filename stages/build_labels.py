@@ -14,9 +14,9 @@ def main(params: Params, workspace: Workspace) -> None:
     given, chest_imagenome = load_labels(workspace.source)
     listing = read_cohort(workspace)
     pairs, reports = workspace.read_studies()
-    unpaired = listing.doubts(reports).index
+    unpaired, lexicon, workers = listing.doubts(reports).index, own_lexicon(workspace), params.runtime.workers
     labels, summary = build_labels(
-        given, chest_imagenome, listing.images, listing.readable, pairs, reports, own_lexicon(workspace), unpaired
+        given, chest_imagenome, listing.images, listing.readable, pairs, reports, lexicon, unpaired, workers
     )
     write_parquet(workspace.labels, labels)
     write_json(workspace.labels_summary, {"source": listing.kind, **summary})

@@ -1,6 +1,7 @@
 """Write each training pair's report as it would read with the two films swapped (section 5.3)."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import pandas as pd
 
@@ -20,9 +21,7 @@ def main(params: Params, workspace: Workspace) -> None:
     lexicon = Lexicon(own_lexicon(workspace))
     about: dict[str, str] = {"backend": params.reversal.backend}
 
-    def invert(sentences: Sequence[str]) -> Iterable[Inversion]:
-        if params.reversal.backend == "rules":
-            return (rules.invert(one, lexicon) for one in sentences)
+    def ask_llm(sentences: Sequence[str]) -> Iterable[Inversion]:
         from mrid.reversal.llm import invert_all  # The openai client takes a second to import.
 
         inversions = invert_all(sentences, params.reversal, workspace.state("llm"), lexicon)
@@ -34,10 +33,13 @@ def main(params: Params, workspace: Workspace) -> None:
     if problem := language_problem(reports["text"].dropna(), own_lexicon(workspace)):
         say(f"No report is reversed, as none could be checked: {problem}.")
         pairs, left_out = pairs[:0], {"left_out": problem}
-    reversal = reverse_training_pairs(pairs, reports, invert, lexicon)
-    if params.reversal.backend == "llm":
+    if params.reversal.backend == "rules":
+        by_rules = partial(map, partial(rules.invert, lexicon=lexicon))
+        reversal = reverse_training_pairs(pairs, reports, by_rules, lexicon, params.runtime.workers)
+    else:
         from mrid.reversal.llm.server import connect
 
+        reversal = reverse_training_pairs(pairs, reports, ask_llm, lexicon)
         with connect(params.reversal, workspace.state("llm"), asks=False) as served:
             about["weights"] = served.digest
     write_parquet(workspace.reversed, reversal.reports)

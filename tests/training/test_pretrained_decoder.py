@@ -57,7 +57,9 @@ def classify_watched(*project):
 
     with pytest.MonkeyPatch.context() as patched:
         patched.setattr(Bundle, "load_decoder", load_decoder)
-        patched.setattr(ImageStore, "read", lambda store, ids, read=ImageStore.read: films.extend(ids) or read(store, ids))
+        patched.setattr(
+            ImageStore, "read", lambda store, ids, read=ImageStore.read: films.extend(ids) or read(store, ids)
+        )
         patched.setattr("mrid.inference.cohort.BATCHES_REMEMBERED", 0)
         run_project(*project)
     return held, films

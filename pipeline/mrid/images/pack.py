@@ -2,11 +2,7 @@
 
 import hashlib
 import json
-import multiprocessing
-import os
 import shutil
-import signal
-import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -28,6 +24,7 @@ from mrid.images.decode import UnreadableImageError, check_file, read_image
 from mrid.images.header import Person, read_dicom_header
 from mrid.images.store import HEADERS_NAME, IDS_NAME, UNREADABLE_NAME, RowWriter, remove_rows
 from mrid.process import available_cores
+from mrid.workers import follow_parent
 
 BATCH_SIZE = 16
 BATCHES_AHEAD_PER_WORKER = 3
@@ -210,7 +207,7 @@ def _pack(
 ) -> Generator[tuple[str, str | None], None, None]:
     """Add the batches to `progress` in order, yielding each image's id with the reason why it is left out, if any."""
     # Processes, because the JPEG 2000 decoders hold the interpreter's lock.
-    pool = ProcessPoolExecutor(max(1, min(workers, len(batches))), initializer=_follow_parent)
+    pool = ProcessPoolExecutor(max(1, min(workers, len(batches))), initializer=follow_parent)
     # Submitting lazily keeps memory flat when the disk is slower than the decoders.
     submissions = (pool.submit(read, batch) for batch in batches)
     try:
@@ -228,19 +225,6 @@ def _pack(
     finally:
         progress.save()
         pool.shutdown(cancel_futures=True)
-
-
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end with it: the workers of a killed pool would wait for ever."""
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-
-    def exit_after_parent() -> None:
-        parent.join()
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=exit_after_parent, daemon=True).start()
 
 
 def _check_share(reasons: Reasons, paths: Mapping[str, Path], max_unreadable: float, listing: Path) -> None:

@@ -9,8 +9,9 @@ cause that the prior report lacks.
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from sys import intern
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -26,6 +27,7 @@ from mrid.text.reading.statements import read
 from mrid.text.reading.terms import Lexicon, packaged_lexicon
 from mrid.text.sentences import split_sentences
 from mrid.text.vocabulary import DIRECTIONS, NO_FINDING, OPPOSITE
+from mrid.workers import map_shards
 
 # Its answers are in the order of the sentences. If they come one by one, each is checked while its reading is at hand.
 Inverter = Callable[[Sequence[str]], Iterable[Inversion]]
@@ -60,18 +62,45 @@ class Reversal:
     """Counts only."""
 
 
+class _Shard(NamedTuple):
+    """What became of some of the pairs."""
+
+    reports: pd.DataFrame
+    audit: pd.DataFrame
+    reasons: dict[str, str | None]  # against each directional sentence's inversion
+    forward: Counter[str]  # the directions that the reports state
+    backward: Counter[str]
+    repairs: Counter[str]
+
+
 def reverse_training_pairs(
-    pairs: pd.DataFrame, reports: pd.DataFrame, invert: Inverter, lexicon: Lexicon | None = None
+    pairs: pd.DataFrame,
+    reports: pd.DataFrame,
+    invert: Inverter,
+    lexicon: Lexicon | None = None,
+    workers: int | None = 1,
 ) -> Reversal:
-    """Reverse each training pair. `invert` is called once, with the distinct directional sentences."""
-    lexicon = lexicon or packaged_lexicon()
+    """Reverse each training pair. Each worker calls `invert` once, with its distinct directional sentences."""
     candidates = pairs[(pairs["split"] == "train") & pairs["prior_study_id"].notna()]
-    studies = list(zip(candidates["study_id"], candidates["prior_study_id"], strict=True))
-    used = reports[reports["study_id"].isin({study for pair in studies for study in pair}) & reports["text"].notna()]
-    sentences = {study: _sentences(text) for study, text in zip(used["study_id"], used["text"], strict=True)}
+    texts = reports.set_index("study_id")["text"]
+    candidates = candidates[["study_id", "prior_study_id"]].assign(
+        text=candidates["study_id"].map(texts),
+        prior_text=candidates["prior_study_id"].map(texts),
+        copied=repeats_its_prior(candidates, reports),
+    )
+    shards = map_shards(partial(_reverse, invert=invert, lexicon=lexicon or packaged_lexicon()), candidates, workers)
+    reversed_reports = pd.concat([shard.reports for shard in shards], ignore_index=True)
+    audit = pd.concat([shard.audit for shard in shards], ignore_index=True)
+    return Reversal(reversed_reports, audit, _summarize(reversed_reports, shards))
+
+
+def _reverse(pairs: pd.DataFrame, invert: Inverter, lexicon: Lexicon) -> _Shard:
+    studies = list(zip(pairs["study_id"], pairs["prior_study_id"], strict=True))
+    texts = dict(pairs[["prior_study_id", "prior_text"]].to_numpy()) | dict(pairs[["study_id", "text"]].to_numpy())
+    sentences = {study: _sentences(text) for study, text in texts.items() if pd.notna(text)}
 
     labeler, labels, changed = RuleLabeler(lexicon), {}, {}
-    copied = set(candidates.loc[repeats_its_prior(candidates, used), "study_id"])
+    copied = set(pairs.loc[pairs["copied"], "study_id"])
     reversible = {study for study, prior in studies if prior in sentences} - copied
     for study, report in track(sentences.items(), "Finding changes", len(sentences)):
         labels[study] = labeler.label_sentences(report)
@@ -102,24 +131,30 @@ def reverse_training_pairs(
         audit += [(*entry, study, prior) for entry in entries.values()]
 
     forward = Counter(change.direction for study, _ in studies for change in labels[study].changes)
-    rejected = Counter(reason for *_, reason in rows if reason)
-    failures = Counter(entry.reason for entry in verdicts.values() if entry.reason)
-    summary: dict[str, object] = {
-        "candidates": len(rows),
-        "accepted": len(rows) - rejected.total(),
+    reasons = {sentence: verdict.reason for sentence, verdict in verdicts.items()}
+    tables = _table(rows, _REVERSED_TYPES), _table(audit, _AUDIT_TYPES)
+    return _Shard(*tables, reasons, forward, assembler.backward, assembler.repairs)
+
+
+def _summarize(reports: pd.DataFrame, shards: Sequence[_Shard]) -> dict[str, object]:
+    reasons = {sentence: reason for shard in shards for sentence, reason in shard.reasons.items()}
+    rejected, failures = Counter(reports["reason"].dropna()), Counter(filter(None, reasons.values()))
+    repairs = sum((shard.repairs for shard in shards), Counter[str]())
+    return {
+        "candidates": len(reports),
+        "accepted": len(reports) - rejected.total(),
         "rejected": dict(sorted(rejected.items())),
-        "repaired": dict(sorted(assembler.repairs.items())),
+        "repaired": dict(sorted(repairs.items())),
         "sentences": {
-            "directional": len(verdicts),
-            "accepted": len(verdicts) - failures.total(),
+            "directional": len(reasons),
+            "accepted": len(reasons) - failures.total(),
             "rejected": dict(sorted(failures.items())),
         },
         "balance": {
-            "before": {way: forward[way] for way in DIRECTIONS},
-            "after": {way: forward[way] + assembler.backward[way] for way in DIRECTIONS},
+            "before": {way: sum(shard.forward[way] for shard in shards) for way in DIRECTIONS},
+            "after": {way: sum(shard.forward[way] + shard.backward[way] for shard in shards) for way in DIRECTIONS},
         },
     }
-    return Reversal(_table(rows, _REVERSED_TYPES), _table(audit, _AUDIT_TYPES), summary)
 
 
 class _Assembler:

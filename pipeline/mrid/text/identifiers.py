@@ -54,13 +54,13 @@ _ROLE = r"(?:nurse|resident|attending|radiologist|technologist|physician|surgeon
 _PEOPLE = rf"{_NAME}(?:(?:,| and|/)? ?\b{_NAME}){{0,2}}"
 # Where a person is named. No finding is, so even a name that all reports share, or one in any case, is known here.
 _AFTER_A_CUE = re.compile(
-    rf"\b(?:{_TITLE}|(?i:(?:{_TOLD}(?: [\w:/]+){{0,5}}? (?:with|to|by)|notified|informed|paged|d/w|per|cc|thanks|"
+    rf"\b(?=\w)(?:{_TITLE}|(?i:(?:{_TOLD}(?: [\w:/]+){{0,5}}? (?:with|to|by)|notified|informed|paged|d/w|per|cc|thanks|"
     rf"{_ROLE})\b[:,]? ))(?=({_PEOPLE}))"
 )
 _BEFORE_A_CUE = re.compile(
-    rf"(?<![\w'-])({_WORD})(?=,? \(?(?:M\.?D|RN|NP|PA-C)\b|(?i: (?:was |were |has been |is )?(?:made )?"
+    rf"(?<![\w'-])((?>{_WORD}))(?=,? \(?(?:M\.?D|RN|NP|PA-C)\b|(?i: (?:was |were |has been |is )?(?:made )?"
     r"(?:aware|notified|informed|paged|told|contacted|agree[sd]|concurs|requested|asked|will|to follow up|"
-    r"[a-z]+ed (?:the|an?|this|these))\b))"
+    r"[a-z]{3,}+(?<=ed) (?:the|an?|this|these))\b))"
 )
 _NAMES_NOBODY = re.compile(
     rf"drs?|mrs?|ms|prof\w*|doctor|{_ROLE}|{_TOLD}|thanks|patient|team|and|record|accession|call", re.IGNORECASE
@@ -182,11 +182,13 @@ def _without_numbers(text: str) -> str:
     if not _DIGITS.search(text) and "@" not in text:
         return text
     parts = _MEASURE.split(_WHOLE.sub(lambda found: (found["label"] or "") + BLANK, text))
-    parts[::2] = [_CODE.sub(_blank_if_long, part) for part in parts[::2]]
+    parts[::2] = [_CODE.sub(_blank_if_long, part) if _DIGITS.search(part) else part for part in parts[::2]]
     return "".join(parts)
 
 
 def _blank_if_long(code: re.Match[str]) -> str:
     """Ribs 10-12 and COVID-19 are too short."""
+    if code[0].isalpha():
+        return code[0]
     numbers = _DIGITS.findall(code[0])
     return BLANK if len(numbers) > 2 or any(len(number) > 2 for number in numbers) else code[0]

@@ -192,7 +192,7 @@ plugins: {}
 runtime:
   device: auto # or cpu, or cuda
   processes: 1 # on each machine: one for each GPU
-  workers: null # for drawing and packing images; null uses every core
+  workers: null # processes for the data stages; null uses every core
   machines: 1
   launcher: null # runs a command once on each machine, such as srun --ntasks-per-node=1
   rendezvous: null # HOST:PORT at which the machines meet; null is this one

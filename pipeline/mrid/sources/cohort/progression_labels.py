@@ -15,6 +15,7 @@ from mrid.tables.frames import among, empty_table
 from mrid.text.copied import repeats_its_prior
 from mrid.text.language import language_problem
 from mrid.text.vocabulary import DIRECTIONS, Vocabulary
+from mrid.workers import map_shards
 
 KEY = ["image_id", "prior_image_id", "finding"]
 READ_FROM_REPORTS = ("chest_imagenome", "rule_labeler")
@@ -29,6 +30,7 @@ def build_labels(
     reports: pd.DataFrame,
     lexicon: Path | None = None,
     unpaired: Collection[str] = (),
+    workers: int | None = 1,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The labels, and a summary of their origins, counts and drops.
 
@@ -47,7 +49,7 @@ def build_labels(
             for origin in ["manifest", *sorted(set(given["origin"]) - {"ms_cxr_t", "manifest"})]
         },
         "chest_imagenome": lambda: _from_chest_imagenome(chest_imagenome, images, unpaired),
-        "rule_labeler": lambda: _from_reports(pairs[~pairs["split"].isin(list(chosen))], reports, lexicon),
+        "rule_labeler": lambda: _from_reports(pairs[~pairs["split"].isin(list(chosen))], reports, lexicon, workers),
     }
     left_out = {}
     if problem := language_problem(reports["text"].dropna(), lexicon):
@@ -114,21 +116,28 @@ def _from_chest_imagenome(location: Path | None, images: pd.DataFrame, unpaired:
     return labels.assign(prior_study_id=labels["prior_study_id"].where(is_prior & ~among(labels["study_id"], unpaired)))
 
 
-def _from_reports(pairs: pd.DataFrame, reports: pd.DataFrame, lexicon: Path | None) -> pd.DataFrame:
+def _from_reports(
+    pairs: pd.DataFrame, reports: pd.DataFrame, lexicon: Path | None, workers: int | None
+) -> pd.DataFrame:
     """What the current report of each pair says has changed."""
     pairs = pairs.dropna(subset="prior_study_id").merge(reports[["study_id", "text"]], on="study_id")
     if pairs.empty:
         return empty_table(LABEL_COLUMNS)
+    changes = map_shards(partial(_stated_changes, lexicon=lexicon), pairs[["study_id", "text"]], workers)
+    return pairs.merge(pd.concat(changes), on="study_id")
+
+
+def _stated_changes(reports: pd.DataFrame, lexicon: Path | None) -> pd.DataFrame:
     from mrid.text.labeler import RuleLabeler  # spaCy takes seconds to import.
 
     labeler = RuleLabeler(lexicon)
     changes = [
         (study_id, change.finding, change.direction)
-        for study_id, labels in zip(pairs["study_id"], labeler.label_many(pairs["text"].tolist()), strict=True)
+        for study_id, labels in zip(reports["study_id"], labeler.label_many(reports["text"].tolist()), strict=True)
         for change in labels.changes
         if change.finding in labeler.observations.progression
     ]
-    return pairs.merge(pd.DataFrame(changes, columns=["study_id", "finding", "direction"], dtype="str"), on="study_id")
+    return pd.DataFrame(changes, columns=["study_id", "finding", "direction"], dtype="str")
 
 
 def _describe(labels: pd.DataFrame, findings: Sequence[str]) -> dict[str, Any]:

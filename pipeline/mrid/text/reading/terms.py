@@ -71,6 +71,10 @@ class Lexicon:
         contents = tuple(lexicon_file(folder, name).read_bytes() for name in LEXICON_FILES)
         self._matcher = _compiled(folder, contents)
 
+    def __reduce__(self) -> tuple[type, tuple[Path | None]]:
+        """Another process reads the files itself."""
+        return Lexicon, (self.folder,)
+
     def terms(self, sentence: str) -> tuple[Term, ...]:
         return tuple([term for term, _, _, _ in self._matcher.match(_words(spell_out_measures(sentence)))])
 
