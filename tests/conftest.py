@@ -14,6 +14,12 @@ settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    """The other tests expect the CPU's numbers, and fork, after which CUDA cannot start."""
+    if not all("test_cuda.py" in chosen for chosen in config.args):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 def pytest_collection_finish():
     gc.freeze()
 

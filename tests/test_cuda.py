@@ -18,7 +18,7 @@ from tests.tiny import EVERYTHING, INFORMED, TOKENS, gradients, tiny_bundle, tin
 from tests.training.test_encoder import tiny_resnet, train_on_squares
 from tests.use import save_model, write_pair
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU, and to be run alone")
 
 GPU = DistributedContext(torch.device("cuda"))
 BEYOND = {"samples": INFORMED, "model": EVERYTHING}
