@@ -18,6 +18,7 @@ from mrid.model.decoders.base import DecoderInputs, DecoderSetup, Targets
 from mrid.model.decoders.checkpoints import keep_language_model
 from mrid.model.decoders.language_model import ADAPTER_GAIN, LanguageModel
 from mrid.model.decoders.search import Search
+from mrid.model.pretrained import load_weights
 
 NAME, RANK = "HuggingFaceTB/SmolLM2-135M-Instruct", 16
 TOKENS, WIDTH = 31, 96  # about what the `openi` preset gives a decoder
@@ -33,7 +34,7 @@ class Peer(nn.Module):
 
         super().__init__()
         lora = LoraConfig(r=RANK, lora_alpha=ADAPTER_GAIN * RANK, target_modules="all-linear", task_type="CAUSAL_LM")
-        model: Any = get_peft_model(AutoModelForCausalLM.from_pretrained(NAME, dtype=dtype), lora)
+        model: Any = get_peft_model(load_weights(AutoModelForCausalLM, NAME, dtype=dtype)[0], lora)
         model.base_model.model.load_state_dict(ours.pretrained.state_dict(), strict=False)
         self.model: Any = model
         self.projection, self.scale, self.start = deepcopy(ours.projection), ours.word_scale, ours.tokenizer.start
